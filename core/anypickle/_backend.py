@@ -1,0 +1,103 @@
+"""What a backend is."""
+
+import functools
+from collections.abc import Callable, Sequence
+from collections.abc import Set as AbstractSet
+from pickle import PickleBuffer
+from typing import Any, Self, TypeAlias
+
+Bytes: TypeAlias = bytes | bytearray | memoryview
+Chunks: TypeAlias = list[Bytes | PickleBuffer]
+BufferCallback: TypeAlias = Callable[[PickleBuffer], object]
+
+CAPABILITIES = frozenset({"objects", "functions", "classes", "buffers"})
+
+
+class Backend:
+    """A serializer. Subclasses set `name` and define `dumps` and `loads`.
+
+    The keyword arguments of a subclass's `__init__` are its options. One instance serves many
+    threads at once.
+    """
+
+    name: str
+    #: Any of "objects", "functions", "classes" and "buffers".
+    capabilities: AbstractSet[str] = frozenset()
+    #: Top-level modules that must be installed. They are looked for, not imported.
+    requires: Sequence[str] = ()
+    #: What to tell a user who lacks them, if `pip install <modules>` is not it.
+    install_command: str | None = None
+    #: Whether the output is a pickle, so that `pickle.loads` may read the whole payload.
+    writes_pickle = False
+
+    # Whether Serializable objects can tell this backend's pickler from someone else's unaided.
+    _intercepts_serializables = False
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        # Here, so that subclasses need not call super().__init__().
+        self = super().__new__(cls)
+        self._arguments = args, options
+        return self
+
+    def __init__(self) -> None:
+        pass
+
+    def dumps(self, obj: Any) -> bytes:
+        """The body of a payload. The core adds the header."""
+        raise NotImplementedError
+
+    def loads(self, data: bytes) -> Any:
+        """The object in a body that `dumps` wrote. The core has verified it."""
+        raise NotImplementedError
+
+    def encode(
+        self, obj: Any, protocol: int, buffer_callback: BufferCallback | None
+    ) -> tuple[Chunks, bool]:
+        """The body in pieces, which are not copied, and whether it holds bytecode.
+
+        The default calls `dumps`. It assumes bytecode if the backend can write functions,
+        because loading another Python's bytecode crashes the interpreter.
+        """
+        body = self.dumps(obj)
+        if not isinstance(body, Bytes):
+            raise TypeError(
+                f"{type(self).__name__}.dumps must return bytes, not {type(body).__name__}"
+            )
+        return [body], "functions" in self.capabilities
+
+    def decode(self, body: memoryview, **pickle_options: Any) -> Any:
+        """The object in a body, given `buffers`, `encoding`, `errors` and `fix_imports`."""
+        return self.loads(bytes(body))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        args, options = self._arguments
+        return functools.partial(type(self), *args, **options), ()
+
+    def __repr__(self) -> str:
+        options = "".join(f" {key}={value!r}" for key, value in self._arguments[1].items())
+        return f"<backend {getattr(self, 'name', None)!r}{options}>"
+
+
+class Chain(Backend):
+    """Backends that are tried in order."""
+
+    def __init__(self, links: Sequence[Backend]) -> None:
+        self.links = tuple(links)
+        self.name = ",".join(link.name for link in links)
+        self.capabilities = frozenset().union(*(link.capabilities for link in links))
+
+    # Only a header can say which link wrote a body, so these two deal in whole payloads.
+    def dumps(self, obj: Any) -> bytes:
+        from ._dump import dumps
+
+        return dumps(obj, backend=self)
+
+    def loads(self, data: bytes) -> Any:
+        from ._load import loads
+
+        return loads(data, backend=self)
+
+
+def links_of(backend: Backend) -> tuple[Backend, ...]:
+    return backend.links if isinstance(backend, Chain) else (backend,)

@@ -1,0 +1,105 @@
+"""`dumps` and `dump`."""
+
+import operator
+import pickle
+import textwrap
+from typing import Any
+
+from ._backend import Backend, BufferCallback, Bytes, Chunks, links_of
+from ._errors import DumpError, summarize
+from ._payload import DEFAULT_PROTOCOL, frame
+from ._selection import Attempt, Choice, current_backend, get_backend
+from ._streams import Writable, write_all
+
+Failures = list[tuple[Backend, Exception]]
+
+
+def dumps(
+    obj: Any,
+    protocol: int | None = None,
+    *,
+    backend: Choice | None = None,
+    buffer_callback: BufferCallback | None = None,
+) -> bytes:
+    """Serialize `obj` with the given backend, or else the one in force."""
+    return b"".join(_pieces(obj, protocol, backend, buffer_callback))
+
+
+def dump(
+    obj: Any,
+    file: Writable,
+    protocol: int | None = None,
+    *,
+    backend: Choice | None = None,
+    buffer_callback: BufferCallback | None = None,
+) -> None:
+    """Write `obj` to a binary stream. If it cannot be serialized, nothing is written."""
+    if not hasattr(file, "write"):
+        raise TypeError(f"anypickle.dump needs an open binary stream, not {type(file).__name__}")
+    # In pieces, since seeking back to fill in a header goes wrong on gzip and append-mode files.
+    for piece in _pieces(obj, protocol, backend, buffer_callback):
+        write_all(file, piece)
+
+
+def _pieces(
+    obj: Any, protocol: int | None, choice: Choice | None, buffer_callback: BufferCallback | None
+) -> list[Bytes]:
+    chosen = current_backend() if choice is None else get_backend(choice)
+    protocol = DEFAULT_PROTOCOL if protocol is None else _checked(protocol, buffer_callback)
+    links = links_of(chosen)
+    failures: Failures = []
+    for link in links:
+        try:
+            with Attempt(link):
+                if buffer_callback is not None and len(links) > 1:
+                    encoded = _encode_withholding_buffers(link, obj, protocol, buffer_callback)
+                else:
+                    encoded = link.encode(obj, protocol, buffer_callback)
+                return frame(link, protocol, *encoded)
+        except Exception as error:
+            failures.append((link, error))
+    raise dump_error(obj, chosen, failures) from failures[-1][1]
+
+
+def _checked(protocol: int, buffer_callback: BufferCallback | None) -> int:
+    protocol = operator.index(protocol)
+    if protocol < 0:
+        return pickle.HIGHEST_PROTOCOL
+    if protocol > pickle.HIGHEST_PROTOCOL:
+        raise ValueError(f"pickle protocol must be <= {pickle.HIGHEST_PROTOCOL}")
+    if buffer_callback is not None and protocol < 5:
+        raise ValueError("buffer_callback needs protocol >= 5")
+    return protocol
+
+
+def _encode_withholding_buffers(
+    link: Backend, obj: Any, protocol: int, buffer_callback: BufferCallback
+) -> tuple[Chunks, bool]:
+    """Shows the caller no buffer until the attempt has succeeded."""
+    buffers: list[pickle.PickleBuffer] = []
+    encoded = link.encode(obj, protocol, buffers.append)
+    in_band = [buffer_callback(buffer) for buffer in buffers]
+    if not any(in_band):
+        return encoded
+    answers = iter(in_band)
+    return link.encode(obj, protocol, lambda _: next(answers))
+
+
+def dump_error(obj: Any, chosen: Backend, failures: Failures) -> DumpError:
+    lines = [
+        f"{link.name}: {_reason(error)}" if len(failures) > 1 else _reason(error)
+        for link, error in failures
+    ]
+    return DumpError(
+        f"cannot serialize {type(obj).__name__} with backend {chosen.name!r}\n"
+        + textwrap.indent("\n".join(lines), "  ")
+    )
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError):
+        return (
+            "it is nested too deeply for the recursion limit, or a __reduce__ never ends. "
+            "Flatten it, for example by storing a linked structure as a list."
+        )
+    return str(error) if isinstance(error, DumpError) else summarize(error)

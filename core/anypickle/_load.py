@@ -1,0 +1,150 @@
+"""`loads` and `load`."""
+
+import contextlib
+import io
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from . import _payload
+from ._backend import Backend, Bytes, links_of
+from ._errors import (
+    BackendError,
+    EmptyPayloadError,
+    ForbiddenError,
+    LoadError,
+    UnavailableReaderError,
+    UnknownBackendError,
+    UnknownReaderError,
+    summarize,
+)
+from ._headerless import load_headerless
+from ._registry import configure
+from ._selection import Choice, current_backend, get_backend
+from ._streams import Readable, Replay, read_up_to
+
+
+def loads(
+    data: Bytes,
+    /,
+    *,
+    backend: Choice | None = None,
+    buffers: Iterable[Any] | None = None,
+    encoding: str = "ASCII",
+    errors: str = "strict",
+    fix_imports: bool = True,
+) -> Any:
+    """The object in a payload, or in what pickle, cloudpickle or dill wrote.
+
+    The header chooses the reader. `backend=` pins it, and forbids all other data.
+    Loading runs code that the data names, so load only what you trust.
+    """
+    pinned = None if backend is None else get_backend(backend)
+    options = _pickle_options(buffers, encoding, errors, fix_imports)
+    view = _payload.byte_view(data)
+    if _payload.is_payload(view):
+        return _load_payload(*_payload.split(view), pinned, options)
+    if not view:
+        raise EmptyPayloadError("the data is empty")
+    return _load_unless_pinned(io.BytesIO(data), pinned, options)
+
+
+def load(
+    file: Readable,
+    *,
+    backend: Choice | None = None,
+    buffers: Iterable[Any] | None = None,
+    encoding: str = "ASCII",
+    errors: str = "strict",
+    fix_imports: bool = True,
+) -> Any:
+    """Read one object from a binary stream, and not a byte more. See `loads`.
+
+    Raises `EOFError` only if the stream ends between two objects.
+    """
+    if not hasattr(file, "read"):
+        raise TypeError(f"anypickle.load needs an open binary stream, not {type(file).__name__}")
+    pinned = None if backend is None else get_backend(backend)
+    options = _pickle_options(buffers, encoding, errors, fix_imports)
+    start = _read_signature(file)
+    if not start:
+        raise EOFError("the stream holds no more objects")
+    if not _payload.is_payload(start):
+        return _load_unless_pinned(Replay(start, file), pinned, options)
+    start += read_up_to(file, _payload.FIXED_SIZE - len(start))
+    start += read_up_to(file, _payload.header_size(start) - len(start))
+    header = _payload.parse_header(start)
+    body = memoryview(read_up_to(file, header.body_size))
+    return _load_payload(header, body, pinned, options)
+
+
+def _pickle_options(
+    buffers: Iterable[Any] | None, encoding: str, errors: str, fix_imports: bool
+) -> dict[str, Any]:
+    return {"buffers": buffers, "encoding": encoding, "errors": errors, "fix_imports": fix_imports}
+
+
+def _read_signature(file: Readable) -> bytearray:
+    # A plain pickle can be two bytes long, and reading past it would block or eat the next one.
+    start = bytearray()
+    while len(start) < _payload.SIGNATURE_SIZE and _payload.could_be_payload(start):
+        byte = read_up_to(file, 1)
+        if not byte:
+            break
+        start += byte
+    return start
+
+
+def _load_unless_pinned(file: Any, pinned: Backend | None, options: dict[str, Any]) -> Any:
+    if pinned is not None:
+        raise ForbiddenError(
+            f"the data has no anypickle header, and only backend {pinned.name!r} is allowed. "
+            "Leave out backend= to load a plain pickle."
+        )
+    with as_load_error("a plain pickle"):
+        return load_headerless(file, options)
+
+
+def _load_payload(
+    header: _payload.Header, body: memoryview, pinned: Backend | None, options: dict[str, Any]
+) -> Any:
+    _payload.verify(header, body)
+    reader = reader_for(header.info.backend, pinned)
+    with as_load_error(f"a payload of backend {reader.name!r}"):
+        return reader.decode(body, **options)
+
+
+def reader_for(name: str, pinned: Backend | None = None) -> Backend:
+    if pinned is not None:
+        if reader := _link_named(name, pinned):
+            return reader
+        raise ForbiddenError(
+            f"the payload was written by backend {name!r}, and only {pinned.name!r} is allowed"
+        )
+    try:
+        return configure(name, {})
+    except UnknownBackendError as error:
+        # A Backend instance can be put in force without ever being registered.
+        if reader := _link_named(name, current_backend()):
+            return reader
+        raise UnknownReaderError(
+            f"the payload was written by backend {name!r}, which is not installed here. "
+            "Install the plugin that provides it, or pass that to anypickle.register()."
+        ) from error
+    except BackendError as error:
+        raise UnavailableReaderError(
+            f"the payload was written by backend {name!r}, which cannot run here: {error}"
+        ) from error
+
+
+def _link_named(name: str, backend: Backend) -> Backend | None:
+    return next((link for link in links_of(backend) if link.name == name), None)
+
+
+@contextlib.contextmanager
+def as_load_error(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except LoadError:
+        raise
+    except Exception as error:
+        raise LoadError(f"cannot load {subject}: {summarize(error)}") from error

@@ -1,0 +1,61 @@
+"""Which functions and classes another process can find by name."""
+
+import dis
+import functools
+import pickle
+import sys
+from types import CodeType, FunctionType
+from typing import Any
+
+# multiprocessing imports the parent's script under the second name.
+_MAIN_NAMES = ("__main__", "__mp_main__")
+
+
+def is_importable(obj: Any, name: str | None = None) -> bool:
+    """Whether `obj` is what its module holds under `name`, by default its qualified name."""
+    name = name or obj.__qualname__
+    module_name = getattr(obj, "__module__", None) or pickle.whichmodule(obj, name)  # type: ignore[attr-defined]
+    found: Any = sys.modules.get(module_name) if isinstance(module_name, str) else None
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found is obj
+
+
+def is_from_main(obj: Any) -> bool:
+    """Whether `obj` was defined in the running script or notebook."""
+    return getattr(obj, "__module__", None) in _MAIN_NAMES
+
+
+def main_is_interactive() -> bool:
+    """Whether `__main__` is a notebook, a REPL, `-c` or standard input, which nobody can rerun."""
+    main = getattr(sys.modules.get("__main__"), "__dict__", {})
+    path = main.get("__file__")
+    if not isinstance(path, str) or path.startswith("<"):
+        return True
+    # Editors give their IPython consoles a __file__, and the REPL of 3.13 leaves its own there.
+    return "_ih" in main or main.get("__package__") == "_pyrepl"
+
+
+def is_interactive_definition(obj: Any) -> bool:
+    is_definition = issubclass(type(obj), type | FunctionType)
+    return is_definition and is_from_main(obj) and main_is_interactive()
+
+
+def globals_used(function: FunctionType) -> dict[str, Any]:
+    """The module-level variables that a function, or one nested in it, mentions."""
+    namespace = function.__globals__
+    return {name: namespace[name] for name in _global_names(function.__code__) if name in namespace}
+
+
+@functools.lru_cache(maxsize=1024)
+def _global_names(code: CodeType) -> tuple[str, ...]:
+    names = [
+        step.argval
+        for step in dis.get_instructions(code)
+        # The body of a nested class reads globals with LOAD_NAME.
+        if "GLOBAL" in step.opname or step.opname == "LOAD_NAME"
+    ]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            names += _global_names(constant)
+    return tuple(dict.fromkeys(names))

@@ -1,0 +1,107 @@
+"""The base for backends that have a `Pickler`."""
+
+import copyreg
+import functools
+import io
+import pickle
+from collections.abc import Mapping
+from collections.abc import Set as AbstractSet
+from types import CodeType, MappingProxyType, SimpleNamespace
+from typing import Any, final
+
+from ._backend import Backend, BufferCallback, Chunks
+from ._naming import is_interactive_definition
+from ._payload import DEFAULT_PROTOCOL, views_of
+from ._state import state_reducer
+
+
+class PicklerBackend(Backend):
+    """A backend made of a `Pickler` class, and optionally an `Unpickler` class.
+
+    Set the attributes in the class body, or in `__init__` to import a library late.
+    """
+
+    capabilities: AbstractSet[str] = frozenset({"objects", "buffers"})
+    writes_pickle = True
+
+    pickler_class: type[Any] = pickle.Pickler
+    unpickler_class: type[Any] = pickle.Unpickler
+    #: Extra keyword arguments for the two classes.
+    pickler_options: Mapping[str, Any] = MappingProxyType({})
+    unpickler_options: Mapping[str, Any] = MappingProxyType({})
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if vars(cls).keys() & {"dumps", "loads"}:
+            raise TypeError(
+                f"{cls.__name__} overrides dumps or loads, which the core does not call on a "
+                "PicklerBackend. Set pickler_class, or derive from Backend."
+            )
+
+    def must_carry(self, obj: Any) -> bool:
+        """Whether to take `obj` from someone else's pickler, though pickle would accept it."""
+        return "functions" in self.capabilities and is_interactive_definition(obj)
+
+    def encode(
+        self, obj: Any, protocol: int, buffer_callback: BufferCallback | None
+    ) -> tuple[Chunks, bool]:
+        chunks: Chunks = []
+        options = dict(self.pickler_options)
+        if buffer_callback is not None and "buffers" in self.capabilities:
+            options["buffer_callback"] = buffer_callback
+        file = SimpleNamespace(write=chunks.append)
+        pickler = self._watched_class(protocol)(file, protocol, **options)
+        pickler.dump(obj)
+        return chunks, getattr(pickler, "wrote_bytecode", False)
+
+    def decode(self, body: memoryview, **pickle_options: Any) -> Any:
+        if self.unpickler_class is pickle.Unpickler and not self.unpickler_options:
+            return pickle.loads(body, **pickle_options)  # spares a copy of the body
+        options = {**pickle_options, **self.unpickler_options}
+        return self.unpickler_class(io.BytesIO(body), **options).load()
+
+    @final
+    def dumps(self, obj: Any) -> bytes:
+        return b"".join(views_of(self.encode(obj, DEFAULT_PROTOCOL, None)[0]))
+
+    @final
+    def loads(self, data: bytes) -> Any:
+        return self.decode(memoryview(data))
+
+    @functools.cached_property
+    def _intercepts_serializables(self) -> bool:  # type: ignore[override]
+        return self.pickler_class is not pickle.Pickler
+
+    def _watched_class(self, protocol: int) -> type[Any]:
+        base: Any = self.pickler_class
+        watches_itself = hasattr(base, "wrote_bytecode")
+        cannot_write_code = base is pickle.Pickler and CodeType not in copyreg.dispatch_table
+        return base if watches_itself or cannot_write_code else _watched(base, protocol)
+
+
+def derive(base: type[Any], **members: Any) -> type[Any]:
+    """A subclass that passes for its base: dill knows its own picklers by `__module__`."""
+    return type(base.__name__, (base,), {"__module__": base.__module__, **members})
+
+
+@functools.lru_cache(maxsize=64)
+def _watched(base: type[Any], protocol: int) -> type[Any]:
+    """A pickler that notices bytecode, and tells `Serializable` objects that it needs no help."""
+    inherited = getattr(base, "reducer_override", None)
+
+    def reducer_override(self: Any, obj: Any) -> Any:
+        kind = type(obj)
+        if kind is CodeType:
+            self.wrote_bytecode = True
+        if inherited is not None and (reduced := inherited(self, obj)) is not NotImplemented:
+            return reduced
+        reducer = state_reducer(kind)
+        if (
+            reducer is None
+            or kind in getattr(self, "dispatch_table", copyreg.dispatch_table)
+            or kind in getattr(self, "dispatch", ())
+        ):
+            return NotImplemented
+        return reducer(obj, protocol)
+
+    return derive(base, wrote_bytecode=False, reducer_override=reducer_override)

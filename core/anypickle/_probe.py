@@ -1,0 +1,166 @@
+"""Finding the parts of an object graph that pickle cannot write and a backend can."""
+
+import copyreg
+import functools
+import io
+import pickle
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
+from types import FunctionType, MethodType
+from typing import Any
+
+from ._naming import globals_used, is_importable
+from ._state import is_routed, padded
+
+ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, pickle.PickleBuffer})
+_COLLECTIONS = frozenset({list, tuple, set, frozenset})
+_SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
+# What looking at one object costs, in units of passing over one number.
+_COST_OF_AN_OBJECT = 25
+
+
+class Probe:
+    """Sorts objects into those that need a backend and those that do not, each only once.
+
+    Trying pickle on each field instead would run multiprocessing's reducers twice, copy every
+    tensor, and be quadratic on a container that many objects share.
+    """
+
+    def __init__(self, must_carry: Callable[[Any], bool], can_carry: Callable[[Any], bool]) -> None:
+        self._must_carry, self._can_carry = must_carry, can_carry
+        # Holding the objects keeps their ids from being reused.
+        self._seen: dict[int, Any] = {}
+        #: The parts of each object that needs the backend.
+        self._needy: dict[int, list[Any]] = {}
+        self.cost = 0
+
+    def needs_backend(self, obj: Any) -> bool:
+        if type(obj) in ATOMS:
+            return False
+        if id(obj) not in self._seen:
+            self._explore(obj)
+        return id(obj) in self._needy
+
+    def border(self, roots: Iterable[Any], done: Collection[int]) -> tuple[set[int], list[Any]]:
+        """The ids of the needy objects under `roots`, and the other objects that those hold."""
+        inside: set[int] = set()
+        outside: dict[int, Any] = {}
+        pending = list(roots)
+        while pending:
+            obj = pending.pop()
+            if id(obj) in inside or id(obj) in done or type(obj) in ATOMS:
+                continue
+            if self.needs_backend(obj):
+                inside.add(id(obj))
+                pending += reversed(self._needy[id(obj)])
+            elif not issubclass(type(obj), type | FunctionType):  # names need no sharing
+                outside[id(obj)] = obj
+        return inside, list(outside.values())
+
+    def _explore(self, root: Any) -> None:
+        parts_of: dict[int, list[Any]] = {}
+        holders: dict[int, list[int]] = {}
+        needy = []
+        pending = [(root, 0)]
+        # A __reduce__ can invent objects for ever. The real pickler will report it.
+        depth_limit = 10 * sys.getrecursionlimit()
+        while pending:
+            obj, depth = pending.pop()
+            if id(obj) in self._seen:
+                if id(obj) in self._needy:
+                    needy.append(id(obj))
+                continue
+            if depth > depth_limit:
+                break
+            self._seen[id(obj)] = obj
+            is_needy, everything = self._inspect(obj)
+            self.cost += _COST_OF_AN_OBJECT + len(everything)
+            parts = parts_of[id(obj)] = [part for part in everything if type(part) not in ATOMS]
+            if is_needy:
+                needy.append(id(obj))
+            for part in parts:
+                holders.setdefault(id(part), []).append(id(obj))
+                pending.append((part, depth + 1))
+        while needy:
+            key = needy.pop()
+            if key in parts_of:
+                self._needy[key] = parts_of[key]
+            needy += holders.pop(key, ())
+
+    def _inspect(self, obj: Any) -> tuple[bool, Collection[Any]]:
+        """Whether `obj` needs the backend for its own sake, and what it holds."""
+        kind = type(obj)
+        if kind in _COLLECTIONS:
+            return False, obj
+        if kind is dict:
+            return False, [*obj, *obj.values()]
+        if kind is FunctionType or issubclass(kind, type):
+            if pickles_by_name(obj) and not self._must_carry(obj):
+                return False, ()
+            return True, list(_captured(obj))
+        if is_routed(kind) or kind in self._multiprocessing_types:
+            return False, ()
+        try:
+            reducer = copyreg.dispatch_table.get(kind)
+            reduced = reducer(obj) if reducer else obj.__reduce_ex__(5)
+            if not isinstance(reduced, str):
+                return self._must_carry(obj), _parts_of_reduced(obj, reduced)
+            if is_importable(obj, reduced):
+                return self._must_carry(obj), ()
+        except Exception:
+            pass  # not lost: whichever pickler gets the object will raise it again
+        return self._can_carry(obj), ()
+
+    @functools.cached_property
+    def _multiprocessing_types(self) -> Collection[type]:
+        """Connections, shared memory and tensors, which only the other pickler moves rightly."""
+        reduction = sys.modules.get("multiprocessing.reduction")
+        if reduction is None:
+            return ()
+        table = reduction.ForkingPickler(io.BytesIO()).dispatch_table
+        return set(table) - {*copyreg.dispatch_table, MethodType, functools.partial}
+
+
+def pickles_by_name(definition: Any) -> bool:
+    return is_importable(definition) or any(definition is kind for kind in _SINGLETON_TYPES)
+
+
+def map_fields(obj: Any, state: Any, convert: Callable[[Any], Any]) -> Any:
+    """A state of the same shape, with each of its fields converted."""
+    if type(state) is dict:
+        return {convert(key): convert(value) for key, value in state.items()}
+    if type(state) is tuple and len(state) == 2 and not hasattr(type(obj), "__setstate__"):
+        return tuple(map_fields(obj, half, convert) for half in state)  # __dict__ and slots
+    if type(state) is tuple or type(state) is list:
+        return type(state)(map(convert, state))
+    return convert(state)
+
+
+def _parts_of_reduced(obj: Any, reduced: tuple[Any, ...]) -> list[Any]:
+    constructor, arguments, state, items, pairs, setter = padded(reduced)
+    parts = [constructor, *arguments, setter, *(items or ())]
+    for pair in pairs or ():
+        parts += pair
+    # Not the state itself: it is consumed on loading, so it must never be shared half filled.
+    map_fields(obj, state, parts.append)
+    return parts
+
+
+def _captured(definition: Any) -> Iterator[Any]:
+    """The program's objects that a function, or the methods of a class, would take along."""
+    if isinstance(definition, type):
+        yield from definition.__bases__
+        for member in vars(definition).values():
+            if type(member) in (classmethod, staticmethod):
+                yield member.__func__
+            elif type(member) is FunctionType or is_routed(type(member)):
+                yield member
+        return
+    for cell in definition.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:
+            continue  # never bound
+    yield from definition.__defaults__ or ()
+    yield from (definition.__kwdefaults__ or {}).values()
+    yield from globals_used(definition).values()

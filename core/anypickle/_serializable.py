@@ -1,0 +1,60 @@
+"""`Serializable` and `@serializable`."""
+
+import sys
+from typing import Any, TypeVar
+
+from . import _rebuild
+from ._foreign import assist
+from ._selection import backend_is_writing
+from ._state import Router, is_routed, route
+
+Class = TypeVar("Class", bound=type)
+
+
+class ReduceEx(Router):
+    """Runs the state hooks, and brings in the backend when someone else's pickler calls."""
+
+    def __call__(self, obj: Any, protocol: int, /) -> Any:
+        cls: Any = type(obj)
+        if cls.__reduce_ex__ is not self:
+            return self._through_super(obj, protocol)
+        reduced = route(self.beneath(cls), obj, protocol)
+        caller = sys._getframe().f_back
+        # `copy` uses the same protocol as a pickler, and only its frame tells it apart.
+        if backend_is_writing() or (caller and caller.f_globals.get("__name__") == "copy"):
+            return reduced
+        return assist(obj, reduced, caller)
+
+    def _through_super(self, obj: Any, protocol: int) -> Any:
+        """Only the first router of a class runs the hooks."""
+        methods = (vars(base).get("__reduce_ex__") for base in type(obj).__mro__)
+        first = next((method for method in methods if isinstance(method, Router)), None)
+        beneath = self.beneath(type(obj))
+        return route(beneath, obj, protocol) if first is self else beneath(obj, protocol)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A class that travels by value takes its router along.
+        return _rebuild.router, (self.replaced,)
+
+
+def serializable(cls: Class) -> Class:
+    """Give a class and its subclasses what `Serializable` gives, without a base class."""
+    if not isinstance(cls, type):
+        raise TypeError(f"@serializable decorates a class, not {cls!r}")
+    if not is_routed(cls):
+        cls.__reduce_ex__ = ReduceEx(vars(cls).get("__reduce_ex__"))  # type: ignore[assignment, method-assign]
+    return cls
+
+
+@serializable
+class Serializable:
+    """Routes an object's state through the state hooks, whoever pickles or copies it.
+
+    Under someone else's pickler, what that cannot write is written by the backend in force.
+    """
+
+    __slots__ = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        serializable(cls)

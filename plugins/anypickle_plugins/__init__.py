@@ -1,0 +1,1 @@
+"""All that anypickle finds through an entry point: four backends and the pytest plugin."""

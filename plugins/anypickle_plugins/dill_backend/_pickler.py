@@ -1,0 +1,75 @@
+"""dill's `Pickler`, with the backend's additions."""
+
+import io
+from types import FunctionType
+from typing import Any
+
+import dill
+
+import anypickle
+from anypickle import toolkit
+
+_STANDARD_STREAMS = ("<stdin>", "<stdout>", "<stderr>")
+_FUNCTION_ATTRIBUTES = (
+    "__annotations__",
+    "__dict__",
+    "__doc__",
+    "__kwdefaults__",
+    "__module__",
+    "__qualname__",
+)
+
+
+class DillPickler(dill.Pickler):  # type: ignore[misc]
+    def __init__(
+        self, *args: Any, recurse: bool, overwrite_files: bool, fmode: int, **kwargs: Any
+    ) -> None:
+        # dill's own search for globals never ends on a function that reaches itself.
+        super().__init__(*args, recurse=False, fmode=fmode, **kwargs)
+        self._takes_globals = recurse
+        self._may_overwrite = overwrite_files
+        self._file_mode = fmode
+        self._stand_ins: dict[FunctionType, FunctionType] = {}
+
+    def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        kind = type(obj)
+        if kind is FunctionType:
+            if self._takes_globals and (
+                obj.__module__ == "__main__" or not toolkit.is_importable(obj)
+            ):
+                obj = self._with_own_globals(obj)
+        elif kind in self.dispatch and issubclass(kind, io.IOBase) and not self._may_overwrite:
+            self._refuse_if_destructive(obj)
+        super().save(obj, save_persistent_id)
+
+    def _with_own_globals(self, function: FunctionType) -> FunctionType:
+        """A twin whose globals are just those it uses. dill writes such a namespace whole."""
+        if function not in self._stand_ins:
+            namespace: dict[str, Any] = {}
+            twin = FunctionType(
+                function.__code__,
+                namespace,
+                function.__name__,
+                function.__defaults__,
+                function.__closure__,
+            )
+            for attribute in _FUNCTION_ATTRIBUTES:
+                setattr(twin, attribute, getattr(function, attribute))
+            self._stand_ins[function] = self._stand_ins[twin] = twin
+            # dill breaks a cycle by finding, among the globals, what it is in the midst of writing.
+            for name, value in toolkit.globals_used(function).items():
+                is_function = type(value) is FunctionType
+                namespace[name] = self._stand_ins.get(value, value) if is_function else value
+        return self._stand_ins[function]
+
+    def _refuse_if_destructive(self, file: Any) -> None:
+        name = getattr(file, "name", None)
+        if name is None or name in _STANDARD_STREAMS:
+            return
+        mode = getattr(file, "mode", "")
+        truncates = self._file_mode == dill.HANDLE_FMODE and "w" in mode
+        if truncates or self._file_mode == dill.FILE_FMODE:
+            raise anypickle.DumpError(
+                f"loading this file handle would overwrite {name!r}, as dill opens the file anew. "
+                'Send the path instead, or allow it with backend("dill", overwrite_files=True).'
+            )
