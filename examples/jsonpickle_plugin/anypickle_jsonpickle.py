@@ -1,0 +1,29 @@
+"""A third-party backend over jsonpickle: `with anypickle.backend("jsonpickle", indent=2)`."""
+
+from typing import Any
+
+import anypickle
+
+
+class JsonpickleBackend(anypickle.Backend):
+    name = "jsonpickle"
+    # Looked for when backends are listed, and imported only when this one is used.
+    requires = ("jsonpickle",)
+    # No capabilities: "objects" promises all that pickle takes, and jsonpickle takes less.
+
+    def __init__(self, *, indent: int | None = None) -> None:
+        import jsonpickle
+
+        self._jsonpickle, self._indent = jsonpickle, indent
+
+    def dumps(self, obj: Any) -> bytes:
+        text: str = self._jsonpickle.encode(obj, keys=True, indent=self._indent)
+        return text.encode()
+
+    def loads(self, data: bytes) -> Any:
+        return self._jsonpickle.decode(data.decode(), keys=True, on_missing="error")
+
+
+@anypickle.hookimpl
+def anypickle_backends() -> list[type[anypickle.Backend]]:
+    return [JsonpickleBackend]

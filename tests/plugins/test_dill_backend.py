@@ -1,0 +1,128 @@
+import threading
+
+import pytest
+
+import anypickle
+from tests.support import check_roundtrip, needs
+
+pytestmark = needs("dill")
+
+
+@pytest.fixture(autouse=True)
+def under_dill():
+    with anypickle.backend("dill"):
+        yield
+
+
+def test_it_is_the_real_dill():
+    check_roundtrip(threading.Lock(), "assert not x.locked()")
+
+
+def test_pickles_tables_stay_as_they_were(site):
+    site.run("""
+        import copyreg, pickle, re, anypickle
+        before = dict(pickle._Pickler.dispatch), dict(copyreg.dispatch_table)
+        assert anypickle.loads(anypickle.dumps(lambda: 1, backend="dill"))() == 1
+        assert (pickle._Pickler.dispatch, copyreg.dispatch_table) == before
+    """)
+
+
+def test_a_users_own_import_is_left_alone(site):
+    site.run("""
+        import pickle, dill, anypickle
+        before = dict(pickle._Pickler.dispatch)
+        anypickle.dumps(1, backend="dill")
+        assert pickle._Pickler.dispatch == before and len(before) > 30
+    """)
+
+
+def test_functions_take_their_globals_unless_recurse_is_off(site):
+    site.run("""
+        import math, anypickle
+        RATE, unused = 2, (n for n in [1])
+        def even(n): return n == 0 or odd(n - 1)
+        def odd(n): return n != 0 and even(n - 1)
+        class Area:
+            def of(self, r, check=even): return Area.__name__, check(4), math.floor(RATE * r)
+        open("with", "wb").write(anypickle.dumps(Area(), backend="dill"))
+        with anypickle.backend("dill", recurse=False):
+            open("without", "wb").write(anypickle.dumps(lambda: RATE))
+    """)
+    site.run("""
+        import anypickle
+        assert anypickle.load(open("with", "rb")).of(1.5) == ("Area", True, 3)
+        with raises(NameError, "RATE"):
+            anypickle.load(open("without", "rb"))()
+    """)
+
+
+def test_recursive_local_functions():
+    def factorial(n, *, base=1):
+        return n * factorial(n - 1) if n else base
+
+    def even(n):
+        return n == 0 or odd(n - 1)
+
+    def odd(n):
+        return n != 0 and even(n - 1)
+
+    factorial.me = factorial
+    code = "assert x[0](4) == 24 and x[0].me is x[0] is x[2] and x[1](4) and not x[1](3)"
+    check_roundtrip([factorial, even, factorial], code)
+
+
+@pytest.mark.parametrize(
+    ("mode", "options"), [("w", {}), ("wb", {}), ("w+", {}), ("r", {"fmode": 2})]
+)
+def test_a_handle_that_would_overwrite_its_file_is_refused(tmp_path, mode, options):
+    path = tmp_path / "data"
+    path.touch()
+    refused = pytest.raises(anypickle.DumpError, match=r"overwrite.*data.*overwrite_files=True")
+    with path.open(mode) as file, anypickle.backend("dill", **options), refused:
+        anypickle.dumps({"log": file})
+    with (
+        pytest.raises(anypickle.DumpError, match="overwrite"),
+        anypickle.backend("dill", **options),
+    ):
+        anypickle.dumps(file)  # closed, and dill would still open it
+
+
+@pytest.mark.parametrize(
+    ("mode", "options", "left"),
+    [
+        ("r", {}, "keep"),
+        ("a", {}, "keep"),
+        ("w", {"fmode": 1}, "keep"),
+        ("w", {"overwrite_files": True}, ""),
+    ],
+)
+def test_other_handles_go_through(tmp_path, mode, options, left):
+    path = tmp_path / "data"
+    path.touch()
+    with path.open(mode) as file, anypickle.backend("dill", **options):
+        path.write_text("keep")
+        check_roundtrip(file, f"assert x.name == {str(path)!r}")
+    assert path.read_text() == left
+
+
+def test_standard_streams_go_through(site):
+    site.run("""
+        import sys, anypickle
+        assert anypickle.loads(anypickle.dumps(sys.stdout, backend="dill")) is sys.stdout
+    """)
+
+
+def test_a_pinned_reader_supplies_load_options(site):
+    site.run_script("""
+        import anypickle
+        class Point: pass
+        data = anypickle.dumps(Point(), backend="dill")
+        assert type(anypickle.loads(data)) is Point
+        keeps_class = anypickle.get_backend("dill", ignore=True)
+        assert type(anypickle.loads(data, backend=keeps_class)) is not Point
+    """)
+
+
+def test_a_wrong_fmode_is_refused():
+    with pytest.raises(anypickle.BackendError, match="fmode must be"):
+        anypickle.backend("dill", fmode="handle")

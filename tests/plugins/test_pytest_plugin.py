@@ -1,0 +1,233 @@
+"""Real pytest runs, each in a process of its own."""
+
+import re
+
+import pytest
+
+from tests.support import TIMEOUT, Site, needs, plugin_source
+
+pytestmark = needs("dill", "cloudpickle")
+
+ALL = ["auto", "cloudpickle", "dill", "pickle"]
+USES_FIXTURE = """
+    import anypickle
+    def test_it(pickle_backend):
+        assert anypickle.current_backend() is pickle_backend
+"""
+NO_DILL = "import sys; sys.modules['dill'] = None"
+
+
+@pytest.fixture
+def run(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+    def run(source, *arguments):
+        pytester.makepyfile(test_sample=source)
+        options = "-p", "anypickle", "-rA", "-v", "--strict-markers", "-Werror"
+        return pytester.runpytest_subprocess(*options, *arguments, timeout=TIMEOUT)
+
+    return run
+
+
+def ids(result, outcome="PASSED"):
+    """The ids of the tests with this outcome, in the order that they ran."""
+    return re.findall(rf"\[([^\]]*)\]\S* {outcome}", result.stdout.str())
+
+
+def test_it_loads_by_entry_point_and_runs_once_per_backend(pytester):
+    pytester.makepyfile(USES_FIXTURE)
+    result = pytester.runpytest_subprocess("-v", "-p", "no:randomly", timeout=TIMEOUT)
+    assert ids(result) == ALL
+
+
+def test_third_party_backends_run_if_capable_or_named(run, pytester):
+    site = Site(pytester.path)
+    capable = plugin_source("acme", body="capabilities = {'objects'}", library="pickle")
+    site.distribution("acme", ["acme"], capable)
+    site.distribution("small", ["marshal"], plugin_source("marshal"))
+    site.distribution("broken", ["broken"], "1 / 0")
+    result = run(USES_FIXTURE)
+    assert (ids(result), ids(result, "SKIPPED")) == (["acme", *ALL], ["broken"])
+    assert ids(run(USES_FIXTURE, "--pickle-backend", "marshal")) == ["marshal"]
+
+
+def test_a_backend_registered_in_conftest_can_be_named(run, pytester):
+    hook = "def pytest_configure(): anypickle.register(Third)"
+    pytester.makeconftest(plugin_source("marshal") + hook)
+    assert ids(run(USES_FIXTURE, "--pickle-backend=marshal")) == ["marshal"]
+
+
+def test_it_reaches_fixtures_threads_and_child_processes(run):
+    result = run("""
+        import multiprocessing, subprocess, sys
+        from concurrent.futures import ThreadPoolExecutor
+        import anypickle, pytest
+
+        def name():
+            return anypickle.current_backend().name
+
+        @pytest.fixture
+        def early():
+            return name()
+
+        def test_it(early, pickle_backend):
+            seen = [early, name()]
+            for method in {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()):
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    seen.append(pool.apply_async(name).get(60))
+                pool.join()
+            with ThreadPoolExecutor() as threads:
+                seen.append(threads.submit(name).result(60))
+            code = "import anypickle; print(anypickle.current_backend().name)"
+            seen.append(subprocess.check_output([sys.executable, "-c", code], text=True).strip())
+            assert set(seen) == {pickle_backend.name}
+    """)
+    assert ids(result) == ALL
+
+
+def test_nothing_leaks_even_from_a_failing_test(run, monkeypatch):
+    monkeypatch.setenv("ANYPICKLE_BACKEND", "cloudpickle")
+    result = run("""
+        import os, anypickle
+        anypickle.set_default_backend("dill")
+        def test_fails(pickle_backend):
+            anypickle.set_default_backend("pickle")
+            raise KeyError
+        def test_after():
+            assert anypickle.set_default_backend(None).name == "dill"
+            assert os.environ["ANYPICKLE_BACKEND"] == anypickle.current_backend().name
+            assert anypickle.current_backend().name == "cloudpickle"
+    """)
+    result.assert_outcomes(passed=1, failed=4)
+
+
+def test_it_beats_a_wider_fixtures_block(run, pytester):
+    pytester.makeconftest("""
+        import anypickle, pytest
+        @pytest.fixture(scope="session", autouse=True)
+        def block():
+            with anypickle.backend("pickle"):
+                yield
+    """)
+    assert ids(run(USES_FIXTURE)) == ALL
+
+
+def test_async_tests_on_a_shared_loop(run):
+    source = """
+        import asyncio, anypickle, pytest
+        pytestmark = pytest.mark.asyncio(loop_scope="module")
+        async def name():
+            return anypickle.current_backend().name
+        async def test_it(pickle_backend):
+            assert await asyncio.create_task(name()) == pickle_backend.name
+        async def test_after():
+            assert await name() == "auto"
+    """
+    options = "-p", "asyncio", "-o", "asyncio_default_fixture_loop_scope=module"
+    run(source, *options).assert_outcomes(passed=5)
+
+
+def test_under_xdist(run):
+    run(USES_FIXTURE, "-p", "xdist", "-n2").assert_outcomes(passed=4)
+
+
+@pytest.mark.parametrize(
+    ("marks", "arguments", "expected"),
+    [
+        (["'pickle', 'dill'"], [], ["dill", "pickle"]),
+        (["requires='functions'"], [], ALL[:3]),
+        (["'pickle', 'dill', requires=['classes', 'buffers']"], [], ["dill"]),
+        (["'pickle', 'dill'", "'dill', 'auto'"], [], ["dill"]),
+        ([], ["--pickle-backend", "pickle"], ["pickle"]),
+        ([], ["--pickle-backend", "pickle", "--pickle-backend", "auto"], ["auto", "pickle"]),
+        ([], ["-o", "pickle_backends=pickle, dill"], ["dill", "pickle"]),
+        ([], ["-o", "pickle_backends=dill", "--pickle-backend=auto"], ["auto"]),
+        (["'pickle', 'dill'"], ["-o", "pickle_backends=dill auto"], ["dill"]),
+        (["'dill'"], ["--pickle-backend=auto"], []),
+    ],
+)
+def test_narrowing(run, marks, arguments, expected):
+    decorators = "".join(f"@pytest.mark.pickle_backends({mark})\n" for mark in marks)
+    result = run(f"import pytest\n{decorators}def test_it(pickle_backend): pass", *arguments)
+    assert ids(result) == expected
+    result.assert_outcomes(passed=len(expected), skipped=0 if expected else 1)
+
+
+def test_the_marker_works_without_the_fixture_and_the_fixture_by_hand(run):
+    result = run("""
+        import anypickle, pytest
+        @pytest.mark.pickle_backends("dill")
+        def test_marked():
+            assert anypickle.current_backend().name == "dill"
+        @pytest.mark.parametrize("pickle_backend", ["pickle"], indirect=True)
+        def test_by_hand(pickle_backend):
+            assert anypickle.current_backend().name == "pickle"
+    """)
+    assert ids(result) == ["dill", "pickle"]
+
+
+def test_an_unchanged_suite_runs_under_every_backend(run):
+    source = """
+        import unittest, anypickle, pytest
+        @pytest.mark.parametrize("n", [1])
+        def test_function(n):
+            anypickle.dumps(lambda: n)
+        class TestOld(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls):
+                cls.ready = True
+            def test_method(self):
+                assert self.ready
+                anypickle.dumps(lambda: 1)
+        @pytest.mark.xfail(strict=True)
+        class TestMarked(unittest.TestCase):
+            def test_method(self):
+                raise KeyError
+    """
+    run(source).assert_outcomes(passed=2, xfailed=1)
+    result = run(source, "--pickle-backend-all")
+    result.assert_outcomes(passed=6, failed=2, xfailed=4)
+    assert ids(result, "FAILED") == ["pickle-1", "pickle"]
+
+
+def test_a_missing_backend_is_a_skip(run, pytester):
+    pytester.makeconftest(NO_DILL)
+    result = run(USES_FIXTURE)
+    assert ids(result, "SKIPPED") == ["dill"]
+    result.stdout.fnmatch_lines(["SKIPPED*pip install dill*"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (["--pickle-backend=dill"], "--pickle-backend: *pip install dill"),
+        (["-o", "pickle_backends=dill"], "pickle_backends: *pip install dill"),
+        (["--pickle-backend=pickl"], "Did you mean 'pickle'"),
+    ],
+)
+def test_a_missing_backend_named_for_the_run_is_an_error(run, pytester, arguments, text):
+    pytester.makeconftest(NO_DILL)
+    result = run(USES_FIXTURE, *arguments)
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines([f"*{text}*"])
+
+
+@pytest.mark.parametrize(
+    ("mark", "text"),
+    [
+        ("'dill'", "pip install dill"),
+        ("'dil'", "unknown backend 'dil'"),
+        ("requires='lambdas'", "unknown capability 'lambdas'"),
+        ("require='functions'", "unknown argument 'require'"),
+    ],
+)
+def test_a_marker_that_cannot_be_met_is_an_error(run, pytester, mark, text):
+    pytester.makeconftest(NO_DILL)
+    result = run(f"import pytest\n@pytest.mark.pickle_backends({mark})\ndef test_it(): pass")
+    result.assert_outcomes(errors=1)
+    result.stdout.fnmatch_lines([f"*{text}*"])
+
+
+def test_asking_for_the_fixture_too_late_is_explained(run):
+    result = run("def test_it(request): request.getfixturevalue('pickle_backend')")
+    result.stdout.fnmatch_lines(["*must be an argument of the test*"])

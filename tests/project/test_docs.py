@@ -1,0 +1,25 @@
+import re
+
+import pytest
+
+from tests.support import ROOT, needs, python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def python_in(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M))
+
+
+@needs("cloudpickle", "dill")
+@pytest.mark.parametrize("page", list(filter(python_in, PAGES)), ids=lambda page: page.name)
+def test_a_pages_examples_run(site, page):
+    script = site.write("test_page.py", python_in(page))
+    is_suite = "def test_" in python_in(page)
+    python(*(["-m", "pytest"] if is_suite else []), script, cwd=site.folder)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^):#]+)[#)]", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []

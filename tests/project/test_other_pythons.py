@@ -1,0 +1,59 @@
+"""Payloads between this interpreter and a real one of another version."""
+
+import os
+import platform
+
+import pytest
+
+from tests.interpreters import other_pythons
+from tests.support import Site, needs, pip
+
+pytestmark = needs("cloudpickle", "dill")
+
+WRITE = """
+    import datetime, pickle, platform, anypickle
+    from tests.samples import Holder
+    payloads = {}
+    for name in "auto", "cloudpickle", "dill":
+        with anypickle.backend(name):
+            payloads[name] = (
+                anypickle.dumps(Holder(when=datetime.date(2020, 1, 2))),
+                anypickle.dumps([lambda: 1]),
+                pickle.dumps(Holder(function=lambda: 1)),
+            )
+    open("payloads", "wb").write(pickle.dumps((platform.python_version(), payloads)))
+"""
+READ = """
+    import pickle, platform, anypickle
+    writer, payloads = pickle.load(open("payloads", "rb"))
+    assert len(payloads) == 3 and writer != platform.python_version()
+    for data, code, carried in payloads.values():
+        assert anypickle.loads(data).when.year == 2020
+        with raises(anypickle.IncompatiblePayloadError, writer, platform.python_version()):
+            anypickle.loads(code)
+        with raises(anypickle.IncompatiblePayloadError, writer):
+            pickle.loads(carried)
+"""
+
+
+@pytest.fixture(scope="module")
+def other(wheel, tmp_path_factory):
+    """The options of `Site.run` for the newest other Python, with the project installed."""
+    found = other_pythons()
+    if not found:
+        pytest.skip(f"no supported Python but {platform.python_version()} was found")
+    executable, target = found[max(found)], tmp_path_factory.mktemp("other-python")
+    try:
+        pip("--python", executable, "install", "--target", target, f"{wheel}[dill]")
+    except AssertionError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"cannot install into {executable}: {str(error)[-200:]}")
+    return {"executable": executable, "path": [target]}
+
+
+def test_data_crosses_versions_and_bytecode_is_refused(other, tmp_path):
+    site = Site(tmp_path)
+    for writer, reader in ({}, other), (other, {}):
+        site.run(WRITE, **writer)
+        site.run(READ, **reader)

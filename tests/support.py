@@ -1,0 +1,122 @@
+"""Running real interpreters and installing real entry points."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import anypickle
+
+ROOT = Path(__file__).resolve().parent.parent
+TIMEOUT = 120
+
+by_value_backends = pytest.mark.pickle_backends(requires=("functions", "classes"))
+
+
+def is_installed(module):
+    return importlib.util.find_spec(module) is not None
+
+
+def needs(*modules):
+    """Skip without these. It imports nothing: dill would rewrite pickle's tables."""
+    missing = [module for module in modules if not is_installed(module)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+
+
+def python(*arguments, stdin=b"", path=(), env=None, cwd=None, executable=sys.executable):
+    """The output of a fresh interpreter, which can import `tests`, and must succeed."""
+    done = subprocess.run(
+        [str(executable), *map(str, arguments)],
+        input=stdin,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [*path, ROOT])), **(env or {})},
+        cwd=cwd,
+        capture_output=True,
+        timeout=TIMEOUT,
+    )
+    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+    return done.stdout.decode().strip()
+
+
+def pip(*arguments):
+    return python("-m", "pip", "--disable-pip-version-check", *arguments)
+
+
+def check_loaded(data, code, *, loader="anypickle", **options):
+    """Load `data` as `x` in a fresh interpreter, and run the assertions in `code` there."""
+    assert "assert" in code or "raises" in code
+    prelude = f"import sys, {loader}\nx = {loader}.loads(sys.stdin.buffer.read())\n"
+    return python("-c", _RAISES + prelude + textwrap.dedent(code), stdin=data, **options)
+
+
+def check_roundtrip(obj, code, *, backend=None):
+    return check_loaded(anypickle.dumps(obj, backend=backend), code)
+
+
+# pytest.raises for child processes, which start ten times faster without pytest.
+_RAISES = """
+class raises:
+    def __init__(self, kind, *words):
+        self.kind, self.words = kind, words
+    def __enter__(self):
+        return self
+    def __exit__(self, kind, error, traceback):
+        assert isinstance(error, self.kind), f"expected {self.kind}, got {error!r}"
+        assert all(word in str(error) for word in self.words), str(error)
+        self.error = error
+        return True
+"""
+
+
+class Site:
+    """A folder on the import path of the interpreters that it runs."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def distribution(self, name, entry_points, source=None):
+        """Install `source` as a module, with entry points in the group `anypickle`."""
+        module = name.replace("-", "_")
+        info = f"{module}-1.2.dist-info"
+        self.write(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.2\n")
+        lines = "".join(f"{entry} = {module}\n" for entry in entry_points)
+        self.write(f"{info}/entry_points.txt", f"[anypickle]\n{lines}")
+        if source is not None:
+            self.write(f"{module}.py", source)
+
+    def run(self, code, **options):
+        """Run `code` as `python -c` does, in an interactive `__main__`."""
+        return self._python("-c", _RAISES + textwrap.dedent(code), **options)
+
+    def run_script(self, code, *arguments, name="script.py", **options):
+        script = self.write(name, _RAISES + textwrap.dedent(code))
+        return self._python(script, *arguments, **options)
+
+    def _python(self, *arguments, path=(), **options):
+        return python("-B", *arguments, path=[self.folder, *path], cwd=self.folder, **options)
+
+
+def plugin_source(name, *, body="", library="marshal"):
+    """The smallest complete plugin."""
+    return f"""
+import {library}, anypickle
+
+class Third(anypickle.Backend):
+    name = {name!r}
+    def dumps(self, obj): return {library}.dumps(obj)
+    def loads(self, data): return {library}.loads(data)
+    {body}
+
+@anypickle.hookimpl
+def anypickle_backends():
+    return [Third]
+"""
