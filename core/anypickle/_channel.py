@@ -5,15 +5,14 @@ segments mention stay the same object. `_rebuild.Channel` is the reading end.
 """
 
 import itertools
-from types import SimpleNamespace
 from typing import Any
 
 from . import _rebuild
-from ._backend import Backend, Chunks, links_of
-from ._dump import Failures, dump_error
+from ._backend import Backend, Chunks
+from ._dump import first_success
+from ._errors import DumpError
 from ._payload import DEFAULT_PROTOCOL, frame
-from ._pickler_backend import PicklerBackend, derive
-from ._selection import Attempt
+from ._pickler_backend import PicklerBackend, collector, derive
 from ._state import is_routed
 
 #: The constructor calls of objects that are written without their state, by id.
@@ -51,25 +50,22 @@ class Channel:
 
     def write(self, obj: Any) -> tuple[int | None, bytes]:
         """The number of the stream, if any, and the payload that continues it with `obj`."""
-        failures: Failures = []
-        for link in links_of(self._backend):
-            try:
-                with Attempt(link):
-                    return self._write_with(link, obj)
-            except Exception as error:
-                failures.append((link, error))
-                # Its memo now has entries that the reading end will never get.
-                self._streams.pop(id(link), None)
-        raise dump_error(obj, self._backend, failures) from failures[-1][1]
+        return first_success(obj, self._backend, lambda link: self._write_with(link, obj))
 
     def _write_with(self, link: Backend, obj: Any) -> tuple[int | None, bytes]:
-        if isinstance(link, PicklerBackend):
-            if id(link) not in self._streams:
-                number = next(self._stream_numbers)
-                self._streams[id(link)] = _Stream(link, number, self._positions, self._blanks)
-            stream = self._streams[id(link)]
-            return stream.number, b"".join(frame(link, DEFAULT_PROTOCOL, *stream.encode(obj)))
-        return None, b"".join(frame(link, DEFAULT_PROTOCOL, *link.encode(obj, 5, None)))
+        if not isinstance(link, PicklerBackend):
+            return None, _payload(link, *link.encode(obj, DEFAULT_PROTOCOL, None))
+        # Put back only on success: a failure leaves memo entries that the reading end lacks.
+        stream = self._streams.pop(id(link), None) or _Stream(
+            link, next(self._stream_numbers), self._positions, self._blanks
+        )
+        payload = _payload(link, *stream.encode(obj))
+        self._streams[id(link)] = stream
+        return stream.number, payload
+
+
+def _payload(link: Backend, chunks: Chunks, has_bytecode: bool) -> bytes:
+    return b"".join(frame(link, DEFAULT_PROTOCOL, chunks, has_bytecode))
 
 
 class _Stream:
@@ -85,8 +81,7 @@ class _Stream:
             persistent_id=lambda _, obj: positions.get(id(obj)),
             reducer_override=lambda pickler, obj: blanks.get(id(obj)) or inherited(pickler, obj),
         )
-        file = SimpleNamespace(write=self._chunks.append)
-        self._pickler = cls(file, DEFAULT_PROTOCOL, **link.pickler_options)
+        self._pickler = cls(collector(self._chunks), DEFAULT_PROTOCOL, **link.pickler_options)
 
     def encode(self, obj: Any) -> tuple[Chunks, bool]:
         self._pickler.dump(obj)
@@ -97,20 +92,19 @@ class _Stream:
 
 def accepts(backend: Backend, obj: Any) -> bool:
     """Whether the backend can write `obj`, if the `Serializable` objects in it are left aside."""
-    for link in links_of(backend):
-        try:
-            with Attempt(link):
-                if isinstance(link, PicklerBackend):
-                    cls = derive(link._watched_class(DEFAULT_PROTOCOL), persistent_id=_if_routed)
-                    cls(SimpleNamespace(write=id), DEFAULT_PROTOCOL, **link.pickler_options).dump(
-                        obj
-                    )
-                else:
-                    link.encode(obj, DEFAULT_PROTOCOL, None)
-        except Exception:
-            continue  # the other pickler gets the object, and writes it or says why not
-        return True
-    return False
+
+    def try_with(link: Backend) -> None:
+        if isinstance(link, PicklerBackend):
+            cls = derive(link._watched_class(DEFAULT_PROTOCOL), persistent_id=_if_routed)
+            cls(collector([]), DEFAULT_PROTOCOL, **link.pickler_options).dump(obj)
+        else:
+            link.encode(obj, DEFAULT_PROTOCOL, None)
+
+    try:
+        first_success(obj, backend, try_with)
+    except DumpError:
+        return False  # the other pickler gets the object, and writes it or says why not
+    return True
 
 
 def _if_routed(pickler: Any, obj: Any) -> bool | None:

@@ -3,7 +3,8 @@
 import operator
 import pickle
 import textwrap
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from ._backend import Backend, BufferCallback, Bytes, Chunks, links_of
 from ._errors import DumpError, summarize
@@ -11,6 +12,7 @@ from ._payload import DEFAULT_PROTOCOL, frame
 from ._selection import Attempt, Choice, current_backend, get_backend
 from ._streams import Writable, write_all
 
+Result = TypeVar("Result")
 Failures = list[tuple[Backend, Exception]]
 
 
@@ -46,19 +48,28 @@ def _pieces(
 ) -> list[Bytes]:
     chosen = current_backend() if choice is None else get_backend(choice)
     protocol = DEFAULT_PROTOCOL if protocol is None else _checked(protocol, buffer_callback)
-    links = links_of(chosen)
+
+    def write(link: Backend) -> list[Bytes]:
+        if buffer_callback is None or link is chosen:
+            return frame(link, protocol, *link.encode(obj, protocol, buffer_callback))
+        return frame(link, protocol, *_withholding_buffers(link, obj, protocol, buffer_callback))
+
+    return first_success(obj, chosen, write)
+
+
+def first_success(obj: Any, chosen: Backend, write: Callable[[Backend], Result]) -> Result:
+    """Call `write` with each link of `chosen` in force, until one can serialize `obj`."""
     failures: Failures = []
-    for link in links:
-        try:
-            with Attempt(link):
-                if buffer_callback is not None and len(links) > 1:
-                    encoded = _encode_withholding_buffers(link, obj, protocol, buffer_callback)
-                else:
-                    encoded = link.encode(obj, protocol, buffer_callback)
-                return frame(link, protocol, *encoded)
-        except Exception as error:
-            failures.append((link, error))
-    raise dump_error(obj, chosen, failures) from failures[-1][1]
+    try:
+        for link in links_of(chosen):
+            try:
+                with Attempt(link):
+                    return write(link)
+            except Exception as error:
+                failures.append((link, error))
+        raise _dump_error(obj, chosen, failures) from failures[-1][1]
+    finally:
+        failures.clear()  # their tracebacks lead back here, and would keep `obj` alive
 
 
 def _checked(protocol: int, buffer_callback: BufferCallback | None) -> int:
@@ -72,7 +83,7 @@ def _checked(protocol: int, buffer_callback: BufferCallback | None) -> int:
     return protocol
 
 
-def _encode_withholding_buffers(
+def _withholding_buffers(
     link: Backend, obj: Any, protocol: int, buffer_callback: BufferCallback
 ) -> tuple[Chunks, bool]:
     """Shows the caller no buffer until the attempt has succeeded."""
@@ -85,7 +96,7 @@ def _encode_withholding_buffers(
     return link.encode(obj, protocol, lambda _: next(answers))
 
 
-def dump_error(obj: Any, chosen: Backend, failures: Failures) -> DumpError:
+def _dump_error(obj: Any, chosen: Backend, failures: Failures) -> DumpError:
     lines = [
         f"{link.name}: {_reason(error)}" if len(failures) > 1 else _reason(error)
         for link, error in failures

@@ -49,8 +49,7 @@ class PicklerBackend(Backend):
         options = dict(self.pickler_options)
         if buffer_callback is not None and "buffers" in self.capabilities:
             options["buffer_callback"] = buffer_callback
-        file = SimpleNamespace(write=chunks.append)
-        pickler = self._watched_class(protocol)(file, protocol, **options)
+        pickler = self._watched_class(protocol)(collector(chunks), protocol, **options)
         pickler.dump(obj)
         return chunks, getattr(pickler, "wrote_bytecode", False)
 
@@ -77,6 +76,17 @@ class PicklerBackend(Backend):
         watches_itself = hasattr(base, "wrote_bytecode")
         cannot_write_code = base is pickle.Pickler and CodeType not in copyreg.dispatch_table
         return base if watches_itself or cannot_write_code else _watched(base, protocol)
+
+
+def collector(chunks: Chunks) -> Any:
+    """A file that appends what is written to `chunks`."""
+
+    def write(chunk: Any) -> None:
+        # The pure-Python pickler writes views of a BytesIO, and Python 3.12 crashes when it
+        # collects such a view in a cycle. They are frames of 64 kB, so a copy is cheap.
+        chunks.append(bytes(chunk) if type(chunk) is memoryview else chunk)
+
+    return SimpleNamespace(write=write)
 
 
 def derive(base: type[Any], **members: Any) -> type[Any]:

@@ -1,6 +1,7 @@
 import io
 import pickle
 import threading
+import weakref
 
 import pytest
 
@@ -67,6 +68,15 @@ def test_every_attempt_is_reported():
     assert second.startswith("  pickle: TypeError: cannot pickle")
     assert isinstance(caught.value.__cause__, TypeError)
     assert file.getvalue() == b""
+
+
+def test_a_failed_attempt_keeps_nothing_alive():
+    obj = SeesBackend()
+    alive = weakref.ref(obj)
+    with anypickle.backend(Json(), "pickle"):
+        anypickle.dumps(obj)
+    del obj
+    assert alive() is None
 
 
 def test_an_interrupt_stops_the_chain():

@@ -123,6 +123,11 @@ def test_a_pinned_reader_supplies_load_options(site):
     """)
 
 
+def test_the_output_holds_no_view_that_crashes_the_collector():
+    chunks, _ = anypickle.current_backend().encode(list(range(100_000)), 5, None)
+    assert set(map(type, chunks)) == {bytes}
+
+
 def test_a_wrong_fmode_is_refused():
     with pytest.raises(anypickle.BackendError, match="fmode must be"):
         anypickle.backend("dill", fmode="handle")
