@@ -90,22 +90,26 @@ class _Stream:
         return chunks, getattr(self._pickler, "wrote_bytecode", False)
 
 
-def accepts(backend: Backend, obj: Any) -> bool:
-    """Whether the backend can write `obj`, if the `Serializable` objects in it are left aside."""
+def try_writing(backend: Backend, obj: Any) -> list[Any] | None:
+    """If the backend can write `obj`, the `Serializable` objects in it, which are left aside."""
 
-    def try_with(link: Backend) -> None:
+    def try_with(link: Backend) -> list[Any]:
+        inside: list[Any] = []
+
+        def persistent_id(pickler: Any, part: Any) -> int | None:
+            if not is_routed(type(part)):
+                return None
+            inside.append(part)
+            return len(inside)
+
         if isinstance(link, PicklerBackend):
-            cls = derive(link._watched_class(DEFAULT_PROTOCOL), persistent_id=_if_routed)
+            cls = derive(link._watched_class(DEFAULT_PROTOCOL), persistent_id=persistent_id)
             cls(collector([]), DEFAULT_PROTOCOL, **link.pickler_options).dump(obj)
         else:
             link.encode(obj, DEFAULT_PROTOCOL, None)
+        return inside
 
     try:
-        first_success(obj, backend, try_with)
+        return first_success(obj, backend, try_with)
     except DumpError:
-        return False  # the other pickler gets the object, and writes it or says why not
-    return True
-
-
-def _if_routed(pickler: Any, obj: Any) -> bool | None:
-    return is_routed(type(obj)) or None
+        return None  # the other pickler gets the object, and writes it or says why not

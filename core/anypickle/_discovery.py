@@ -83,15 +83,13 @@ def _scan() -> dict[str, list[Claim]]:
     found: dict[str, list[Claim]] = {}
     seen = set()
     for distribution in importlib.metadata.distributions():
-        entries: list[tuple[str, Callable[[], object]]] | None
         try:
             # Most distributions are not plugins, and reading text is cheaper than parsing it.
             if f"[{GROUP}]" not in (distribution.read_text("entry_points.txt") or ""):
                 continue
         except (OSError, UnicodeError):
             continue  # nothing says that it is a plugin
-        metadata: Any = distribution.metadata
-        title = metadata.get("Name") or "an unnamed distribution"
+        title, version = _identity(distribution)
         key = re.sub(r"[-_.]+", "-", title).lower()
         if key in seen:  # shadowed by an earlier entry of sys.path
             continue
@@ -101,9 +99,19 @@ def _scan() -> dict[str, list[Claim]]:
         except Exception as error:
             entries = [(key, _failing(f"its entry_points.txt is malformed ({summarize(error)})"))]
         for name, load in entries:
-            claim = Claim(name, title, metadata.get("Version") or "", load)
-            found.setdefault(name, []).append(claim)
+            found.setdefault(name, []).append(Claim(name, title, version, load))
     return found
+
+
+def _identity(distribution: Any) -> tuple[str, str]:
+    try:
+        metadata = distribution.metadata
+        if name := metadata.get("Name"):
+            return name, metadata.get("Version") or ""
+    except Exception:
+        pass  # the plugin may well work without it
+    modules = re.findall(r"= *(\w+)", distribution.read_text("entry_points.txt"))
+    return f"the distribution of {', '.join(sorted(set(modules)))}", "(unreadable metadata)"
 
 
 def _failing(reason: str) -> Callable[[], object]:

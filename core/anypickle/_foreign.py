@@ -5,7 +5,6 @@ writes it, and borrows from the pickler whatever in it the pickler can write. So
 shared, and queues and tensors still meet multiprocessing's and torch's reducers.
 """
 
-import functools
 import operator
 import pickle
 import threading
@@ -16,7 +15,7 @@ from typing import Any
 
 from . import _rebuild
 from ._backend import Backend, links_of
-from ._channel import Blanks, Channel, accepts
+from ._channel import Blanks, Channel
 from ._pickler_backend import PicklerBackend
 from ._probe import ATOMS, Probe, map_fields
 from ._selection import current_backend
@@ -27,28 +26,40 @@ _COSTLY_PROBE = 1000
 # Carriers nest through what they borrow. Below this level states wait, to bound the recursion.
 _DEEPEST_NESTING = 4
 
-_PYTHON_SAVE = vars(pickle._Pickler)["save"].__code__
-
 # Only the other pickler's memo keeps a session alive, so it ends with that pickler.
 _sessions: "weakref.WeakValueDictionary[object, _Session]" = weakref.WeakValueDictionary()
 
 
 def assist(obj: Any, reduced: Any, caller: FrameType | None) -> Any:
     """The result of `__reduce_ex__`, changed only where the calling pickler needs help."""
-    if isinstance(reduced, str):
+    pickler = _pickler_of(caller)
+    if isinstance(reduced, str) or _writes_functions(type(pickler)):
         return reduced
-    key, backend = _identify_dump(caller), current_backend()
+    key, backend = _identify_dump(caller, pickler), current_backend()
     session = _sessions.get(key)
     if session is None or not session.continues_with(obj, backend):
         session = _sessions[key] = _Session(backend)
     return session.assist(obj, reduced)
 
 
-def _identify_dump(caller: FrameType | None) -> object:
-    if caller is None:
-        return threading.get_ident()
-    if caller.f_code is _PYTHON_SAVE:
-        return id(caller.f_locals["self"])
+def _pickler_of(caller: FrameType | None) -> object:
+    """The calling pickler, if Python code of its own is what calls."""
+    if caller is None or caller.f_code.co_name not in ("dump", "save"):
+        return None
+    candidate = caller.f_locals.get("self")
+    return candidate if isinstance(candidate, pickle.Pickler | pickle._Pickler) else None
+
+
+def _writes_functions(cls: type) -> bool:
+    """dill and cloudpickle, vendored or not. Help would only split what they keep whole."""
+    return any(
+        "cloudpickle" in base.__module__ or base.__module__ == "dill._dill" for base in cls.__mro__
+    )
+
+
+def _identify_dump(caller: FrameType | None, pickler: object) -> object:
+    if pickler is not None or caller is None:
+        return threading.get_ident(), id(pickler)
     # The C pickler has no frames, so all its calls come from the instruction that started it.
     return threading.get_ident(), id(caller), caller.f_lasti
 
@@ -67,13 +78,17 @@ def _call(function: Callable[..., Any], *arguments: Any) -> tuple[Any, ...]:
     return function, arguments
 
 
-class _DictKeepingSession(dict[Any, Any]):
-    """Loads as a plain dict. Unlike one, it can hold on to the session from inside the memo."""
+class _Keeper:
+    """Loads as the constructor that it stands for. In the memo, it keeps the session alive."""
 
-    session: "_Session"
+    def __init__(self, constructor: Callable[..., Any], session: "_Session") -> None:
+        self._constructor, self._session = constructor, session
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._constructor(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (), None, None, iter(self.items())
+        return operator.getitem, ((self._constructor,), 0)
 
 
 class _Session:
@@ -82,9 +97,7 @@ class _Session:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         # Nothing here may refer back to the session: in a cycle it would outlive the pickler.
-        self._probe = Probe(
-            functools.partial(_must_carry, backend), functools.partial(accepts, backend)
-        )
+        self._probe = Probe(backend)
         self._reduced: set[int] = set()
         self._blanks: Blanks = {}
         self._channel: Channel | None = None
@@ -111,6 +124,8 @@ class _Session:
         if pairs is not None:
             pairs = iter([(self._field(key), self._field(value)) for key, value in pairs])
         state = self._state(obj, state, setter)
+        if not self._is_kept and self._probe.cost > _COSTLY_PROBE:
+            constructor, self._is_kept = _Keeper(constructor, self), True
         if setter is not None:
             return constructor, arguments, state, items, pairs, self._field(setter)
         return (constructor, arguments, state, items, pairs)[: max(len(reduced), 3)]
@@ -118,29 +133,19 @@ class _Session:
     def _state(self, obj: Any, state: Any, setter: Any) -> Any:
         fields: list[Any] = []
         map_fields(obj, state, fields.append)
-        if any(map(self._probe.needs_backend, fields)):
-            state = map_fields(obj, state, self._field)
-            if self._nesting < _DEEPEST_NESTING or setter is not None:
-                return state
-            self._waiting.append(_Step(_call, _rebuild.set_state, obj, state))
-            return None
-        if self._is_kept or self._probe.cost < _COSTLY_PROBE or state is None:
+        if not any(map(self._probe.needs_backend, fields)):
             return state
-        self._is_kept = True
-        if type(state) is not dict:
-            return _Step(self._unchanged, state)
-        keeper = _DictKeepingSession(state)
-        keeper.session = self
-        return keeper
-
-    def _unchanged(self, state: Any) -> tuple[Any, ...]:
-        return operator.getitem, ((state,), 0)
+        state = map_fields(obj, state, self._field)
+        if self._nesting < _DEEPEST_NESTING or setter is not None:
+            return state
+        self._waiting.append(_Step(_call, _rebuild.set_state, obj, state))
+        return None
 
     def _field(self, value: Any) -> Any:
         if type(value) in ATOMS or not self._probe.needs_backend(value):
             return value
         if self._carriers is None:
-            self._carriers = weakref.WeakValueDictionary()
+            self._carriers, self._is_kept = weakref.WeakValueDictionary(), True
         return self._carriers.setdefault(id(value), _Step(self._carry, value, [value]))
 
     # A carrier takes three steps, since each depends on what the pickler wrote in the one before.
@@ -178,8 +183,3 @@ class _Session:
         if self._channel is None or self._channel.is_stale:
             self._channel = Channel(self._backend, self._blanks)
         return self._channel
-
-
-def _must_carry(backend: Backend, obj: Any) -> bool:
-    first = links_of(backend)[0]
-    return isinstance(first, PicklerBackend) and first.must_carry(obj)

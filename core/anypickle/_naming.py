@@ -4,7 +4,7 @@ import dis
 import functools
 import pickle
 import sys
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 # multiprocessing imports the parent's script under the second name.
@@ -19,6 +19,14 @@ def is_importable(obj: Any, name: str | None = None) -> bool:
     for part in name.split("."):
         found = getattr(found, part, None)
     return found is obj
+
+
+def is_found_by_name(method: MethodType) -> bool:
+    """Whether pickle, which writes a bound method as its object and a name, would get it back."""
+    owner = method.__self__ if issubclass(type(method.__self__), type) else type(method.__self__)
+    name = getattr(method.__func__, "__name__", "")
+    found = getattr(owner, name, None) or getattr(type(owner), name, None)
+    return getattr(found, "__func__", found) is method.__func__
 
 
 def is_from_main(obj: Any) -> bool:

@@ -6,11 +6,11 @@ import io
 import pickle
 from collections.abc import Mapping
 from collections.abc import Set as AbstractSet
-from types import CodeType, MappingProxyType, SimpleNamespace
+from types import CodeType, MappingProxyType, MethodType, SimpleNamespace
 from typing import Any, final
 
 from ._backend import Backend, BufferCallback, Chunks
-from ._naming import is_interactive_definition
+from ._naming import is_found_by_name, is_interactive_definition
 from ._payload import DEFAULT_PROTOCOL, views_of
 from ._state import state_reducer
 
@@ -40,7 +40,11 @@ class PicklerBackend(Backend):
 
     def must_carry(self, obj: Any) -> bool:
         """Whether to take `obj` from someone else's pickler, though pickle would accept it."""
-        return "functions" in self.capabilities and is_interactive_definition(obj)
+        if "functions" not in self.capabilities:
+            return False
+        if type(obj) is MethodType:
+            return not is_found_by_name(obj)
+        return is_interactive_definition(obj)
 
     def encode(
         self, obj: Any, protocol: int, buffer_callback: BufferCallback | None

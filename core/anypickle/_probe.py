@@ -1,15 +1,20 @@
 """Finding the parts of an object graph that pickle cannot write and a backend can."""
 
+import contextlib
 import copyreg
 import functools
 import io
 import pickle
 import sys
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
-from ._naming import globals_used, is_importable
+from ._backend import Backend, links_of
+from ._channel import try_writing
+from ._naming import globals_used, is_importable, is_interactive_definition
+from ._pickler_backend import PicklerBackend
 from ._state import is_routed, padded
 
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, pickle.PickleBuffer})
@@ -26,8 +31,8 @@ class Probe:
     tensor, and be quadratic on a container that many objects share.
     """
 
-    def __init__(self, must_carry: Callable[[Any], bool], can_carry: Callable[[Any], bool]) -> None:
-        self._must_carry, self._can_carry = must_carry, can_carry
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         # Holding the objects keeps their ids from being reused.
         self._seen: dict[int, Any] = {}
         #: The parts of each object that needs the backend.
@@ -98,6 +103,8 @@ class Probe:
             if pickles_by_name(obj) and not self._must_carry(obj):
                 return False, ()
             return True, list(_captured(obj))
+        if kind is MethodType and self._must_carry(obj):
+            return True, (obj.__func__, obj.__self__)
         if is_routed(kind) or kind in self._multiprocessing_types:
             return False, ()
         try:
@@ -109,7 +116,21 @@ class Probe:
                 return self._must_carry(obj), ()
         except Exception:
             pass  # not lost: whichever pickler gets the object will raise it again
-        return self._can_carry(obj), ()
+        inside = try_writing(self._backend, obj)
+        if inside is None:
+            return False, ()
+        return True, [*inside, obj()] if kind is weakref.ref else inside
+
+    def _must_carry(self, obj: Any) -> bool:
+        first = links_of(self._backend)[0]
+        if not (isinstance(first, PicklerBackend) and first.must_carry(obj)):
+            return False
+        if issubclass(type(obj), type) and not is_routed(obj) and is_interactive_definition(obj):
+            # The other pickler may reach the same instances, and then each would exist twice.
+            # For a spawned child it could not write them, so there that cannot pass unseen.
+            spawning = sys.modules.get("multiprocessing.context")
+            return spawning is not None and spawning.get_spawning_popen() is not None
+        return True
 
     @functools.cached_property
     def _multiprocessing_types(self) -> Collection[type]:
@@ -147,20 +168,28 @@ def _parts_of_reduced(obj: Any, reduced: tuple[Any, ...]) -> list[Any]:
 
 
 def _captured(definition: Any) -> Iterator[Any]:
-    """The program's objects that a function, or the methods of a class, would take along."""
+    """The program's objects that a function or class would take along."""
     if isinstance(definition, type):
         yield from definition.__bases__
-        for member in vars(definition).values():
-            if type(member) in (classmethod, staticmethod):
+        for name, member in vars(definition).items():
+            kind = type(member)
+            if kind is classmethod or kind is staticmethod:
                 yield member.__func__
-            elif type(member) is FunctionType or is_routed(type(member)):
+            elif kind is property:
+                yield from (member.fget, member.fset, member.fdel)
+            elif (
+                kind is FunctionType
+                or is_routed(kind)
+                or (not str(name).startswith("_") and not hasattr(kind, "__get__"))
+            ):
                 yield member
         return
-    for cell in definition.__closure__ or ():
-        try:
-            yield cell.cell_contents
-        except ValueError:
-            continue  # never bound
+    cells = definition.__closure__ or ()
+    for name, cell in zip(definition.__code__.co_freevars, cells, strict=True):
+        if name != "__classdict__":  # all of a class's machinery, for its annotations
+            with contextlib.suppress(ValueError):  # never bound
+                yield cell.cell_contents
     yield from definition.__defaults__ or ()
     yield from (definition.__kwdefaults__ or {}).values()
+    yield from vars(definition).values()
     yield from globals_used(definition).values()

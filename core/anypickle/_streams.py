@@ -5,6 +5,7 @@ import io
 from typing import Any, Protocol
 
 from ._backend import Bytes
+from ._errors import CorruptPayloadError
 
 _FIRST_STEP, _LARGEST_STEP = 1 << 16, 1 << 22
 
@@ -32,7 +33,11 @@ def read_up_to(file: Readable, size: int) -> bytearray:
     data = bytearray()
     while len(data) < size:
         step = min(max(len(data), _FIRST_STEP), _LARGEST_STEP, size - len(data))
-        piece = file.read(step)
+        try:
+            piece = file.read(step)
+        except EOFError as error:
+            # From gzip, bz2 and lzma. Passed on, it would look like a clean end.
+            raise CorruptPayloadError(f"the stream is truncated: {error}") from error
         if piece is None:
             raise BlockingIOError(errno.EAGAIN, "anypickle.load needs a blocking stream")
         if isinstance(piece, str):

@@ -1,10 +1,13 @@
 """`Serializable` objects under someone else's pickler."""
 
+import dataclasses
+import functools
 import gc
 import io
 import multiprocessing
 import pickle
 import threading
+import types
 import weakref
 
 import pytest
@@ -108,6 +111,86 @@ def test_a_local_class_may_hold_its_own_instances(capable_backend):
     )
 
 
+@by_value_backends
+@pytest.mark.parametrize("slots", [False, True])
+def test_a_local_dataclass_keeps_its_fields(capable_backend, slots):
+    @dataclasses.dataclass(slots=slots)
+    class Config:
+        rate: float
+        tags: list = dataclasses.field(default_factory=list)
+
+    code = "import dataclasses; assert dataclasses.asdict(x.config) == {'rate': 0.1, 'tags': []}"
+    check(pickle.dumps(Holder(config=Config(0.1))), code)
+
+
+@by_value_backends
+def test_a_method_patched_onto_an_instance(capable_backend):
+    def __init__(self):
+        return self
+
+    obj = Holder()
+    obj.patched = types.MethodType(__init__, obj)
+    check(pickle.dumps(obj), "assert x.patched() is x")
+
+
+@by_value_backends
+def test_sharing_through_attributes_of_functions_and_classes(capable_backend):
+    read, table = [1], {}
+
+    class Local:
+        shared = table
+        seen = property(lambda self: read)
+
+    obj = Holder(read=read, table=table, local=Local(), function=lambda: 1)
+    obj.function.owner = obj
+    code = "assert x.function.owner is x and x.local.seen is x.read and x.local.shared is x.table"
+    check(pickle.dumps(obj), code)
+
+
+@needs("dill")
+def test_sharing_through_what_only_the_backend_can_open():
+    parent = Ordinary(child=Holder(n=1))
+    parent.child.parent = weakref.ref(parent)
+    parent.child.cached = functools.cache(parent.child.__init__)
+    with anypickle.backend("dill"):
+        data = pickle.dumps(parent)
+    check(data, "assert x.child.parent() is x and x.child.cached.__wrapped__.__self__ is x.child")
+
+
+@pytest.mark.parametrize(
+    "library", [pytest.param(n, marks=needs(n)) for n in ("cloudpickle", "dill")]
+)
+def test_a_pickler_that_writes_functions_is_left_to_it(site, library):
+    site.run_script(f"""
+        import {library}
+        from tests.samples import Holder
+        config = {{"f": lambda: 1}}
+        data = {library}.dumps([config, Holder(config=config)])
+        config, holder = {library}.loads(data)
+        assert holder.config is config and b"anypickle" not in data
+    """)
+
+
+@by_value_backends
+def test_a_notebooks_ordinary_objects_are_not_split(capable_backend, site):
+    site.run("""
+        import multiprocessing, pickle, anypickle
+        class Parent: pass
+        class Child(anypickle.Serializable):
+            def __call__(self): assert self.parent.child is self
+        parent = Parent()
+        parent.child = Child()
+        parent.child.parent = parent
+        copy = pickle.loads(pickle.dumps(parent))
+        assert copy.child.parent is copy
+
+        process = multiprocessing.get_context("spawn").Process(target=parent.child)
+        process.start()
+        process.join(60)
+        assert process.exitcode == 0
+    """)
+
+
 @pytest.mark.parametrize("obj", [Holder(f=lambda: 1), Holder(deep=[local_instance()])])
 def test_the_pickle_backend_gives_no_help(obj):
     with anypickle.backend("pickle"), pytest.raises(anypickle.DumpError, match="backend 'pickle'"):
@@ -163,7 +246,7 @@ class CountsReductions:
         return int, ()
 
 
-@pytest.mark.parametrize("shape", [samples.Plain, samples.TupleState])
+@pytest.mark.parametrize("shape", [samples.Plain, samples.Mapped, samples.OwnReduce])
 @pytest.mark.parametrize("dumps", [pickle.dumps, pickle._dumps])
 def test_a_shared_container_is_probed_once(shape, dumps):
     shared = [CountsReductions() for _ in range(200)]

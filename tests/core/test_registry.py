@@ -116,6 +116,12 @@ def test_malformed_entry_points_harm_no_other_plugin(site):
     """)
 
 
+def test_unreadable_metadata_harms_no_backend(site):
+    site.distribution("acme", ["marshal"], plugin_source("marshal"))
+    (site.folder / "acme-1.2.dist-info/METADATA").write_bytes(b"Name: acme\nAuthor: Ren\xe9")
+    site.run("import anypickle; assert {'auto', 'marshal'} <= set(anypickle.available_backends())")
+
+
 def test_a_backend_that_fails_to_start_names_its_distribution(site):
     site.distribution("acme", ["bad"], plugin_source("bad", body="def __init__(self): 1 / 0"))
     site.run("""

@@ -1,7 +1,10 @@
+import bz2
 import gzip
 import io
+import lzma
 import os
 import pickle
+import random
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -80,6 +83,15 @@ def test_a_damaged_header_does_not_wait_for_more_on_an_open_socket():
             with pytest.raises(anypickle.LoadError) as caught:
                 anypickle.load(reader)
             assert caught.value.__cause__ is None
+
+
+@pytest.mark.parametrize("library", [bz2, gzip, lzma])
+@pytest.mark.parametrize("dumps", [anypickle.dumps, pickle.dumps])
+def test_a_truncated_compressed_file_is_no_clean_end(library, dumps):
+    whole = library.compress(dumps(random.Random(0).randbytes(50_000)))
+    cut = library.open(io.BytesIO(whole[:30_000]))
+    with cut, pytest.raises(anypickle.CorruptPayloadError):
+        anypickle.load(cut)
 
 
 def test_short_reads_and_writes():

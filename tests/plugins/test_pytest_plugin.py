@@ -14,6 +14,7 @@ USES_FIXTURE = """
     def test_it(pickle_backend):
         assert anypickle.current_backend() is pickle_backend
 """
+ASYNCIO = ["-p", "asyncio", "-o", "asyncio_default_fixture_loop_scope=module"]
 NO_DILL = "import sys; sys.modules['dill'] = None"
 
 
@@ -123,8 +124,7 @@ def test_async_tests_on_a_shared_loop(run):
         async def test_after():
             assert await name() == "auto"
     """
-    options = "-p", "asyncio", "-o", "asyncio_default_fixture_loop_scope=module"
-    run(source, *options).assert_outcomes(passed=5)
+    run(source, *ASYNCIO).assert_outcomes(passed=5)
 
 
 def test_under_xdist(run):
@@ -166,7 +166,8 @@ def test_the_marker_works_without_the_fixture_and_the_fixture_by_hand(run):
     assert ids(result) == ["dill", "pickle"]
 
 
-def test_an_unchanged_suite_runs_under_every_backend(run):
+@pytest.mark.parametrize("plugins", [[], ASYNCIO], ids=["alone", "with asyncio"])
+def test_an_unchanged_suite_runs_under_every_backend(run, plugins):
     source = """
         import unittest, anypickle, pytest
         @pytest.mark.parametrize("n", [1])
@@ -185,9 +186,51 @@ def test_an_unchanged_suite_runs_under_every_backend(run):
                 raise KeyError
     """
     run(source).assert_outcomes(passed=2, xfailed=1)
-    result = run(source, "--pickle-backend-all")
+    result = run(source, "--pickle-backend-all", *plugins)
     result.assert_outcomes(passed=6, failed=2, xfailed=4)
-    assert ids(result, "FAILED") == ["pickle-1", "pickle"]
+    assert ids(result, "FAILED") == ["pickle-1"]
+    result.stdout.fnmatch_lines(["*TestOld(pickle)::test_method FAILED*"])
+
+
+def test_late_markers_narrow_too(run):
+    source = """
+        import unittest, anypickle, pytest
+        only_dill = pytest.mark.pickle_backends("dill")
+        @pytest.mark.parametrize("n", [pytest.param(1, marks=only_dill)])
+        def test_param(pickle_backend, n): pass
+        @pytest.mark.pickle_backends("dill", "pickle")
+        class TestMarked(unittest.TestCase):
+            @only_dill
+            def test_method(self):
+                assert anypickle.current_backend().name == "dill"
+        class TestUnmarked(unittest.TestCase):
+            @only_dill
+            def test_method(self): pass
+    """
+    result = run(source)
+    result.assert_outcomes(passed=2, skipped=4, errors=1)
+    result.stdout.fnmatch_lines(["*put it on the class*"])
+    run(source, "test_sample.py::TestMarked::test_method").assert_outcomes(passed=1, skipped=1)
+
+
+def test_hypothesis_methods_run_under_every_backend(run):
+    source = """
+        from hypothesis import given, strategies
+        class TestIt:
+            @given(strategies.booleans())
+            def test_method(self, flag): pass
+    """
+    assert ids(run(source, "-p", "hypothesispytest", "--pickle-backend-all")) == ALL
+
+
+def test_a_projects_own_fixture_of_the_same_name_is_left_alone(run):
+    result = run("""
+        import pytest
+        @pytest.fixture(params=["mine"])
+        def pickle_backend(request): return request.param
+        def test_it(pickle_backend): pass
+    """)
+    assert ids(result) == ["mine"]
 
 
 def test_a_missing_backend_is_a_skip(run, pytester):
@@ -230,4 +273,4 @@ def test_a_marker_that_cannot_be_met_is_an_error(run, pytester, mark, text):
 
 def test_asking_for_the_fixture_too_late_is_explained(run):
     result = run("def test_it(request): request.getfixturevalue('pickle_backend')")
-    result.stdout.fnmatch_lines(["*must be an argument of the test*"])
+    result.stdout.fnmatch_lines(["*Make pickle_backend an argument*"])

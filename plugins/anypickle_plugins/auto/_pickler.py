@@ -4,7 +4,7 @@ import copyreg
 import functools
 import io
 import pickle
-from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import anypickle
@@ -12,7 +12,7 @@ from anypickle import toolkit
 
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
 _ONLY_CLOUDPICKLE_WRITES = {CellType, CodeType, MappingProxyType, ModuleType}
-_ONLY_CLOUDPICKLE_WRITES |= {classmethod, property, staticmethod}
+_ONLY_CLOUDPICKLE_WRITES |= {MethodType, classmethod, property, staticmethod}
 
 
 class AutoPickler(pickle.Pickler):
@@ -27,6 +27,8 @@ class AutoPickler(pickle.Pickler):
         if kind is CodeType:
             self.wrote_bytecode = True
         if kind in copyreg.dispatch_table:
+            return NotImplemented
+        if kind is MethodType and toolkit.is_found_by_name(obj):
             return NotImplemented
         if kind is FunctionType or issubclass(kind, type):
             return NotImplemented if _goes_by_name(obj) else self._cloud.reducer_override(obj)

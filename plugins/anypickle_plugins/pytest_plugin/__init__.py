@@ -3,7 +3,7 @@
 import contextlib
 import unittest
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
@@ -11,7 +11,6 @@ import anypickle
 
 from ._choosing import Candidate, candidates_for, check_run_options
 
-_FIXTURE = "pickle_backend"
 _VARIABLE = "ANYPICKLE_BACKEND"
 _CLASS_CANDIDATE = pytest.StashKey[Candidate]()
 
@@ -49,61 +48,84 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if _FIXTURE in metafunc.fixturenames:
-        if _is_parametrized_by_hand(metafunc.definition):
-            return
-        fixture = _FIXTURE
-    elif _runs_per_backend(metafunc.definition):
-        fixture = "_pickle_backend_first"
-    else:
-        return
-    candidates = candidates_for(metafunc.definition)
-    metafunc.parametrize(fixture, candidates, ids=[c.name for c in candidates], indirect=True)
+    node = metafunc.definition
+    wants_it = "_pickle_backend_wanted" in metafunc.fixturenames or _runs_per_backend(node)
+    if wants_it and not _is_parametrized_by_hand(node):
+        candidates = candidates_for(node)
+        ids = [candidate.name for candidate in candidates]
+        metafunc.parametrize("_pickle_backend_in_force", candidates, ids=ids, indirect=True)
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_pycollect_makeitem(
-    collector: pytest.Module | pytest.Class, name: str, obj: object
-) -> Generator[None, Any, Any]:
+def pytest_pycollect_makeitem(obj: object) -> Generator[None, Any, Any]:
     """pytest cannot parametrize a `unittest.TestCase`, so collect it once per backend."""
-    node = yield
-    is_case = isinstance(obj, type) and issubclass(obj, unittest.TestCase)
-    if not (is_case and isinstance(node, pytest.Class) and node.obj and _runs_per_backend(node)):
-        return node
-    twins = []
+    made = yield
+    if not made or not (isinstance(obj, type) and issubclass(obj, unittest.TestCase)):
+        return made
+    return [twin for node in (made if isinstance(made, list) else [made]) for twin in _twins(node)]
+
+
+def _twins(node: Any) -> Iterator[Any]:
+    # A class's markers are read along with its `obj`.
+    if not (isinstance(node, pytest.Class) and node.obj and _runs_per_backend(node)):
+        yield node
+        return
     for candidate in candidates_for(node):
-        twin = type(node).from_parent(collector, name=f"{name}[{candidate.name}]")
-        twin.obj = obj
-        twin.own_markers += node.own_markers
-        twin.keywords.update({mark.name: mark for mark in node.own_markers})
+        nodeid = f"{node.nodeid}({candidate.name})"  # pytest keeps brackets for functions
+        twin = type(node).from_parent(node.parent, name=node.name, nodeid=nodeid)
         twin.stash[_CLASS_CANDIDATE] = candidate
-        twins.append(twin)
-    return twins
+        twin.extra_keyword_matches.add(candidate.name)
+        yield twin
 
 
 @pytest.fixture
-def pickle_backend(request: pytest.FixtureRequest) -> Iterator[anypickle.Backend]:
+def pickle_backend(
+    request: pytest.FixtureRequest,
+    _pickle_backend_wanted: None,
+    _pickle_backend_in_force: anypickle.Backend | None,
+) -> Iterator[anypickle.Backend]:
     """Runs the test once per backend, which is in force in its threads and child processes too."""
-    candidate = _candidate_of(request)
+    if hasattr(request, "param"):
+        with _in_force(Candidate(request.param, is_named=True)) as backend:
+            yield backend
+    elif _pickle_backend_in_force is None:
+        _fail_unparametrized()
+    else:
+        yield _pickle_backend_in_force
+
+
+@pytest.fixture
+def _pickle_backend_wanted() -> None:
+    """Tells our `pickle_backend` from a project's own fixture of that name."""
+
+
+@pytest.fixture(autouse=True)
+def _pickle_backend_in_force(request: pytest.FixtureRequest) -> Iterator[anypickle.Backend | None]:
+    """Autouse, so that the backend is in force before the test's other fixtures are set up."""
+    item, owner = request.node, request.node.getparent(pytest.Class)
+    candidate = getattr(request, "param", owner and owner.stash.get(_CLASS_CANDIDATE, None))
+    is_marked = item.get_closest_marker("pickle_backends")
     if candidate is None:
-        pytest.fail(
-            "pickle_backend must be an argument of the test or of one of its fixtures. "
-            "On a unittest.TestCase, mark the class with @pytest.mark.pickle_backends.",
-            pytrace=False,
-        )
+        if is_marked and not _is_parametrized_by_hand(item):
+            _fail_unparametrized()
+        yield None
+        return
+    # Markers on a pytest.param, or on a TestCase's method, were not yet known at collection.
+    if is_marked and candidate.name not in (other.name for other in candidates_for(item)):
+        pytest.skip(f"not marked for backend {candidate.name!r}")
+    # By this marker hypothesis knows that a method will run on several instances.
+    item.add_marker(pytest.mark.parametrize("pickle_backend", [candidate.name]))
     with _in_force(candidate) as backend:
         yield backend
 
 
-@pytest.fixture(autouse=True)
-def _pickle_backend_first(request: pytest.FixtureRequest) -> Iterator[None]:
-    """Puts the backend in force before the test's other fixtures are set up."""
-    with contextlib.ExitStack() as stack:
-        if _FIXTURE in request.fixturenames:
-            request.getfixturevalue(_FIXTURE)
-        elif candidate := _candidate_of(request):
-            stack.enter_context(_in_force(candidate))
-        yield
+def _fail_unparametrized() -> NoReturn:
+    pytest.fail(
+        "this test was not collected once per backend. Make pickle_backend an argument of the "
+        "test or of one of its fixtures, or put @pytest.mark.pickle_backends on the function. "
+        "For a unittest.TestCase, put it on the class.",
+        pytrace=False,
+    )
 
 
 def _runs_per_backend(node: pytest.Item | pytest.Collector) -> bool:
@@ -115,17 +137,11 @@ def _runs_per_backend(node: pytest.Item | pytest.Collector) -> bool:
 def _is_parametrized_by_hand(node: pytest.Item) -> bool:
     for mark in node.iter_markers("parametrize"):
         names = mark.args[0] if mark.args else mark.kwargs["argnames"]
-        if _FIXTURE in (names.replace(",", " ").split() if isinstance(names, str) else names):
+        if "pickle_backend" in (
+            names.replace(",", " ").split() if isinstance(names, str) else names
+        ):
             return True
     return False
-
-
-def _candidate_of(request: pytest.FixtureRequest) -> Candidate | None:
-    if hasattr(request, "param"):
-        param = request.param
-        return param if isinstance(param, Candidate) else Candidate(param, is_named=True)
-    owner = request.node.getparent(pytest.Class)
-    return owner.stash.get(_CLASS_CANDIDATE, None) if owner else None
 
 
 @contextlib.contextmanager
