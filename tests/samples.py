@@ -203,3 +203,20 @@ class SeesBackend:
 def report_and_count(holder):
     holder.counter.value += 1
     holder.queue.put(holder.function(20))
+
+
+class QuotaError(Exception):
+    def __init__(self, used, limit):
+        super().__init__(f"{used}/{limit}")
+
+
+@dataclasses.dataclass(unsafe_hash=True)
+class Town:
+    name: str
+    links: set = dataclasses.field(default_factory=set, compare=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Edge:
+    start: Town
+    end: Town

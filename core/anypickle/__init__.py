@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ._backend import Backend
+from ._by_value import by_value
 from ._dump import dump, dumps
 from ._errors import (
     AnypickleError,
@@ -44,6 +45,7 @@ __all__ = [
     "UnknownBackendError",
     "available_backends",
     "backend",
+    "by_value",
     "current_backend",
     "describe",
     "dump",

@@ -24,6 +24,15 @@ def dumps(
     buffer_callback: BufferCallback | None = None,
 ) -> bytes:
     """Serialize `obj` with the given backend, or else the one in force."""
+    if backend is None and protocol is None and buffer_callback is None:
+        chosen = current_backend()
+        # It is in force already, and opening a scope would double the time of a small dump.
+        if chosen._intercepts_serializables:
+            try:
+                chunks, has_bytecode = chosen.encode(obj, DEFAULT_PROTOCOL, None)
+            except Exception as error:
+                raise _dump_error(obj, chosen, [(chosen, error)]) from _original(error)
+            return b"".join(frame(chosen, DEFAULT_PROTOCOL, chunks, has_bytecode))
     return b"".join(_pieces(obj, protocol, backend, buffer_callback))
 
 
@@ -67,7 +76,7 @@ def first_success(obj: Any, chosen: Backend, write: Callable[[Backend], Result])
                     return write(link)
             except Exception as error:
                 failures.append((link, error))
-        raise _dump_error(obj, chosen, failures) from failures[-1][1]
+        raise _dump_error(obj, chosen, failures) from _original(failures[-1][1])
     finally:
         failures.clear()  # their tracebacks lead back here, and would keep `obj` alive
 
@@ -105,6 +114,12 @@ def _dump_error(obj: Any, chosen: Backend, failures: Failures) -> DumpError:
         f"cannot serialize {type(obj).__name__} with backend {chosen.name!r}\n"
         + textwrap.indent("\n".join(lines), "  ")
     )
+
+
+def _original(error: BaseException) -> BaseException:
+    while isinstance(error, DumpError) and error.__cause__ is not None:
+        error = error.__cause__
+    return error
 
 
 def _reason(error: Exception) -> str:

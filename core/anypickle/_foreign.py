@@ -19,6 +19,7 @@ from ._channel import Blanks, Channel
 from ._pickler_backend import PicklerBackend
 from ._probe import ATOMS, Probe, map_fields
 from ._selection import current_backend
+from ._stand_ins import Call, Later
 from ._state import padded
 
 # Above this cost, a probe's findings are worth keeping for the rest of the dump.
@@ -64,31 +65,12 @@ def _identify_dump(caller: FrameType | None, pickler: object) -> object:
     return threading.get_ident(), id(caller), caller.f_lasti
 
 
-class _Step:
-    """Stands for the result of a call, which is decided only when the pickler reaches it."""
-
-    def __init__(self, decide: Callable[..., tuple[Any, ...]], *arguments: Any) -> None:
-        self._decide, self._arguments = decide, arguments
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._decide(*self._arguments)
-
-
-def _call(function: Callable[..., Any], *arguments: Any) -> tuple[Any, ...]:
-    return function, arguments
-
-
-class _Keeper:
+class _Keeper(Call):
     """Loads as the constructor that it stands for. In the memo, it keeps the session alive."""
 
     def __init__(self, constructor: Callable[..., Any], session: "_Session") -> None:
-        self._constructor, self._session = constructor, session
-
-    def __call__(self, *arguments: Any) -> Any:
-        return self._constructor(*arguments)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return operator.getitem, ((self._constructor,), 0)
+        super().__init__(operator.getitem, (constructor,), 0)
+        self._session = session
 
 
 class _Session:
@@ -101,9 +83,9 @@ class _Session:
         self._reduced: set[int] = set()
         self._blanks: Blanks = {}
         self._channel: Channel | None = None
-        self._carriers: weakref.WeakValueDictionary[int, _Step] | None = None
+        self._carriers: weakref.WeakValueDictionary[int, Later] | None = None
         self._nesting = 0
-        self._waiting: list[_Step] = []
+        self._waiting: list[Call] = []
         self._is_kept = False
         self._has_failed = False
 
@@ -138,7 +120,7 @@ class _Session:
         state = map_fields(obj, state, self._field)
         if self._nesting < _DEEPEST_NESTING or setter is not None:
             return state
-        self._waiting.append(_Step(_call, _rebuild.set_state, obj, state))
+        self._waiting.append(Call(_rebuild.set_state, obj, state))
         return None
 
     def _field(self, value: Any) -> Any:
@@ -146,21 +128,21 @@ class _Session:
             return value
         if self._carriers is None:
             self._carriers, self._is_kept = weakref.WeakValueDictionary(), True
-        return self._carriers.setdefault(id(value), _Step(self._carry, value, [value]))
+        return self._carriers.setdefault(id(value), Later(self._carry, value, [value]))
 
     # A carrier takes three steps, since each depends on what the pickler wrote in the one before.
 
     def _carry(self, value: Any, roots: list[Any]) -> tuple[Any, ...]:
         """Show the channel to the pickler, which reveals whether it is the same pickler."""
         self._is_kept = True
-        return _rebuild.last, (self._open_channel(), _Step(self._borrow, value, roots))
+        return _rebuild.last, (self._open_channel(), Later(self._borrow, value, roots))
 
     def _borrow(self, value: Any, roots: list[Any]) -> tuple[Any, ...]:
         """Have the pickler write its share first, with any carriers in that."""
         inside, outside = self._probe.border(roots, self._open_channel().delivered)
         outside = [obj for obj in outside if id(obj) not in self._blanks]
         self._nesting += 1
-        return _rebuild.last, (*outside, _Step(self._write, value, inside, outside))
+        return _rebuild.last, (*outside, Later(self._write, value, inside, outside))
 
     def _write(self, value: Any, inside: set[int], outside: list[Any]) -> tuple[Any, ...]:
         self._nesting -= 1
@@ -177,7 +159,7 @@ class _Session:
         if not self._waiting:
             return call
         waiting, self._waiting = self._waiting, []
-        return _rebuild.first, (_Step(_call, call[0], *call[1]), *waiting)
+        return _rebuild.first, (Call(call[0], *call[1]), *waiting)
 
     def _open_channel(self) -> Channel:
         if self._channel is None or self._channel.is_stale:

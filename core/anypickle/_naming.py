@@ -14,11 +14,15 @@ _MAIN_NAMES = ("__main__", "__mp_main__")
 def is_importable(obj: Any, name: str | None = None) -> bool:
     """Whether `obj` is what its module holds under `name`, by default its qualified name."""
     name = name or obj.__qualname__
-    module_name = getattr(obj, "__module__", None) or pickle.whichmodule(obj, name)  # type: ignore[attr-defined]
+    module_name = _module_name(obj, name)
     found: Any = sys.modules.get(module_name) if isinstance(module_name, str) else None
     for part in name.split("."):
         found = getattr(found, part, None)
     return found is obj
+
+
+def _module_name(obj: Any, name: str) -> object:
+    return getattr(obj, "__module__", None) or pickle.whichmodule(obj, name)  # type: ignore[attr-defined]
 
 
 def is_found_by_name(method: MethodType) -> bool:
@@ -31,7 +35,7 @@ def is_found_by_name(method: MethodType) -> bool:
 
 def is_from_main(obj: Any) -> bool:
     """Whether `obj` was defined in the running script or notebook."""
-    return getattr(obj, "__module__", None) in _MAIN_NAMES
+    return _module_name(obj, getattr(obj, "__qualname__", "")) in _MAIN_NAMES
 
 
 def main_is_interactive() -> bool:

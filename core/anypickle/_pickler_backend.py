@@ -6,10 +6,11 @@ import io
 import pickle
 from collections.abc import Mapping
 from collections.abc import Set as AbstractSet
-from types import CodeType, MappingProxyType, MethodType, SimpleNamespace
+from types import CodeType, FunctionType, MappingProxyType, MethodType, SimpleNamespace
 from typing import Any, final
 
 from ._backend import Backend, BufferCallback, Chunks
+from ._by_value import is_marked
 from ._naming import is_found_by_name, is_interactive_definition
 from ._payload import DEFAULT_PROTOCOL, views_of
 from ._state import state_reducer
@@ -44,7 +45,8 @@ class PicklerBackend(Backend):
             return False
         if type(obj) is MethodType:
             return not is_found_by_name(obj)
-        return is_interactive_definition(obj)
+        is_definition = issubclass(type(obj), type | FunctionType)
+        return is_interactive_definition(obj) or (is_definition and is_marked(obj))
 
     def encode(
         self, obj: Any, protocol: int, buffer_callback: BufferCallback | None

@@ -1,5 +1,6 @@
 """Helpers for plugin authors who write a `Pickler` of their own."""
 
+from ._by_value import is_marked, module_contents
 from ._naming import (
     globals_used,
     is_found_by_name,
@@ -7,13 +8,20 @@ from ._naming import (
     is_importable,
     main_is_interactive,
 )
+from ._rebuild import set_state
+from ._stand_ins import Call, Later
 from ._state import state_reducer
 
 __all__ = [
+    "Call",
+    "Later",
     "globals_used",
     "is_found_by_name",
     "is_from_main",
     "is_importable",
+    "is_marked",
     "main_is_interactive",
+    "module_contents",
+    "set_state",
     "state_reducer",
 ]

@@ -1,14 +1,99 @@
 """The default backend: by name where the receiver can import a thing, by value where not."""
 
-import anypickle
+import pickle
+import re
+from collections.abc import Callable
+from types import FunctionType, MethodType, SimpleNamespace
+from typing import Any, Literal
 
+import anypickle
+from anypickle import toolkit
+
+from ._job import Job
 from ._pickler import AutoPickler
+
+# An idle pickler keeps its memo's table, and clears all of it after each dump.
+_LARGEST_REUSED = 2048
+_MISSING_FROM_MAIN = re.compile(r"module (named )?'__(mp_)?main__'")
 
 
 class AutoBackend(anypickle.PicklerBackend):
+    """Unless `main` says otherwise, a script's definitions go by name, a notebook's by value."""
+
     name = "auto"
     capabilities = frozenset({"objects", "functions", "classes", "buffers"})
     pickler_class = AutoPickler
+
+    def __init__(self, *, main: Literal["name", "value"] | None = None) -> None:
+        if main not in (None, "name", "value"):
+            raise ValueError(f"main must be 'name' or 'value', not {main!r}")
+        self._main = main
+        self.pickler_options = {"main": main}
+        # Making a pickler takes longer than writing a small dict.
+        self._idle: list[tuple[AutoPickler, list[Any]]] = []
+
+    def encode(
+        self, obj: Any, protocol: int, buffer_callback: Callable[[Any], object] | None
+    ) -> tuple[list[Any], bool]:
+        is_usual = protocol == 5 and buffer_callback is None
+        try:
+            pickler, chunks = self._idle.pop() if is_usual else self._new(protocol, buffer_callback)
+        except IndexError:
+            pickler, chunks = self._new(protocol, buffer_callback)
+        pickler.root = obj
+        try:
+            _dump(pickler, obj)
+        except Exception as error:
+            self._blame_main(obj, pickler.job, error)
+            raise
+        if pickler.job is None and is_usual and len(chunks) == 1:
+            body = chunks.pop()
+            if len(body) < _LARGEST_REUSED:
+                pickler.root = None
+                pickler.clear_memo()
+                self._idle.append((pickler, chunks))
+            return [body], False
+        return chunks, pickler.wrote_bytecode
+
+    def decode(self, body: memoryview, **pickle_options: Any) -> Any:
+        try:
+            return pickle.loads(body, **pickle_options)
+        except (AttributeError, ImportError) as error:
+            if not _MISSING_FROM_MAIN.search(str(error)):
+                raise
+            raise anypickle.LoadError(
+                "the payload names a definition in the script that wrote it, and this process's "
+                f'__main__ lacks it ({error}). Write it under backend("auto", main="value"), '
+                "or move the definition into a module that both sides import."
+            ) from error
+
+    def must_carry(self, obj: Any) -> bool:
+        from . import _sentinels
+
+        if type(obj) is MethodType:
+            return not toolkit.is_found_by_name(obj)
+        job = Job(AutoPickler, None, 5, self._main)
+        if issubclass(type(obj), type | FunctionType):
+            return job.sends_code_of(obj)
+        return _sentinels.locate(job, obj) is not None
+
+    def _new(self, protocol: int, buffer_callback: Any) -> tuple[AutoPickler, list[Any]]:
+        chunks: list[Any] = []
+        file = SimpleNamespace(write=chunks.append)
+        return AutoPickler(file, protocol, buffer_callback=buffer_callback, main=self._main), chunks
+
+    def _blame_main(self, obj: Any, job: Job | None, error: Exception) -> None:
+        if self._main is not None or job is None or not job.sent_main_by_value:
+            return
+        if Job(AutoPickler, obj, job.protocol, "name").can_write(obj):
+            reason = str(error) if isinstance(error, anypickle.DumpError) else repr(error)
+            raise anypickle.DumpError(
+                f"{reason}\nThis fails only because definitions in an interactive __main__ travel "
+                'by value. If the receiver has them too, use backend("auto", main="name").'
+            ) from error
+
+
+_dump = pickle.Pickler.dump
 
 
 @anypickle.hookimpl

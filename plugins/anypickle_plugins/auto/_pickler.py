@@ -1,57 +1,43 @@
-"""One pass of the C pickler, which turns to cloudpickle only for what needs it."""
+"""One pass of the C pickler, which asks for a repair only once per type."""
 
-import copyreg
-import functools
-import io
 import pickle
-from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
-import anypickle
-from anypickle import toolkit
+from ._job import Job
 
-_SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
-_ONLY_CLOUDPICKLE_WRITES = {CellType, CodeType, MappingProxyType, ModuleType}
-_ONLY_CLOUDPICKLE_WRITES |= {MethodType, classmethod, property, staticmethod}
+_NOTHING: frozenset[type] = frozenset()
 
 
 class AutoPickler(pickle.Pickler):
-    wrote_bytecode = False
+    __slots__ = ("_main", "_plain", "_protocol", "job", "root")
 
-    def __init__(self, file: Any, protocol: int, **options: Any) -> None:
-        super().__init__(file, protocol, **options)
-        self._protocol = protocol
+    def __init__(
+        self, file: Any, protocol: int, *, buffer_callback: Any = None, main: str | None = None
+    ) -> None:
+        super().__init__(file, protocol, buffer_callback=buffer_callback)
+        self._protocol, self._main = protocol, main
+        self._plain: set[type] | frozenset[type] = _NOTHING
+        self.root: Any = None
+        #: Made at the first object that is not a built-in container or scalar.
+        self.job: Job | None = None
+
+    @property
+    def wrote_bytecode(self) -> bool:
+        return self.job is not None and self.job.wrote_bytecode
+
+    def dump(self, obj: Any) -> None:
+        self.root = obj
+        if self.job is not None:
+            self.job.start(obj)
+        super().dump(obj)
 
     def reducer_override(self, obj: Any) -> Any:
-        kind = type(obj)
-        if kind is CodeType:
-            self.wrote_bytecode = True
-        if kind in copyreg.dispatch_table:
+        if type(obj) in self._plain:
             return NotImplemented
-        if kind is MethodType and toolkit.is_found_by_name(obj):
-            return NotImplemented
-        if kind is FunctionType or issubclass(kind, type):
-            return NotImplemented if _goes_by_name(obj) else self._cloud.reducer_override(obj)
-        if reducer := toolkit.state_reducer(kind):
-            return reducer(obj, self._protocol)
-        if kind in _ONLY_CLOUDPICKLE_WRITES or "_cloud" in vars(self):
-            reduce = self._cloud.dispatch_table.get(kind)
-            return reduce(obj) if reduce else NotImplemented
-        return NotImplemented
+        return (self.job or self.begin()).reduce(obj)
 
-    @functools.cached_property
-    def _cloud(self) -> Any:
-        try:
-            import cloudpickle
-        except ImportError as error:
-            raise anypickle.DumpError(
-                "part of it must travel by value, which needs cloudpickle. "
-                "Install it with: pip install cloudpickle"
-            ) from error
-        return cloudpickle.Pickler(io.BytesIO(), self._protocol)
-
-
-def _goes_by_name(definition: Any) -> bool:
-    if toolkit.is_from_main(definition) and toolkit.main_is_interactive():
-        return False
-    return toolkit.is_importable(definition) or definition in _SINGLETON_TYPES
+    def begin(self) -> Job:
+        # A subclass's persistent ids decide what is part of the graph, in rehearsals too.
+        self.job = Job(type(self), self.root, self._protocol, self._main)
+        self._plain = self.job.plain
+        return self.job

@@ -1,7 +1,7 @@
 """dill's `Pickler`, with the backend's additions."""
 
 import io
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import dill
@@ -21,23 +21,34 @@ _FUNCTION_ATTRIBUTES = (
 
 
 class DillPickler(dill.Pickler):  # type: ignore[misc]
+    _main: ModuleType
+
     def __init__(
         self, *args: Any, recurse: bool, overwrite_files: bool, fmode: int, **kwargs: Any
     ) -> None:
         # dill's own search for globals never ends on a function that reaches itself.
         super().__init__(*args, recurse=False, fmode=fmode, **kwargs)
+        self._real_main: ModuleType = self._main
         self._takes_globals = recurse
         self._may_overwrite = overwrite_files
         self._file_mode = fmode
         self._stand_ins: dict[FunctionType, FunctionType] = {}
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        self._session, self._main = False, self._real_main
         kind = type(obj)
         if kind is FunctionType:
-            if self._takes_globals and (
-                obj.__module__ == "__main__" or not toolkit.is_importable(obj)
-            ):
+            is_nameless = obj.__module__ == "__main__" or not toolkit.is_importable(obj)
+            if (is_nameless and self._takes_globals) or toolkit.is_marked(obj):
                 obj = self._with_own_globals(obj)
+        elif id(obj) in self.memo:
+            pass
+        elif kind is ModuleType and toolkit.is_marked(obj):
+            self.save_reduce(ModuleType, (obj.__name__,), toolkit.module_contents(obj), obj=obj)
+            return
+        elif issubclass(kind, type) and toolkit.is_marked(obj):
+            # dill's only switch for this: it writes by value what the session's module defines.
+            self._session, self._main = True, ModuleType(obj.__module__)
         elif kind in self.dispatch and issubclass(kind, io.IOBase) and not self._may_overwrite:
             self._refuse_if_destructive(obj)
         super().save(obj, save_persistent_id)

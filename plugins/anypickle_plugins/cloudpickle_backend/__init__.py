@@ -9,9 +9,9 @@ class CloudpickleBackend(anypickle.PicklerBackend):
     capabilities = frozenset({"objects", "functions", "classes", "buffers"})
 
     def __init__(self) -> None:
-        import cloudpickle
+        from ._pickler import CloudPickler
 
-        self.pickler_class = cloudpickle.Pickler
+        self.pickler_class = CloudPickler
 
 
 @anypickle.hookimpl

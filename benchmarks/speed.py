@@ -1,0 +1,179 @@
+"""Times anypickle's `auto` beside pickle, cloudpickle and dill, and prints ratios.
+
+    python benchmarks/speed.py [--quick]
+
+The contenders take turns within each round. A ratio is the median of the rounds' ratios.
+"""
+
+import argparse
+import functools
+import gc
+import os
+import pickle
+import platform
+import statistics
+import subprocess
+import sys
+import time
+import tracemalloc
+
+import cloudpickle
+import dill
+import workloads
+
+import anypickle
+
+PEERS = {
+    "pickle": functools.partial(pickle.dumps, protocol=5),
+    "cloudpickle": cloudpickle.dumps,
+    "dill": functools.partial(dill.dumps, protocol=5),
+}
+
+
+class Bench:
+    def __init__(self, quick):
+        self.rounds, self.seconds = (1, 0.001) if quick else (21, 0.03)
+
+    def ratio(self, ours, theirs):
+        """Each argument is a function and what to call it with."""
+        repeats = [max(1, int(self.seconds / self._time(*each, 1))) for each in (ours, theirs) * 2]
+        return statistics.median(
+            self._time(*ours, repeats[2]) / self._time(*theirs, repeats[3])
+            for _ in range(self.rounds)
+        )
+
+    @staticmethod
+    def _time(function, argument, repeats):
+        gc.collect()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            function(argument)
+        return (time.perf_counter() - start) / repeats
+
+    def in_new_processes(self, *programs):
+        """Milliseconds for each (setup, timed) pair of statements."""
+        template = "import time\n{}\nt = time.perf_counter()\n{}\nprint(time.perf_counter() - t)"
+        rounds = [
+            [
+                float(subprocess.check_output([sys.executable, "-c", template.format(*program)]))
+                for program in programs
+            ]
+            for _ in range(self.rounds)
+        ]
+        return [1000 * statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def peak_memory(function, *arguments):
+    tracemalloc.start()
+    function(*arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def verdict(value, limit):
+    return f"{limit:.2f}" + ("" if value <= limit else " MISSED")
+
+
+def row(*cells):
+    print(
+        "|", " | ".join(f"{c:.2f}" if isinstance(c, float) else c for c in cells), "|", flush=True
+    )
+
+
+def table(*headings):
+    print()
+    row(*headings)
+    print("|" + "---|" * len(headings))
+
+
+def dumping(bench):
+    table("`dumps` of", *(f"x {name}" for name in PEERS), "Target")
+    for label, make, peer, limit in [
+        ("a three-key dict", workloads.small_dict, "cloudpickle", 1.0),
+        ("20,000 dict records", workloads.records, "pickle", 1.15),
+        ("20,000 instances", workloads.instances, "pickle", 1.35),
+        (
+            "the same and a closure",
+            lambda: [*workloads.instances(), workloads.closure()],
+            "cloudpickle",
+            0.6,
+        ),
+        ("one closure", workloads.closure, "cloudpickle", 1.0),
+        ("a 64 MB array", workloads.array, "pickle", 1.25),
+    ]:
+        obj = make()
+        ratios = {
+            name: bench.ratio((anypickle.dumps, obj), (dumps, obj))
+            for name, dumps in PEERS.items()
+            if name != "pickle" or "closure" not in label
+        }
+        cells = (ratios.get(name, "fails") for name in PEERS)
+        row(label, *cells, f"{peer}: {verdict(ratios[peer], limit)}")
+
+
+def everything_else(bench):
+    def report(label, value, limit=None):
+        row(label, value, "" if limit is None else verdict(value, limit))
+
+    table("Measure", "Ratio", "Target")
+    for label, make in [
+        ("records", workloads.records),
+        ("instances", workloads.instances),
+        ("array", workloads.array),
+    ]:
+        obj = make()
+        ours, theirs = (anypickle.loads, anypickle.dumps(obj)), (pickle.loads, pickle.dumps(obj, 5))
+        report(f"`loads` of the {label}, to `pickle.loads`", bench.ratio(ours, theirs), 1.2)
+
+    report(
+        "Peak memory of `dumps`, to the array", peak_memory(anypickle.dumps, obj) / obj.nbytes, 1.2
+    )
+    with open(os.devnull, "wb") as file:
+        report(
+            "Peak memory of `dump`, to the array",
+            peak_memory(anypickle.dump, obj, file) / obj.nbytes,
+        )
+
+    ordinary, routed = workloads.instances(), workloads.instances(cls=workloads.SerializableRecord)
+    for label, dumps, limit in (
+        ("anypickle", anypickle.dumps, 2.5),
+        ("pickle", PEERS["pickle"], None),
+    ):
+        ratio = bench.ratio((dumps, routed), (dumps, ordinary))
+        report(f"`Serializable` to ordinary instances, under `{label}.dumps`", ratio, limit)
+
+    for label, make in ("instances", workloads.instances), ("closures", workloads.closures):
+        few, many = make(2_000), make(20_000)
+        ratio = bench.ratio((anypickle.dumps, many), (anypickle.dumps, few))
+        report(f"Time for 20,000 {label}, to 2,000", ratio)
+        ratio = peak_memory(anypickle.dumps, many) / peak_memory(anypickle.dumps, few)
+        report(f"Memory for 20,000 {label}, to 2,000", ratio)
+
+    ours, theirs, first, first_closure = bench.in_new_processes(
+        ("", "import anypickle"),
+        ("", "import cloudpickle"),
+        ("import anypickle", "anypickle.dumps({})"),
+        ("import anypickle", "anypickle.dumps(lambda: 1)"),
+    )
+    report(f"`import anypickle` ({ours:.0f} ms), to `import cloudpickle`", ours / theirs, 1.0)
+    report(f"The first `dumps` ({first:.0f} ms), to `import cloudpickle`", first / theirs)
+    report(f"The same for a lambda ({first_closure:.0f} ms)", first_closure / theirs)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="one short round, to see that it runs")
+    bench = Bench(parser.parse_args().quick)
+    print(
+        f"Python {platform.python_version()}, cloudpickle {cloudpickle.__version__}, "
+        f"dill {dill.__version__}, {platform.system()} {platform.machine()}"
+    )
+    with anypickle.backend("auto"):
+        anypickle.dumps(workloads.closure())  # loads the plugin and cloudpickle
+    dumping(bench)
+    everything_else(bench)
+
+
+if __name__ == "__main__":
+    main()

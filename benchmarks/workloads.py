@@ -1,0 +1,40 @@
+"""What is timed. It is a module of its own so that its classes are importable."""
+
+import anypickle
+
+COUNT = 20_000
+
+
+class Record:
+    def __init__(self, n):
+        self.id, self.name, self.score = n, f"user{n}", n / 7
+
+
+class SerializableRecord(Record, anypickle.Serializable):
+    pass
+
+
+def small_dict():
+    return {"id": 7, "name": "seven", "score": 0.7}
+
+
+def records(count=COUNT):
+    return [{"id": n, "name": f"user{n}", "score": n / 7} for n in range(count)]
+
+
+def instances(count=COUNT, cls=Record):
+    return [cls(n) for n in range(count)]
+
+
+def closure(factor=3):
+    return lambda x: x * factor
+
+
+def closures(count=COUNT):
+    return [closure(n) for n in range(count)]
+
+
+def array():
+    import numpy
+
+    return numpy.random.default_rng(0).random(8 * 2**20)

@@ -1,0 +1,38 @@
+"""Every use of cloudpickle's private names. Importing this module imports cloudpickle."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from cloudpickle import cloudpickle
+
+#: Reducers for the interpreter's own types, such as code objects and descriptors.
+REDUCERS: Mapping[type, Callable[[Any], tuple[Any, ...]]] = cloudpickle.Pickler._dispatch_table
+
+
+def tracking_id(definition: Any) -> str:
+    """The id under which this process and all others know a class or type variable."""
+    return str(cloudpickle._get_or_create_tracker_id(definition))
+
+
+def tracked(key: str) -> Any:
+    return cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.get(key)
+
+
+def track(key: str, definition: Any) -> Any:
+    """Whatever has this id already, or else `definition`, which now has it."""
+    return cloudpickle._lookup_class_or_track(key, definition)
+
+
+def reduce_interpreter_type(cls: type) -> Any:
+    """For a type that only the `types` module names, such as `FunctionType`."""
+    if cls not in cloudpickle._BUILTIN_TYPE_NAMES:
+        return NotImplemented
+    return cloudpickle._class_reduce(cls)
+
+
+def function_by_value(pickler: Any, function: Any) -> Any:
+    return pickler._dynamic_function_reduce(function)
+
+
+def class_by_value(cls: type) -> Any:
+    return cloudpickle._dynamic_class_reduce(cls)

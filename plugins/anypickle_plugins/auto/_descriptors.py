@@ -1,0 +1,88 @@
+"""Descriptors, and the wrappers of `functools`. Caches start empty, and their locks are new."""
+
+import functools
+import gc
+import threading
+import weakref
+from types import ClassMethodDescriptorType, FunctionType, GetSetDescriptorType
+from typing import Any
+
+from anypickle.toolkit import Call
+
+from . import rebuild
+from ._job import Job, Reducer
+
+_CACHE: Any = type(functools.cache(int))
+_KEY_WRAPPER = type(functools.cmp_to_key(max))
+_DISPATCHER_CODE = functools.singledispatch(int).__code__  # type: ignore[attr-defined]
+_DISPATCHER_PARTS = ("register", "dispatch", "registry", "_clear_cache")
+# From Python 3.14 wrappers copy this function, whose closure holds the whole defining scope.
+_ANNOTATE = "__annotate__"
+
+
+def reducer_for(job: Job, kind: type) -> Reducer | None:
+    if kind is _CACHE:
+        return _reduce_cache
+    if kind is _KEY_WRAPPER:
+        return _reduce_key_wrapper
+    if kind is GetSetDescriptorType or kind is ClassMethodDescriptorType:
+        return _reduce_compiled_descriptor
+    if issubclass(kind, property | classmethod | staticmethod):
+        return _reduce_decorator
+    if issubclass(kind, functools.cached_property | functools.singledispatchmethod):
+        return _reduce_with_new_internals
+    return None
+
+
+def _without(attributes: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if name not in (*names, _ANNOTATE)}
+
+
+def _reduce_cache(job: Job, cache: Any) -> Any:
+    if hasattr(cache, "__qualname__") and job.goes_by_name(cache):
+        return NotImplemented
+    decorator = Call(functools.lru_cache, *cache.cache_parameters().values())
+    return decorator, (cache.__wrapped__,), _without(vars(cache), "cache_parameters")
+
+
+def is_dispatcher(function: FunctionType) -> bool:
+    return function.__code__ is _DISPATCHER_CODE
+
+
+def reduce_dispatcher(dispatcher: Any, attributes: dict[str, Any]) -> Any:
+    attributes["__dict__"] = _without(vars(dispatcher), *_DISPATCHER_PARTS)
+    state = list(dispatcher.registry.items()), attributes
+    return rebuild.dispatcher, (dispatcher.__name__,), state, None, None, rebuild.fill_dispatcher
+
+
+def _reduce_key_wrapper(job: Job, wrapper: Any) -> Any:
+    compare, *wrapped = (part for part in gc.get_referents(wrapper) if part is not _KEY_WRAPPER)
+    key = Call(functools.cmp_to_key, compare)
+    return (key, tuple(wrapped)) if wrapped else key.__reduce__()
+
+
+def _reduce_compiled_descriptor(job: Job, descriptor: Any) -> Any:
+    return rebuild.class_member, (descriptor.__objclass__, descriptor.__name__)
+
+
+def _reduce_decorator(job: Job, descriptor: Any) -> Any:
+    base: Any = next(b for b in (property, classmethod, staticmethod) if isinstance(descriptor, b))
+    if base is property:
+        arguments: Any = descriptor.fget, descriptor.fset, descriptor.fdel, descriptor.__doc__
+    else:
+        arguments = (descriptor.__func__,)
+    state = _without(getattr(descriptor, "__dict__", {}), "__annotations__") or None
+    return rebuild.descriptor, (type(descriptor), base, arguments), state
+
+
+def _reduce_with_new_internals(job: Job, descriptor: Any) -> Any:
+    state = dict(vars(descriptor))
+    if isinstance(descriptor, functools.cached_property):
+        if type(state.get("lock")) is not type(threading.RLock()):  # only Python 3.11 has one
+            return NotImplemented
+        state["lock"] = Call(threading.RLock)
+    elif state.get("_method_cache") is not None:
+        state["_method_cache"] = Call(weakref.WeakKeyDictionary)
+    else:
+        return NotImplemented
+    return object.__new__, (type(descriptor),), state

@@ -1,0 +1,48 @@
+"""Views and proxies. They stay live if what they show travels too."""
+
+import array
+import gc
+from collections import OrderedDict
+from types import MappingProxyType
+from typing import Any
+
+from . import rebuild
+from ._job import Job, Reducer
+
+_DICT_VIEWS = {
+    type(getattr(base(), name)()): (base, name)
+    for base in (dict, OrderedDict)
+    for name in ("keys", "values", "items")
+}
+
+
+def reducer_for(job: Job, kind: type) -> Reducer | None:
+    if kind in _DICT_VIEWS:
+        return _reduce_dict_view
+    if kind is MappingProxyType:
+        return _reduce_mapping_proxy
+    return _reduce_memoryview if kind is memoryview else None
+
+
+def _reduce_dict_view(job: Job, view: Any) -> Any:
+    base, name = _DICT_VIEWS[type(view)]
+    (mapping,) = gc.get_referents(view)
+    if name != "items" and (job.is_survey or not job.holds_strongly(mapping)):
+        # The half that the view does not show may be secret, or unable to travel.
+        mapping = base.fromkeys(view) if name == "keys" else base(enumerate(view))
+    return getattr(base, name), (mapping,)
+
+
+def _reduce_mapping_proxy(job: Job, proxy: Any) -> Any:
+    (mapping,) = gc.get_referents(proxy)
+    return rebuild.mapping_proxy, (mapping,)
+
+
+def _reduce_memoryview(job: Job, view: memoryview) -> Any:
+    source: Any = view.obj
+    shows_all = view.c_contiguous and view.nbytes == memoryview(source).nbytes
+    if not (shows_all and type(source) in (bytes, bytearray, array.array)):
+        source = bytes(view) if view.readonly else bytearray(view)
+    if view.nbytes:
+        memoryview(bytes(view.itemsize)).cast(view.format)  # type: ignore[call-overload]  # refuses what cannot be rebuilt
+    return rebuild.memory_view, (source, view.format, view.shape, view.readonly)

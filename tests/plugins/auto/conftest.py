@@ -1,0 +1,34 @@
+import textwrap
+
+import pytest
+
+import anypickle
+from tests.support import check_loaded, is_installed, python
+
+# The receiver also passes on what it got, since a worker's results go through `auto` again.
+PASS_ON = "import anypickle; print(anypickle.dumps(x).hex())\n"
+
+
+@pytest.fixture(params=["local", "notebook"])
+def travels(request):
+    """Run `source`, which binds `x`, and then `check` on the copy in a fresh interpreter.
+
+    The source is once the body of a function, and once a cell of an interactive `__main__`.
+    """
+    if not is_installed("cloudpickle"):
+        pytest.skip("needs cloudpickle")
+
+    def travels(source, check):
+        source, check = textwrap.dedent(source), textwrap.dedent(check)
+        if request.param == "notebook":
+            data = bytes.fromhex(python("-c", f"{source}\n{PASS_ON}"))
+            check_loaded(data, check)
+            return
+        namespace = {"__name__": "sender"}
+        exec(f"def build():\n{textwrap.indent(source, '    ')}\n    return x", namespace)
+        obj = namespace["build"]()
+        data = anypickle.dumps(obj)
+        assert type(anypickle.loads(data)) is type(obj)
+        check_loaded(bytes.fromhex(check_loaded(data, PASS_ON + check).split()[0]), check)
+
+    return travels

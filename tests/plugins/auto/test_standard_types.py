@@ -1,0 +1,47 @@
+import fractions
+import itertools
+import logging
+import re
+import struct
+
+import pytest
+
+from tests.support import check_roundtrip
+
+MATCHES = {
+    "search": re.compile(r"(?P<n>\d+)(x)?").search("room 12 and 13", 2, 9),
+    "fullmatch": re.fullmatch(rb"a*?", b"aaa"),
+    "later": list(re.finditer(r"(?<= )\w", "a b c"))[1],
+    "after an empty one": list(re.finditer(r"|a", "a"))[1],
+}
+
+
+@pytest.mark.parametrize("match", MATCHES.values(), ids=MATCHES)
+def test_matches(match):
+    facts = "x.regs, x.pos, x.endpos, x.lastgroup, x.string, x.re.pattern"
+    check_roundtrip(match, f"assert ({facts}) == {eval(facts, {'x': match})}")
+
+
+def test_a_match_far_into_a_text():
+    *_, last = re.finditer(r"\d", "1" + " " * 20_000 + "2")
+    check_roundtrip(last, "assert x[0] == '2' and x.start() == 20_001")
+
+
+@pytest.mark.parametrize(
+    "arguments", [(3,), (3, 2), (0.5,), (10**30,), (fractions.Fraction(1, 2), 1)], ids=str
+)
+def test_counters(arguments):
+    counter, twin = itertools.count(*arguments), itertools.count(*arguments)
+    next(counter)
+    expected = list(map(str, itertools.islice(twin, 1, 3)))
+    check_roundtrip(counter, f"assert [str(next(x)), str(next(x))] == {expected}")
+
+
+def test_repeaters_structs_and_loggers():
+    obj = itertools.repeat([1], 2), itertools.repeat(5), struct.Struct("<H"), logging.getLogger("a")
+    code = """
+        import logging
+        assert list(x[0]) == [[1], [1]] and next(x[1]) == 5 and x[2].pack(1) == b"\\1\\0"
+        assert x[3] is logging.getLogger("a")
+    """
+    check_roundtrip(obj, code)
