@@ -6,6 +6,7 @@ The contenders take turns within each round. A ratio is the median of the rounds
 """
 
 import argparse
+import compileall
 import functools
 import gc
 import os
@@ -22,6 +23,7 @@ import dill
 import workloads
 
 import anypickle
+import anypickle_plugins
 
 PEERS = {
     "pickle": functools.partial(pickle.dumps, protocol=5),
@@ -52,6 +54,9 @@ class Bench:
 
     def in_new_processes(self, *programs):
         """Milliseconds for each (setup, timed) pair of statements."""
+        # As after an installation, which leaves compiled modules behind.
+        for package in anypickle, anypickle_plugins:
+            compileall.compile_dir(package.__path__[0], quiet=1)
         template = "import time\n{}\nt = time.perf_counter()\n{}\nprint(time.perf_counter() - t)"
         rounds = [
             [

@@ -2,7 +2,6 @@
 
 import operator
 import pickle
-import textwrap
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -110,10 +109,8 @@ def _dump_error(obj: Any, chosen: Backend, failures: Failures) -> DumpError:
         f"{link.name}: {_reason(error)}" if len(failures) > 1 else _reason(error)
         for link, error in failures
     ]
-    return DumpError(
-        f"cannot serialize {type(obj).__name__} with backend {chosen.name!r}\n"
-        + textwrap.indent("\n".join(lines), "  ")
-    )
+    heading = f"cannot serialize {type(obj).__name__} with backend {chosen.name!r}"
+    return DumpError("\n".join([heading, *lines]).replace("\n", "\n  "))
 
 
 def _original(error: BaseException) -> BaseException:

@@ -17,7 +17,7 @@ from . import _rebuild
 from ._backend import Backend, links_of
 from ._channel import Blanks, Channel
 from ._pickler_backend import PicklerBackend
-from ._probe import ATOMS, Probe, map_fields
+from ._probe import ATOMS, Probe, is_plainly_fine, map_fields
 from ._selection import current_backend
 from ._stand_ins import Call, Later
 from ._state import padded
@@ -33,10 +33,13 @@ _sessions: "weakref.WeakValueDictionary[object, _Session]" = weakref.WeakValueDi
 
 def assist(obj: Any, reduced: Any, caller: FrameType | None) -> Any:
     """The result of `__reduce_ex__`, changed only where the calling pickler needs help."""
-    pickler = _pickler_of(caller)
-    if isinstance(reduced, str) or _writes_functions(type(pickler)):
+    backend = current_backend()
+    if isinstance(reduced, str) or is_plainly_fine(backend, reduced):
         return reduced
-    key, backend = _identify_dump(caller, pickler), current_backend()
+    pickler = _pickler_of(caller)
+    if _writes_functions(type(pickler)):
+        return reduced
+    key = _identify_dump(caller, pickler)
     session = _sessions.get(key)
     if session is None or not session.continues_with(obj, backend):
         session = _sessions[key] = _Session(backend)

@@ -1,6 +1,5 @@
 """Which functions and classes another process can find by name."""
 
-import dis
 import functools
 import pickle
 import sys
@@ -61,6 +60,8 @@ def globals_used(function: FunctionType) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=1024)
 def _global_names(code: CodeType) -> tuple[str, ...]:
+    import dis
+
     names = [
         step.argval
         for step in dis.get_instructions(code)

@@ -18,6 +18,7 @@ from ._pickler_backend import PicklerBackend
 from ._state import is_routed, padded
 
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, pickle.PickleBuffer})
+_NEW_OBJECT = vars(copyreg)["__newobj__"]
 _COLLECTIONS = frozenset({list, tuple, set, frozenset})
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
 # What looking at one object costs, in units of passing over one number.
@@ -100,10 +101,10 @@ class Probe:
         if kind is dict:
             return False, [*obj, *obj.values()]
         if kind is FunctionType or issubclass(kind, type):
-            if pickles_by_name(obj) and not self._must_carry(obj):
+            if _pickles_by_name(obj) and not _must_carry(self._backend, obj):
                 return False, ()
             return True, list(_captured(obj))
-        if kind is MethodType and self._must_carry(obj):
+        if kind is MethodType and _must_carry(self._backend, obj):
             return True, (obj.__func__, obj.__self__)
         if is_routed(kind) or kind in self._multiprocessing_types:
             return False, ()
@@ -111,26 +112,15 @@ class Probe:
             reducer = copyreg.dispatch_table.get(kind)
             reduced = reducer(obj) if reducer else obj.__reduce_ex__(5)
             if not isinstance(reduced, str):
-                return self._must_carry(obj), _parts_of_reduced(obj, reduced)
+                return _must_carry(self._backend, obj), _parts_of_reduced(obj, reduced)
             if is_importable(obj, reduced):
-                return self._must_carry(obj), ()
+                return _must_carry(self._backend, obj), ()
         except Exception:
             pass  # not lost: whichever pickler gets the object will raise it again
         inside = try_writing(self._backend, obj)
         if inside is None:
             return False, ()
         return True, [*inside, obj()] if kind is weakref.ref else inside
-
-    def _must_carry(self, obj: Any) -> bool:
-        first = links_of(self._backend)[0]
-        if not (isinstance(first, PicklerBackend) and first.must_carry(obj)):
-            return False
-        if issubclass(type(obj), type) and not is_routed(obj) and is_interactive_definition(obj):
-            # The other pickler may reach the same instances, and then each would exist twice.
-            # For a spawned child it could not write them, so there that cannot pass unseen.
-            spawning = sys.modules.get("multiprocessing.context")
-            return spawning is not None and spawning.get_spawning_popen() is not None
-        return True
 
     @functools.cached_property
     def _multiprocessing_types(self) -> Collection[type]:
@@ -142,7 +132,33 @@ class Probe:
         return set(table) - {*copyreg.dispatch_table, MethodType, functools.partial}
 
 
-def pickles_by_name(definition: Any) -> bool:
+def _must_carry(backend: Backend, obj: Any) -> bool:
+    first = links_of(backend)[0]
+    if not (isinstance(first, PicklerBackend) and first.must_carry(obj)):
+        return False
+    if issubclass(type(obj), type) and not is_routed(obj) and is_interactive_definition(obj):
+        # The other pickler may reach the same instances, and then each would exist twice.
+        # For a spawned child it could not write them, so there that cannot pass unseen.
+        spawning = sys.modules.get("multiprocessing.context")
+        return spawning is not None and spawning.get_spawning_popen() is not None
+    return True
+
+
+def is_plainly_fine(backend: Backend, reduced: tuple[Any, ...]) -> bool:
+    """The usual case, without a `Probe`: an importable class, and only numbers and text."""
+    constructor, arguments, state, items, pairs, setter = padded(reduced)
+    return (
+        constructor is _NEW_OBJECT
+        and len(arguments) == 1
+        and items is pairs is setter is None
+        and type(state) is dict
+        and ATOMS.issuperset(map(type, (*state, *state.values())))
+        and is_importable(arguments[0])
+        and not _must_carry(backend, arguments[0])
+    )
+
+
+def _pickles_by_name(definition: Any) -> bool:
     return is_importable(definition) or any(definition is kind for kind in _SINGLETON_TYPES)
 
 

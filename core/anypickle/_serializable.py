@@ -1,10 +1,9 @@
 """`Serializable` and `@serializable`."""
 
+import functools
 import sys
 from typing import Any, TypeVar
 
-from . import _rebuild
-from ._foreign import assist
 from ._selection import backend_is_writing
 from ._state import Router, is_routed, route
 
@@ -23,7 +22,7 @@ class ReduceEx(Router):
         # `copy` uses the same protocol as a pickler, and only its frame tells it apart.
         if backend_is_writing() or (caller and caller.f_globals.get("__name__") == "copy"):
             return reduced
-        return assist(obj, reduced, caller)
+        return _import_assist()(obj, reduced, caller)
 
     def _through_super(self, obj: Any, protocol: int) -> Any:
         """Only the first router of a class runs the hooks."""
@@ -34,7 +33,17 @@ class ReduceEx(Router):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A class that travels by value takes its router along.
+        from . import _rebuild
+
         return _rebuild.router, (self.replaced,)
+
+
+@functools.cache
+def _import_assist() -> Any:
+    """Few programs need these modules, and they are a fifth of the package's import time."""
+    from ._foreign import assist
+
+    return assist
 
 
 def serializable(cls: Class) -> Class:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import anypickle
 from anypickle import toolkit
 
-from ._job import Job
+from ._job import Job, sends_main_by_value
 from ._pickler import AutoPickler
 
 # An idle pickler keeps its memo's table, and clears all of it after each dump.
@@ -68,14 +68,16 @@ class AutoBackend(anypickle.PicklerBackend):
             ) from error
 
     def must_carry(self, obj: Any) -> bool:
+        kind = type(obj)
+        if kind is MethodType:
+            return not toolkit.is_found_by_name(obj)
+        if kind is FunctionType or issubclass(kind, type):
+            is_main = toolkit.is_from_main(obj)
+            return (is_main and sends_main_by_value(self._main)) or toolkit.is_marked(obj)
+
         from . import _sentinels
 
-        if type(obj) is MethodType:
-            return not toolkit.is_found_by_name(obj)
-        job = Job(AutoPickler, None, 5, self._main)
-        if issubclass(type(obj), type | FunctionType):
-            return job.sends_code_of(obj)
-        return _sentinels.locate(job, obj) is not None
+        return _sentinels.locate(Job(AutoPickler, None, 5, self._main), obj) is not None
 
     def _new(self, protocol: int, buffer_callback: Any) -> tuple[AutoPickler, list[Any]]:
         chunks: list[Any] = []

@@ -71,7 +71,7 @@ class Job:
 
     @functools.cached_property
     def main_goes_by_value(self) -> bool:
-        return self._main == "value" if self._main else toolkit.main_is_interactive()
+        return sends_main_by_value(self._main)
 
     def can_write(self, obj: Any) -> bool:
         """For parts that pickle would leave out, which therefore must not make a dump fail."""
@@ -112,6 +112,10 @@ class Job:
         pickler = pickler_class(_NOWHERE, self.protocol, main=self._main)
         pickler.begin()
         return pickler
+
+
+def sends_main_by_value(option: str | None) -> bool:
+    return option == "value" if option else toolkit.main_is_interactive()
 
 
 def _leave(job: Job, obj: Any) -> Any:
