@@ -1,7 +1,6 @@
 """Which functions and classes another process can find by name."""
 
 import functools
-import pickle
 import sys
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -14,14 +13,26 @@ def is_importable(obj: Any, name: str | None = None) -> bool:
     """Whether `obj` is what its module holds under `name`, by default its qualified name."""
     name = name or obj.__qualname__
     module_name = _module_name(obj, name)
-    found: Any = sys.modules.get(module_name) if isinstance(module_name, str) else None
+    return isinstance(module_name, str) and _follow(sys.modules.get(module_name), name) is obj
+
+
+def _follow(found: Any, name: str) -> Any:
     for part in name.split("."):
         found = getattr(found, part, None)
-    return found is obj
+    return found
 
 
 def _module_name(obj: Any, name: str) -> object:
-    return getattr(obj, "__module__", None) or pickle.whichmodule(obj, name)  # type: ignore[attr-defined]
+    """Where pickle would look for `obj`: it searches for one that does not say."""
+    if (module_name := getattr(obj, "__module__", None)) is not None:
+        return module_name
+    for module_name, module in list(sys.modules.items()):
+        if module_name not in _MAIN_NAMES:
+            top, _, rest = name.partition(".")
+            found = getattr(module, "__dict__", {}).get(top)
+            if (_follow(found, rest) if rest else found) is obj:
+                return module_name
+    return "__main__"
 
 
 def is_found_by_name(method: MethodType) -> bool:

@@ -69,9 +69,10 @@ def test_a_marked_function_in_a_field_under_plain_pickle(capable_backend, site):
     site.write("shapes/__init__.py", SHAPES)
     source = "import pickle, shapes, tests.samples as s\nx = pickle.dumps(s.Holder(f=shapes.scale))"
     send(site, source, "shapes")
-    site.run(
-        "import pickle; assert pickle.loads(__import__('anypickle').load(open('data', 'rb'))).f(2) == 4"
-    )
+    site.run("""
+        import pickle, anypickle
+        assert pickle.loads(anypickle.load(open("data", "rb"))).f(2) == 4
+    """)
 
 
 @pytest.mark.pickle_backends("auto")

@@ -31,6 +31,8 @@ def reducer_for(job: Job, kind: type) -> Reducer | None:
         return _reduce_decorator
     if issubclass(kind, functools.cached_property | functools.singledispatchmethod):
         return _reduce_with_new_internals
+    if issubclass(kind, functools.partialmethod):  # from Python 3.14 its __new__ takes arguments
+        return lambda job, method: (object.__new__, (kind,), vars(method))
     return None
 
 

@@ -29,6 +29,8 @@ def _reduce_hashed(job: Job, obj: Any) -> Any:
     if Cycles not in job.notes:
         job.notes[Cycles] = Cycles()
     cycle = job.notes[Cycles].around(obj, job.root)
+    if cycle is None and not toolkit.state_reducer(type(obj)):
+        return NotImplemented
     reduced = _as_usual(job, obj)
     if cycle is None or not _has_only_state(reduced):
         return reduced
@@ -72,7 +74,8 @@ def _fields(obj: Any, state: Any) -> dict[str, Any]:
     """The attributes of `obj` that are in its state. The others are not meant to travel."""
     parts, sent = [state], {id(state)}
     for _ in range(2):  # a state may be a pair of dicts
-        parts = gc.get_referents(*(part for part in parts if type(part) in _TRANSPARENT))
+        containers = (part for part in parts if type(part) in _TRANSPARENT)
+        parts = [item for c in containers for item in (c.values() if type(c) is dict else c)]
         sent.update(map(id, parts))
     attributes = {**getattr(obj, "__dict__", {}), **slot_values(obj)}
     return {name: value for name, value in attributes.items() if id(value) in sent}

@@ -28,7 +28,9 @@ def _reduce_module(job: Job, module: ModuleType) -> Any:
 
 
 def _blank_module(job: Job, module: ModuleType) -> Any:
-    blank = Call(rebuild.module, type(module) if type(module) is not ModuleType else None)
+    blank = Call(
+        rebuild.module, module.__name__, type(module) if type(module) is not ModuleType else None
+    )
     return job.notes.setdefault((ModuleType, id(module)), (blank, module))[0]
 
 

@@ -44,7 +44,7 @@ def _reduce_new_type(job: Job, new_type: Any) -> Any:
 def _tracked(construct: Any, make: Any) -> Any:
     """They are compared by identity, so each process has one, as it has of a class."""
     key = cloudpickle().tracking_id(construct)
-    attributes = {**getattr(construct, "__dict__", {})}
+    attributes = object.__getstate__(construct)  # Python 3.12 hides its __dict__
     return rebuild.tracked, (key, make), attributes, None, None, rebuild.fill_received
 
 

@@ -101,9 +101,9 @@ def method(function: Any, receiver: Any, cls: type, name: str | None) -> MethodT
     return MethodType(function, receiver)
 
 
-def module(cls: type[ModuleType] | None) -> ModuleType:
+def module(name: str, cls: type[ModuleType] | None) -> ModuleType:
     blank = ModuleType.__new__(cls or ModuleType)
-    ModuleType.__init__(blank, "")
+    ModuleType.__init__(blank, name)
     return blank
 
 

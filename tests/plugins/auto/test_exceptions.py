@@ -94,7 +94,8 @@ def test_a_cause_that_cannot_travel_is_dropped_with_a_note(cause):
     code = f"""
         assert x.__cause__ is x.__context__ is None
         earlier, note = x.__notes__
-        assert earlier == "earlier" and "cause, {type(cause).__name__}" in note and "dropped" in note
+        assert earlier == "earlier"
+        assert "cause, {type(cause).__name__}" in note and "dropped" in note
     """
     check_roundtrip(error, code)
     assert error.__notes__ == ["earlier"]

@@ -14,7 +14,11 @@ def test_closures_share_their_cell(travels):
             return add, lambda: balance, add.__closure__[0]
         x = account(), account()
         """,
-        "(add, read, cell), other = x; add(2); assert (read(), cell.cell_contents, other[1]()) == (3, 3, 1)",
+        """
+        (add, read, cell), other = x
+        add(2)
+        assert (read(), cell.cell_contents, other[1]()) == (3, 3, 1)
+        """,
     )
 
 
@@ -73,7 +77,8 @@ def test_mutual_recursion_and_every_attribute(travels):
         even, odd, later = x
         assert even(10) and odd(7) and even.me is even and even.__doc__ == "Text."
         assert str(inspect.signature(even)) == "(n: int, /, zero=0, *, yes=True) -> bool"
-        assert (odd.__name__, odd.__module__, even.__code__.co_filename) == ("renamed", None, "<string>")
+        assert (odd.__name__, odd.__module__) == ("renamed", None)
+        assert even.__code__.co_filename == "<string>"
         assert inspect.isasyncgenfunction(later) and even.__qualname__.endswith("even")
         """,
     )

@@ -75,7 +75,8 @@ def test_named_tuples(travels):
         """
         import typing
         point, span = x
-        assert point._replace(y=2).norm() == 3 and type(span)(1)._asdict() == {"start": 1, "stop": 9}
+        assert point._replace(y=2).norm() == 3
+        assert type(span)(1)._asdict() == {"start": 1, "stop": 9}
         assert typing.get_type_hints(type(span)) == {"start": int, "stop": int}
         assert repr(span) == "Span(start=2, stop=9)"
         """,

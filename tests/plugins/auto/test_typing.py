@@ -51,7 +51,8 @@ def test_protocols_and_typed_dicts(travels):
         Closes, File, Row = x
         assert isinstance(io.BytesIO(), Closes) and not isinstance(1, Closes) and File().open
         with raises(TypeError): Closes()
-        assert typing.is_typeddict(Row) and Row.__required_keys__ == {"key"} and Row(key=1) == {"key": 1}
+        assert typing.is_typeddict(Row) and Row.__required_keys__ == {"key"}
+        assert Row(key=1) == {"key": 1}
         assert Row.__annotations__["tag"].__metadata__[0]() == 1
         """,
     )
@@ -72,7 +73,8 @@ def test_type_parameter_syntax(travels):
         Tree, Pair, Box, first = x
         assert Tree.__value__ == list[Tree] | int and Pair.__value__[int] == tuple[int, int]
         T = Box.__type_params__[0]
-        assert T.__bound__ is int and T.__infer_variance__ and Box.get.__annotations__["return"] is T
+        assert T.__bound__ is int and T.__infer_variance__
+        assert Box.get.__annotations__["return"] is T
         assert first([]) is first.__type_params__[0] and Tree.__module__ == Box.__module__
         """,
     )

@@ -1,0 +1,19 @@
+"""That the benchmarks run. No test judges a time."""
+
+from tests.support import ROOT, needs, python
+
+pytestmark = needs("cloudpickle", "dill", "numpy")
+
+
+def test_the_documented_column_of_auto_is_true():
+    def column(text):
+        return [line.split(" | ")[:2] for line in text.replace(" |\n", " | \n").splitlines()]
+
+    measured = column(python(ROOT / "benchmarks/kinds.py", "auto") + "\n")
+    documented = column((ROOT / "docs/auto.md").read_text("utf-8"))
+    assert {row[1] for row in measured[2:]} == {"right", "refused"}
+    assert [row for row in measured[2:] if row not in documented] == []
+
+
+def test_the_speed_benchmark_runs():
+    assert "| one closure | fails |" in python(ROOT / "benchmarks/speed.py", "--quick")
