@@ -99,7 +99,7 @@ KINDS = {
 
 def run(code, stdin=b""):
     command = [sys.executable, "-W", "ignore", "-c", IMPORTS + code]
-    return subprocess.run(command, input=stdin, capture_output=True, timeout=60)
+    return subprocess.run(command, input=stdin, capture_output=True, timeout=20)
 
 
 def verdict(backend, source, check):
@@ -110,7 +110,10 @@ def verdict(backend, source, check):
     if check is None:
         return "accepted"
     read = "import sys\nx = anypickle.load(sys.stdin.buffer)\nprint('loaded')\n"
-    loaded = run(f"{read}assert {check}", dumped.stdout)
+    try:
+        loaded = run(f"{read}assert {check}", dumped.stdout)
+    except subprocess.TimeoutExpired:
+        return "**hangs**"
     if not loaded.stdout:
         return "fails to load"
     return "**wrong**" if loaded.returncode else "right"

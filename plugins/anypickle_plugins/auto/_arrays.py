@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 from . import rebuild
+from ._instances import fields_of
 from ._job import Job, Reducer
-from ._slots import slot_values
 
 _PROTOCOL = ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__")
 
@@ -14,15 +14,20 @@ def reducer_for(job: Job, kind: type) -> Reducer | None:
     ndarray = getattr(sys.modules.get("numpy"), "ndarray", None)
     if ndarray is None or not issubclass(kind, ndarray):
         return None
-    # numpy's own subclasses drop attributes on purpose: a loaded memmap maps no file.
-    is_users = kind.__module__.partition(".")[0] != "numpy"
-    is_default = all(getattr(kind, name) is getattr(ndarray, name) for name in _PROTOCOL)
-    return _reduce_array if is_users and is_default else None
+    own = [base for base in kind.__mro__ if base.__module__.partition(".")[0] != "numpy"]
+    # A loaded memmap maps no file, so it drops its attributes on purpose.
+    if own[0] is not kind or issubclass(kind, sys.modules["numpy"].memmap):
+        return None
+    is_default = all(vars(base).keys().isdisjoint(_PROTOCOL) for base in own if base is not object)
+    return _reduce_array if is_default else None
 
 
 def _reduce_array(job: Job, array: Any) -> Any:
-    everything = {**getattr(array, "__dict__", {}), **slot_values(array)}
-    fields = {k: v for k, v in everything.items() if job.can_write(v)}
+    fields = fields_of(array)
+    if type(array).__reduce__ is not sys.modules["numpy"].ndarray.__reduce__:
+        # As for a masked array, whose state has its private attributes in another form.
+        fields = {name: value for name, value in fields.items() if not name.startswith("_")}
+    fields = {name: value for name, value in fields.items() if job.can_write(value)}
     if not fields:
         return NotImplemented
     constructor, arguments, state = array.__reduce__()

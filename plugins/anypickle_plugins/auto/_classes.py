@@ -23,8 +23,9 @@ from anypickle.toolkit import Call
 
 from . import rebuild
 from ._functions import annotations_of
+from ._instances import slots_to_declare
 from ._job import Job, cloudpickle, is_standard
-from ._slots import slots_to_declare
+from ._skeletons import is_shadowed
 
 _IMMUTABLE_TYPE = 1 << 8
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
@@ -40,12 +41,12 @@ def reduce_class(job: Job, cls: type) -> Any:
             return NotImplemented
         return cloudpickle().reduce_interpreter_type(cls)
     attributes = _attributes(cls)
+    # Setting these on the class would reach the metaclass's descriptor of the same name.
+    namespace = {name: attributes.pop(name) for name in list(attributes) if is_shadowed(cls, name)}
     constants = {k: attributes.pop(k) for k, v in list(attributes.items()) if type(v) in _ATOMS}
-    namespace = {**constants, "__qualname__": cls.__qualname__}
+    namespace |= {**constants, "__qualname__": cls.__qualname__}
     if (slots := slots_to_declare(cls)) is not None:
         namespace["__slots__"] = slots
-    if "__dict__" in attributes:  # cannot be set on a class that exists
-        namespace["__dict__"] = attributes.pop("__dict__")
     key, builder = cloudpickle().tracking_id(cls), _builder(job, type(cls))
     arguments = key, type(cls), builder, cls.__name__, cls.__bases__, namespace
 

@@ -4,18 +4,17 @@ import functools
 import gc
 import threading
 import weakref
-from types import ClassMethodDescriptorType, FunctionType, GetSetDescriptorType
+from types import ClassMethodDescriptorType, GetSetDescriptorType
 from typing import Any
 
 from anypickle.toolkit import Call
 
 from . import rebuild
+from ._instances import slot_values
 from ._job import Job, Reducer
 
 _CACHE: Any = type(functools.cache(int))
 _KEY_WRAPPER = type(functools.cmp_to_key(max))
-_DISPATCHER_CODE = functools.singledispatch(int).__code__  # type: ignore[attr-defined]
-_DISPATCHER_PARTS = ("register", "dispatch", "registry", "_clear_cache")
 # From Python 3.14 wrappers copy this function, whose closure holds the whole defining scope.
 _ANNOTATE = "__annotate__"
 
@@ -47,16 +46,6 @@ def _reduce_cache(job: Job, cache: Any) -> Any:
     return decorator, (cache.__wrapped__,), _without(vars(cache), "cache_parameters")
 
 
-def is_dispatcher(function: FunctionType) -> bool:
-    return function.__code__ is _DISPATCHER_CODE
-
-
-def reduce_dispatcher(dispatcher: Any, attributes: dict[str, Any]) -> Any:
-    attributes["__dict__"] = _without(vars(dispatcher), *_DISPATCHER_PARTS)
-    state = list(dispatcher.registry.items()), attributes
-    return rebuild.dispatcher, (dispatcher.__name__,), state, None, None, rebuild.fill_dispatcher
-
-
 def _reduce_key_wrapper(job: Job, wrapper: Any) -> Any:
     compare, *wrapped = (part for part in gc.get_referents(wrapper) if part is not _KEY_WRAPPER)
     key = Call(functools.cmp_to_key, compare)
@@ -73,8 +62,10 @@ def _reduce_decorator(job: Job, descriptor: Any) -> Any:
         arguments: Any = descriptor.fget, descriptor.fset, descriptor.fdel, descriptor.__doc__
     else:
         arguments = (descriptor.__func__,)
-    state = _without(getattr(descriptor, "__dict__", {}), "__annotations__") or None
-    return rebuild.descriptor, (type(descriptor), base, arguments), state
+    state = _without(getattr(descriptor, "__dict__", {}), "__annotations__")
+    state |= slot_values(descriptor)
+    constructor = rebuild.descriptor, (type(descriptor), base, arguments)
+    return (*constructor, state, None, None, rebuild.set_fields) if state else constructor
 
 
 def _reduce_with_new_internals(job: Job, descriptor: Any) -> Any:

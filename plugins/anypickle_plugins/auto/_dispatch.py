@@ -15,11 +15,11 @@ from . import (
     _exceptions,
     _functions,
     _hashed_cycles,
+    _instances,
     _methods,
     _modules,
     _resources,
     _sentinels,
-    _slots,
     _standard_types,
     _typing,
     _views,
@@ -40,7 +40,7 @@ _FAMILIES: tuple[Callable[[Job, type], Reducer | None], ...] = tuple(
         _weak,
         _resources,
         _standard_types,
-        _slots,
+        _instances,
         _sentinels,
         _hashed_cycles,
     )
@@ -68,7 +68,7 @@ def reducer_for(job: Job, kind: type) -> Reducer | None:
     if routed := toolkit.state_reducer(kind):
         return _hashed_cycles.reducer_for(job, kind) or _through(routed)
     if customizes(kind, "__reduce_ex__", "__reduce__"):
-        return _typing.reducer_for(job, kind)
+        return _typing.reducer_for(job, kind) or _exceptions.reducer_for(job, kind)
     if customizes(kind, "__getstate__"):
         return _exceptions.reducer_for(job, kind) or _hashed_cycles.reducer_for(job, kind)
     return next(filter(None, (family(job, kind) for family in _FAMILIES)), None)

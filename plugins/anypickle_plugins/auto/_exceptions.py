@@ -1,61 +1,88 @@
 """Exceptions. pickle calls `__init__` again with `args`, and forgets the cause and context."""
 
 import inspect
-from types import FunctionType, MemberDescriptorType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from . import rebuild
+from ._instances import slot_values
 from ._job import Job, Reducer, customizes
-from ._slots import slot_values
+from ._skeletons import class_attribute
 
 # pickle takes a chain of any length, by dropping it. Ours must not reach the recursion limit.
 _LONGEST_CHAIN = 50
-# Read-only, or handled elsewhere. `obj` is whatever lacked an attribute.
-_NOT_FIELDS = {"__suppress_context__", "exceptions", "message", "obj"}
+_NOT_FIELDS = {"__suppress_context__", "exceptions", "message"}
+_STORAGE = (type(None), MemberDescriptorType, GetSetDescriptorType)
 
 
 def reducer_for(job: Job, kind: type) -> Reducer | None:
-    if not issubclass(kind, BaseException):
-        return None
-    is_default = not isinstance(kind.__reduce__, FunctionType)
-    return _reduce_exception if is_default else None
+    is_ours = issubclass(kind, BaseException) and not customizes(kind, "__reduce_ex__")
+    return _reduce_exception if is_ours else None
 
 
-def _reduce_exception(job: Job, error: BaseException) -> Any:
-    reduced: Any = error.__reduce__()
-    constructor, arguments, *rest = reduced
-    state: Any = rest[0] if rest else None
-    extras = {name: value for name, value in slot_values(error).items() if job.can_write(value)}
-    if base := _base_to_construct(type(error)):
-        constructor = base.__new__
-        is_group = isinstance(error, BaseExceptionGroup)
-        arguments = (type(error), *((error.message, error.exceptions) if is_group else ()))  # type: ignore[attr-defined]
-        extras |= {"args": error.args, **_builtin_fields(job, error, base)}
+def _reduce_exception(job: Job, error: Any) -> Any:
+    kind, reduced = type(error), error.__reduce__()
+    if isinstance(reduced, str) or reduced[0] is not kind or len(reduced) > 3:
+        return reduced
+    constructor, arguments = reduced[:2]
+    state = reduced[2] if len(reduced) > 2 else None
+    extras: dict[str, Any] = {}
+    has_own_reduce = isinstance(kind.__reduce__, FunctionType)
+    if not has_own_reduce:
+        slots = slot_values(error)
+        extras = {name: value for name, value in slots.items() if job.can_write(value)}
+        # Then the constructor makes something that cannot be had without it.
+        must_construct = len(extras) < len(slots) or isinstance(kind.__new__, FunctionType)
+    elif hasattr(error, "__notes__"):
+        extras["__notes__"] = error.__notes__
+    if has_own_reduce and (customizes(kind, "__reduce__") or _fits(error, arguments)):
+        pass
+    elif base := _builtin_base(kind):
+        extras |= {"args": vars(BaseException)["args"].__get__(error), **_fields(job, error, base)}
+        if isinstance(error, BaseExceptionGroup):
+            # A tuple, since a member that links to its group would find a list half filled.
+            constructor, arguments = base.__new__, (kind, error.message, error.exceptions)
+        elif has_own_reduce or not (must_construct and _fits(error, arguments)):
+            constructor, arguments, state = base.__new__, (kind,), vars(error)
     if not job.is_trial:  # each link gets a trial of its own
         extras |= _links(job, error)
     if not extras:
-        return NotImplemented
-    if customizes(type(error), "__setstate__", "__setattr__"):
+        return reduced
+    if (
+        customizes(kind, "__setstate__", "__setattr__")
+        or type(state or {}) is not dict
+        or any(type(class_attribute(kind, name)) not in _STORAGE for name in extras)
+    ):
         return constructor, arguments, (state, extras), None, None, rebuild.fill_exception
     # BaseException.__setstate__ uses setattr, so this loads with the standard library alone.
     return constructor, arguments, {**(state or {}), **extras}
 
 
-def _base_to_construct(kind: type) -> Any:
-    """The built-in base to make the instance with, if the class's own constructor may not fit."""
-    if not any(isinstance(getattr(kind, name), FunctionType) for name in ("__init__", "__new__")):
+def _builtin_base(kind: type) -> Any:
+    """The base to make the instance with, if calling the class may not give it back."""
+    is_written_in_python = any(
+        isinstance(getattr(kind, name), FunctionType) for name in ("__init__", "__new__")
+    )
+    if not is_written_in_python and not issubclass(kind, BaseExceptionGroup):
         return None
-    for base in kind.__mro__:
-        new = vars(base).get("__new__")
-        if new is not None and not isinstance(new, staticmethod):
-            break
-    if base.__module__ != "builtins":
+    compiled = (base for base in kind.__mro__ if type(vars(base).get("__new__")) is type(len))
+    if next(compiled).__module__ != "builtins":
         return None
-    builtins = (b for b in kind.__mro__ if b.__module__ == "builtins")
-    return max(builtins, key=lambda b: b.__basicsize__)
+    builtins = (base for base in kind.__mro__ if base.__module__ == "builtins")
+    return max(builtins, key=lambda base: base.__basicsize__)
 
 
-def _builtin_fields(job: Job, error: BaseException, base: type) -> dict[str, Any]:
+def _fits(error: Any, arguments: tuple[Any, ...]) -> bool:
+    try:
+        for method in type(error).__new__, type(error).__init__:
+            if isinstance(method, FunctionType):
+                inspect.signature(method).bind(None, *arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def _fields(job: Job, error: BaseException, base: type) -> dict[str, Any]:
     """What the built-in `__init__` stored, such as `errno`."""
     fields = {
         name: member.__get__(error)
@@ -65,9 +92,7 @@ def _builtin_fields(job: Job, error: BaseException, base: type) -> dict[str, Any
     }
     if isinstance(error, BlockingIOError) and hasattr(error, "characters_written"):
         fields["characters_written"] = error.characters_written
-    return {
-        name: value for name, value in fields.items() if value is not None and job.can_write(value)
-    }
+    return {k: value for k, value in fields.items() if value is not None and job.can_write(value)}
 
 
 def _links(job: Job, error: BaseException) -> dict[str, Any]:
@@ -93,25 +118,17 @@ def _links(job: Job, error: BaseException) -> dict[str, Any]:
         links["__suppress_context__"] = error.__suppress_context__  # last: a cause sets it
     if notes:
         earlier = getattr(error, "__notes__", [])
-        links["__notes__"] = [
-            *(earlier if isinstance(earlier, list | tuple) else [earlier]),
-            *notes,
-        ]
+        earlier = earlier if isinstance(earlier, list | tuple) else [earlier]
+        links["__notes__"] = [*earlier, *notes]
     return links
 
 
 def _would_load(error: BaseException) -> bool:
     """A subclass often inherits a `__reduce__` that does not fit its own `__init__`."""
-    if not isinstance(type(error).__reduce__, FunctionType):
-        return True
-    reduced = error.__reduce__()
-    if isinstance(reduced, str) or reduced[0] is not type(error):
-        return True
-    try:
-        inspect.signature(error.__init__).bind(*reduced[1])  # type: ignore[misc]
-    except TypeError:
-        return False
-    return True
+    if not customizes(type(error), "__reduce__"):
+        return not isinstance(error, BaseExceptionGroup) or all(map(_would_load, error.exceptions))
+    reduced: Any = error.__reduce__()
+    return reduced[0] is not type(error) or _fits(error, reduced[1])
 
 
 def _describe(error: BaseException) -> str:

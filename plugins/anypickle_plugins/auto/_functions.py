@@ -11,10 +11,10 @@ from anypickle import toolkit
 from anypickle.toolkit import Call
 
 from . import rebuild
-from ._descriptors import is_dispatcher, reduce_dispatcher
 from ._job import Job, cloudpickle, is_standard, module_of
 from ._methods import mangled
 from ._modules import namespace_for
+from ._weak import send_empty
 
 _REBUILD = vars(rebuild)
 
@@ -29,8 +29,6 @@ def reduce_function(job: Job, function: FunctionType) -> Any:
             return private
     elif job.goes_by_name(function):  # a lambda can be stored under its own name
         return NotImplemented
-    if is_dispatcher(function):
-        return reduce_dispatcher(function, _attributes(function))
     return _by_value(job, function)
 
 
@@ -53,6 +51,8 @@ def _by_value(job: Job, function: FunctionType) -> Any:
             contents[index] = cell.cell_contents
         except ValueError:
             continue  # never bound
+    if function.__globals__ is vars(functools) and "dispatch_cache" in code.co_freevars:
+        send_empty(job, contents[code.co_freevars.index("dispatch_cache")])  # singledispatch's
     module = module_of(function.__globals__)
     if module is not None and is_standard(module.__name__) and not toolkit.is_marked(module):
         # The receiver has this very module, whose locks and caches should stay its own.

@@ -1,20 +1,32 @@
 """Finding cycles that pass through a set or a dict's keys, without running the objects' code."""
 
 import gc
+import weakref
 from collections.abc import Iterable, Iterator
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 # Beyond these lies the rest of the program, not the rest of the object.
-_BOUNDARIES = (type, ModuleType, FunctionType, FrameType)
+_BOUNDARIES = (type, ModuleType, FrameType)
+# The collector's view of these is too wide, or too narrow.
+_INDIRECT = (FunctionType, weakref.ref)
 
 
 def hashes_by_state(kind: type) -> bool:
     return isinstance(kind.__hash__, FunctionType)
 
 
-def _parts(objects: Iterable[Any]) -> Iterator[Any]:
-    return filter(gc.is_tracked, gc.get_referents(*objects))
+def _parts(objects: list[Any]) -> Iterator[Any]:
+    indirect = {kind for kind in set(map(type, objects)) if issubclass(kind, _INDIRECT)}
+    if not indirect:
+        return filter(gc.is_tracked, gc.get_referents(*objects))
+    parts = gc.get_referents(*(obj for obj in objects if type(obj) not in indirect))
+    for obj in objects:
+        if type(obj) is FunctionType:
+            parts += obj.__closure__, obj.__defaults__, obj.__kwdefaults__
+        elif type(obj) in indirect:
+            parts.append(weakref.ref.__call__(obj))
+    return filter(gc.is_tracked, parts)
 
 
 def _fragile_keys(container: Any) -> list[Any]:
@@ -32,7 +44,8 @@ def _fragile_keys(container: Any) -> list[Any]:
 def _is_fragile(key: Any) -> bool:
     if hashes_by_state(type(key)):
         return True
-    return issubclass(type(key), tuple | frozenset) and any(map(_is_fragile, _parts([key])))
+    is_compound = issubclass(type(key), tuple | frozenset | weakref.ref)
+    return is_compound and any(map(_is_fragile, _parts([key])))
 
 
 class Cycle:

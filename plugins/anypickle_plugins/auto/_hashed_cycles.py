@@ -13,16 +13,15 @@ from anypickle.toolkit import Call, Later
 
 from . import rebuild
 from ._graph import Cycle, Cycles, hashes_by_state
+from ._instances import fields_of, is_plain_python
 from ._job import Job, Reducer, customizes
-from ._slots import is_plain_python, slot_values
 
 _TRANSPARENT = (list, tuple, dict, set, frozenset)
 
 
-def reducer_for(job: Job, kind: type) -> Reducer | None:
-    if hashes_by_state(kind) and is_plain_python(kind) and not issubclass(kind, enum.Enum):
-        return _reduce_hashed
-    return None
+def reducer_for(job: Job, kind: Any) -> Reducer | None:
+    is_default = kind.__reduce__ is object.__reduce__ and not issubclass(kind, enum.Enum)
+    return _reduce_hashed if is_default and hashes_by_state(kind) else None
 
 
 def _reduce_hashed(job: Job, obj: Any) -> Any:
@@ -32,7 +31,7 @@ def _reduce_hashed(job: Job, obj: Any) -> Any:
     if cycle is None and not toolkit.state_reducer(type(obj)):
         return NotImplemented
     reduced = _as_usual(job, obj)
-    if cycle is None or not _has_only_state(reduced):
+    if cycle is None or not _has_state(reduced):
         return reduced
     if cycle not in job.notes:
         job.notes[cycle] = _Plan(cycle)
@@ -46,7 +45,7 @@ def _create_blank(job: Job, obj: Any) -> Any:
     if plan is None or not plan.is_seeding or not _can_wait(type(obj)):
         return NotImplemented
     reduced = _as_usual(job, obj)
-    return plan.postpone(obj, reduced) if _has_only_state(reduced) else reduced
+    return plan.postpone(obj, reduced) if _has_state(reduced) else reduced
 
 
 def _as_usual(job: Job, obj: Any) -> Any:
@@ -54,10 +53,9 @@ def _as_usual(job: Job, obj: Any) -> Any:
     return routed(obj, job.protocol) if routed else obj.__reduce_ex__(job.protocol)
 
 
-def _has_only_state(reduced: Any) -> bool:
-    if isinstance(reduced, str) or len(reduced) < 3 or reduced[2] is None:
-        return False
-    return all(part is None for part in reduced[3:])
+def _has_state(reduced: Any) -> bool:
+    """One that is set in the usual way."""
+    return not isinstance(reduced, str) and 3 <= len(reduced) <= 5 and reduced[2] is not None
 
 
 def _can_wait(kind: type) -> bool:
@@ -77,8 +75,11 @@ def _fields(obj: Any, state: Any) -> dict[str, Any]:
         containers = (part for part in parts if type(part) in _TRANSPARENT)
         parts = [item for c in containers for item in (c.values() if type(c) is dict else c)]
         sent.update(map(id, parts))
-    attributes = {**getattr(obj, "__dict__", {}), **slot_values(obj)}
-    return {name: value for name, value in attributes.items() if id(value) in sent}
+    return {name: value for name, value in fields_of(obj).items() if id(value) in sent}
+
+
+def _final_step(obj: Any, state: Any) -> Call:
+    return Call(rebuild.replace_seeds, obj, list(_fields(obj, state)), state)
 
 
 class _Plan:
@@ -103,12 +104,12 @@ class _Plan:
         steps = (
             Call(rebuild.set_fields, obj, outer),
             Later(self._write_seeds),
-            Call(rebuild.replace_seeds, obj, reduced[2]),
+            _final_step(obj, reduced[2]),
         )
-        return *reduced[:2], steps, None, None, rebuild.first
+        return *reduced[:2], steps, *(*reduced, None, None)[3:5], rebuild.first
 
     def postpone(self, obj: Any, reduced: tuple[Any, ...]) -> Any:
-        self._postponed.append(Call(rebuild.replace_seeds, obj, reduced[2]))
+        self._postponed.append(_final_step(obj, reduced[2]))
         return *reduced[:2], self._seed(obj, reduced[2]), None, None, rebuild.set_fields
 
     def _seed(self, obj: Any, state: Any) -> dict[str, Any]:
@@ -126,23 +127,17 @@ class _Plan:
 
     def _is_safe(self, value: Any) -> bool:
         """Whether writing it, with blanks for instances, fills no set or dict of the cycle."""
-        if id(value) not in self._scanned:
-            seen, pending, instances = set(), [value], []
-            while pending:
-                part = pending.pop()
-                if id(part) in seen or id(part) not in self._cycle.members:
-                    continue
-                seen.add(id(part))
-                if id(part) in self._cycle.containers and not isinstance(part, frozenset):
-                    break
-                if isinstance(part, _TRANSPARENT):
-                    pending += gc.get_referents(part)
-                else:
-                    instances.append(part)
-            else:
-                self._mentioned += instances
-                self._scanned[id(value)] = True
-        return self._scanned.setdefault(id(value), False)
+        key = id(value)
+        if key not in self._cycle.members:
+            return True
+        if key not in self._scanned:
+            self._scanned[key] = False  # stays so for a container that holds itself
+            if not isinstance(value, _TRANSPARENT):
+                self._mentioned.append(value)
+                self._scanned[key] = True
+            elif key not in self._cycle.containers or isinstance(value, frozenset):
+                self._scanned[key] = all(map(self._is_safe, gc.get_referents(value)))
+        return self._scanned[key]
 
     def _write_seeds(self) -> tuple[Any, ...]:
         """One round of seeds, which may create blanks that need another. Then the states."""

@@ -10,10 +10,12 @@ from typing import Any
 from anypickle import toolkit
 
 from . import rebuild
+from ._instances import fields_of, is_plain_python
 from ._job import Job, Reducer
-from ._slots import is_plain_python, slot_values
 
-_MARKER_CLASS = re.compile(r"sentinel|marker|missing|unset|undefined", re.IGNORECASE)
+_MARKER_CLASS = re.compile(
+    r"sentinel|^_*(marker|missing|unset|undefined|not_?(set|given))_?(type|class)?$", re.IGNORECASE
+)
 _MAIN_NAMES = ("__main__", "__mp_main__")
 
 #: Module name and attribute path, by the id of the marker.
@@ -28,7 +30,9 @@ def reducer_for(job: Job, kind: type) -> Reducer | None:
 
 def _reduce_marker(job: Job, obj: Any) -> Any:
     place = locate(job, obj)
-    return NotImplemented if place is None else (rebuild.sentinel, (*place, type(obj), _label(obj)))
+    return (
+        NotImplemented if place is None else (rebuild.sentinel, (*place, type(obj), fields_of(obj)))
+    )
 
 
 def locate(job: Job, obj: Any) -> tuple[str, str] | None:
@@ -36,7 +40,7 @@ def locate(job: Job, obj: Any) -> tuple[str, str] | None:
     kind = type(obj)
     if not _could_be_marker(job, kind):
         return None
-    label = _label(obj)
+    label = fields_of(obj)
     if not all(type(value) is str for value in label.values()):
         return None
     place = _in_own_module(job, kind).get(id(obj))
@@ -51,14 +55,11 @@ def locate(job: Job, obj: Any) -> tuple[str, str] | None:
     if _is_marker_class(kind):
         return place
     if not label:
-        return place if is_constant or kind.__name__.startswith("_") else None
+        does_nothing = all(name.startswith("_") or getattr(kind, name) is obj for name in dir(kind))
+        return place if does_nothing and (is_constant or kind.__name__.startswith("_")) else None
     # An ordinary object may hold only text too. A marker's text is its name.
     bare = name.strip("_").lower()
     return place if any(text.strip("_<>").lower() == bare for text in label.values()) else None
-
-
-def _label(obj: Any) -> dict[str, Any]:
-    return {**getattr(obj, "__dict__", {}), **slot_values(obj)}
 
 
 def _is_marker_class(kind: type) -> bool:
@@ -68,6 +69,7 @@ def _is_marker_class(kind: type) -> bool:
 def _could_be_marker(job: Job, kind: Any) -> bool:
     return (
         kind.__eq__ is object.__eq__
+        and kind.__hash__ is object.__hash__
         and kind.__reduce_ex__ is object.__reduce_ex__
         and kind.__getstate__ is object.__getstate__
         and is_plain_python(kind)

@@ -6,6 +6,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+# `type` has descriptors for these too, but they store the value in the class.
+_STORED = {"__abstractmethods__", "__annotations__", "__doc__", "__module__", "__type_params__"}
+
 # By id, since a metaclass may hash a class by attributes that it does not have yet.
 _received: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _finished: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -91,7 +94,7 @@ def finish(cls: Any, names: list[str], virtual_subclasses: list[type], hook_owne
             _warn_not_run(f"{hook_owner.__name__}.__init_subclass__", cls.__name__, error)
     if class_attribute(type(cls), "__setattr__") is vars(type)["__setattr__"]:
         for name in list(vars(cls)):
-            if not (name.startswith("__") or name == "_abc_impl"):
+            if not (name.startswith("__") or name == "_abc_impl" or is_shadowed(cls, name)):
                 type.__delattr__(cls, name)
     set_attributes(cls, attributes)
 
@@ -105,6 +108,11 @@ def _warn_not_run(hook: str, name: str, error: Exception) -> None:
         RuntimeWarning,
         stacklevel=2,
     )
+
+
+def is_shadowed(cls: type, name: str) -> bool:
+    """Whether the metaclass takes assignments to this attribute for itself."""
+    return name not in _STORED and hasattr(type(class_attribute(type(cls), name)), "__set__")
 
 
 def class_attribute(cls: type, name: str) -> Any:

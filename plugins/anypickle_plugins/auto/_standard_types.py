@@ -1,9 +1,13 @@
 """Values of the standard library that pickle has no way, or no longer a way, to write."""
 
 import ast
+import contextlib
+import functools
 import gc
 import itertools
 import operator
+import os
+import pkgutil
 import re
 import struct
 from typing import Any
@@ -11,14 +15,45 @@ from typing import Any
 import anypickle
 
 from . import rebuild
-from ._job import Job, Reducer
+from ._job import Job, Reducer, customizes
 
 # Finding a match by scanning from the start is quadratic over all the matches of a long text.
 _LONGEST_RESCAN = 10_000
+_CONSTRUCTION = {"__new__", "__getnewargs__", "__getnewargs_ex__"}
 
 
 def reducer_for(job: Job, kind: type) -> Reducer | None:
+    if issubclass(kind, tuple) and hasattr(kind, "_make") and _has_own_new(kind):
+        return _reduce_named_tuple
+    if issubclass(kind, functools.partial) and customizes(kind, "__new__", "__init__"):
+        return _reduce_partial
     return _REDUCERS.get(kind)
+
+
+def _has_own_new(kind: type) -> bool:
+    """pickle passes the fields to `__new__`, which suits only the generated one."""
+    owner = next(base for base in kind.__mro__ if vars(base).keys() & _CONSTRUCTION)
+    return "__new__" in vars(owner) and vars(owner).keys().isdisjoint(_CONSTRUCTION - {"__new__"})
+
+
+def _reduce_named_tuple(job: Job, row: Any) -> Any:
+    return tuple.__new__, (type(row), tuple(tuple.__iter__(row))), row.__getstate__()
+
+
+def _reduce_partial(job: Job, partial: Any) -> Any:
+    return functools.partial.__new__, (type(partial), partial.func), partial.__reduce__()[2]
+
+
+def _reduce_context_decorator(job: Job, manager: Any) -> Any:
+    """Until it is entered, a `@contextmanager` object can make its generator again."""
+    if not hasattr(manager, "args"):
+        return NotImplemented
+    return type(manager), (manager.func, manager.args, manager.kwds)
+
+
+def _reduce_environment(job: Job, environment: Any) -> Any:
+    """The receiver's own: a copy would not change its environment, and would leak ours."""
+    return pkgutil.resolve_name, ("os:environ" if environment is os.environ else "os:environb",)
 
 
 def _reduce_match(job: Job, match: re.Match[Any]) -> Any:
@@ -56,6 +91,9 @@ def _reduce_repeat(job: Job, repeater: Any) -> Any:
 
 
 _REDUCERS: dict[type, Reducer] = {
+    contextlib._AsyncGeneratorContextManager: _reduce_context_decorator,
+    contextlib._GeneratorContextManager: _reduce_context_decorator,
+    os._Environ: _reduce_environment,
     re.Match: _reduce_match,
     itertools.count: _reduce_count,
     itertools.repeat: _reduce_repeat,

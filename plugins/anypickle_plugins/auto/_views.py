@@ -29,7 +29,10 @@ def _reduce_dict_view(job: Job, view: Any) -> Any:
     (mapping,) = gc.get_referents(view)
     if name != "items" and (job.is_survey or not job.holds_strongly(mapping)):
         # The half that the view does not show may be secret, or unable to travel.
-        mapping = base.fromkeys(view) if name == "keys" else base(enumerate(view))
+        key = name, id(mapping)
+        if key not in job.notes:
+            job.notes[key] = base.fromkeys(view) if name == "keys" else base(enumerate(view)), view
+        mapping = job.notes[key][0]
     return getattr(base, name), (mapping,)
 
 

@@ -23,6 +23,10 @@ def reducer_for(job: Job, kind: type) -> Reducer | None:
     return _reduce_container if issubclass(kind, _CONTAINERS) else None
 
 
+def send_empty(job: Job, cache: Any) -> None:
+    job.notes["cache", id(cache)] = cache
+
+
 def _survives(job: Job, target: Any) -> bool:
     if issubclass(type(target), type | FunctionType) and job.goes_by_name(target):
         return True
@@ -72,6 +76,8 @@ def _reduce_proxy(job: Job, proxy: Any) -> Any:
 
 def _reduce_container(job: Job, container: Any) -> Any:
     base: Any = next(base for base in _CONTAINERS if isinstance(container, base))
+    if ("cache", id(container)) in job.notes:
+        return base, ()
     if base is weakref.WeakSet:
         entries = targets = list(container)
         strong = []

@@ -18,6 +18,7 @@ from types import (
     CellType,
     CodeType,
     FunctionType,
+    GetSetDescriptorType,
     MappingProxyType,
     MemberDescriptorType,
     MethodType,
@@ -29,6 +30,8 @@ from anypickle import toolkit
 
 from . import _skeletons
 
+_SLOT_TYPES = (MemberDescriptorType, GetSetDescriptorType)
+
 
 def first(*values: Any) -> Any:
     return values[0]
@@ -37,15 +40,28 @@ def first(*values: Any) -> Any:
 def set_fields(obj: Any, fields: dict[str, Any]) -> None:
     """Store attributes, past any `__setattr__` or property."""
     for name, value in fields.items():
-        slot = _skeletons.class_attribute(type(obj), name)
-        if type(slot) is MemberDescriptorType:
-            slot.__set__(obj, value)
+        members = (vars(base).get(name) for base in type(obj).__mro__)
+        slot: Any = next((member for member in members if type(member) in _SLOT_TYPES), None)
+        if slot is None:
+            object.__getattribute__(obj, "__dict__")[name] = value
         else:
-            obj.__dict__[name] = value
+            slot.__set__(obj, value)
 
 
-def replace_seeds(obj: Any, state: Any) -> None:
-    getattr(obj, "__dict__", {}).clear()
+def fill_instance(obj: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+    attributes, slots = state
+    if attributes:
+        object.__getattribute__(obj, "__dict__").update(attributes)
+    for name, value in slots.items():
+        try:
+            setattr(obj, name, value)  # as pickle does, with any side effects
+        except Exception:
+            set_fields(obj, {name: value})
+
+
+def replace_seeds(obj: Any, seeded: list[str], state: Any) -> None:
+    for name in seeded:
+        getattr(obj, "__dict__", {}).pop(name, None)
     toolkit.set_state(obj, state)
 
 
@@ -114,23 +130,6 @@ def namespace(module: ModuleType, identity: dict[str, Any]) -> dict[str, Any]:
 
 def fill_dict(obj: Any, attributes: dict[str, Any]) -> None:
     vars(obj).update(attributes)
-
-
-def dispatcher(name: str) -> Any:
-    def default(value: object) -> None: ...
-
-    default.__name__ = name
-    return functools.singledispatch(default)
-
-
-def fill_dispatcher(dispatcher: Any, state: tuple[Any, ...]) -> None:
-    registry, attributes = state
-    for cls, implementation in registry:
-        dispatcher.register(cls, implementation)
-    fill_dict(dispatcher, attributes.pop("__dict__"))
-    dispatcher.__module__ = "functools"
-    for name, value in attributes.items():
-        setattr(dispatcher, name, value)
 
 
 def descriptor(cls: type, base: Any, arguments: tuple[Any, ...]) -> Any:
@@ -214,12 +213,11 @@ def fill_lazy_alias(alias: Any, state: tuple[list[Any], Any]) -> None:
 
 def fill_exception(error: Any, state: tuple[Any, dict[str, Any]]) -> None:
     own, extras = state
-    if type(error).__setstate__ is BaseException.__setstate__:
-        extras = {**(own or {}), **extras}
-    elif own is not None:
+    if own and type(error).__setstate__ is BaseException.__setstate__:
+        set_fields(error, own)
+    elif own:
         error.__setstate__(own)
-    for name, value in extras.items():
-        object.__setattr__(error, name, value)
+    set_fields(error, extras)
 
 
 def fill_array(array: Any, state: tuple[Any, dict[str, Any]]) -> None:

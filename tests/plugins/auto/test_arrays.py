@@ -16,6 +16,18 @@ def test_attributes_of_an_array_subclass(travels):
     )
 
 
+def test_attributes_of_a_masked_arrays_subclass(travels):
+    travels(
+        """
+        import numpy
+        class Survey(numpy.ma.MaskedArray): pass
+        x = Survey([1, 2], mask=[0, 1])
+        x.wave = 3
+        """,
+        "assert (x.sum(), x.wave) == (1, 3)",
+    )
+
+
 def test_an_array_subclass_with_its_own_reduce(travels):
     travels(
         """

@@ -226,3 +226,33 @@ def test_a_receiver_keeps_one_class_and_follows_its_changes():
     Model.version = 2
     code = "old, new = map(anypickle.loads, x); assert type(old) is type(new) and new.version == 2"
     check_loaded(anypickle.dumps([before, anypickle.dumps(Model())]), code)
+
+
+@pytest.mark.parametrize("slots", ["pass", "__slots__ = 'target',"])
+def test_a_wrapper_that_forwards_attributes(travels, slots):
+    travels(
+        f"""
+        import argparse
+        class Proxy:
+            {slots}
+            def __init__(self, target): object.__setattr__(self, "target", target)
+            def __getattr__(self, name): return getattr(self.target, name)
+            def __setattr__(self, name, value): setattr(self.target, name, value)
+        x = [Proxy(argparse.Namespace(n=1))]
+        """,
+        "x[0].n += 1; assert vars(x[0].target) == {'n': 2}",
+    )
+
+
+def test_attributes_that_the_metaclass_has_too(travels):
+    travels(
+        """
+        class Meta(type):
+            label = property(lambda cls: "the class's")
+        class Named(metaclass=Meta):
+            label = "an instance's"
+            __name__ = property(lambda self: Named.label)
+        x = Named()
+        """,
+        """assert (x.label, x.__name__) == ("an instance's", "the class's")""",
+    )

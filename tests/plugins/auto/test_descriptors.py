@@ -40,11 +40,11 @@ def test_dispatchers(travels):
             def _(self, value: int): return "int"
         printer = Printer()
         show(Seen()), printer.show(1)
-        x = show, printer
+        x = show, printer, show.register
         """,
         """
-        show, printer = x
-        show.register(int, lambda value: "int")
+        show, printer, register = x
+        register(int, lambda value: "int")
         assert show((1, None)) == ["int", "other"] and show.__doc__ == "Text."
         assert (printer.show(1), printer.show("")) == ("int", "other") and int in show.registry
         """,

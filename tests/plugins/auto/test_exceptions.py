@@ -87,7 +87,12 @@ class InheritsReduce(json.JSONDecodeError):
         super().__init__("text", "", 0)
 
 
-@pytest.mark.parametrize("cause", [KeyError(threading.Lock()), InheritsReduce()], ids=type)
+class HasWrongReduce(QuotaError):
+    def __reduce__(self):
+        return HasWrongReduce, ()
+
+
+@pytest.mark.parametrize("cause", [KeyError(threading.Lock()), HasWrongReduce(1, 2)], ids=type)
 def test_a_cause_that_cannot_travel_is_dropped_with_a_note(cause):
     error = chained(cause, cause)
     error.add_note("earlier")
@@ -117,7 +122,37 @@ def test_a_very_long_chain_is_cut():
     check_roundtrip(error, code)
 
 
-def test_an_own_reduce_is_respected():
+def test_an_own_reduce_is_respected_and_completed():
     error = json.JSONDecodeError("text", "abc", 1)
-    error.__cause__ = KeyError()
-    check_roundtrip(error, "assert x.pos == 1 and x.__cause__ is None")
+    error.__cause__, error.dropped = InheritsReduce(), threading.Lock()
+    error.add_note("noted")
+    code = """
+        assert (x.pos, x.__notes__, x.__cause__.msg) == (1, ["noted"], "text")
+        assert not hasattr(x, "dropped")
+    """
+    check_roundtrip(error, code)
+
+
+def test_a_member_whose_context_is_its_group():
+    group = ExceptionGroup("all", [KeyError(1), KeyError(2)])
+    for member in group.exceptions:
+        member.__context__ = group
+    check_roundtrip(group, "assert [member.__context__ for member in x.exceptions] == [x, x]")
+
+
+def test_properties_and_what_only_the_constructor_makes(travels):
+    travels(
+        """
+        import threading
+        class Coded(OSError):
+            def __init__(self, code): super().__init__(code, "text")
+            errno = property(lambda self: -1)
+        class Guarded(Exception):
+            __slots__ = ("lock",)
+            def __init__(self, text):
+                super().__init__(f"<{text}>")
+                self.lock = threading.Lock()
+        x = Coded(2), Guarded("a")
+        """,
+        "assert (str(x[0]), str(x[1]), x[1].lock.locked()) == ('[Errno 2] text', '<a>', False)",
+    )

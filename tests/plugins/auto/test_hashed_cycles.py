@@ -105,3 +105,45 @@ def test_random_graphs(roads, random):
     for copy, town in zip(copies, towns, strict=True):
         assert all(link in copy.links for link in town.links)
         assert len(copy.links) == len(town.links)
+
+
+@pytest.mark.parametrize(
+    "near", ["{x}", "weakref.WeakSet([x])", "(lambda members: lambda: members)({x})"]
+)
+@pytest.mark.parametrize("base", ["object", "dict"])
+def test_cycles_through_closures_and_weak_containers(travels, near, base):
+    travels(
+        f"""
+        import weakref
+        class Node({base}):
+            name = "a default that would hash wrongly"
+            def __hash__(self): return hash(self.name)
+        x = Node()
+        x.name = "a"
+        x.near = {near}
+        """,
+        "assert x in (x.near() if callable(x.near) else x.near)",
+    )
+
+
+class MadeInNew:
+    def __new__(cls):
+        self = super().__new__(cls)
+        self.made = True
+        return self
+
+    def __getstate__(self):
+        return {"name": self.name, "near": self.near}
+
+    def __hash__(self):
+        return hash(self.name)
+
+
+A_GLOBAL_INSTANCE = MadeInNew()
+
+
+def test_what_new_makes_is_kept():
+    obj = MadeInNew()
+    obj.name = "a"
+    obj.near = {obj}
+    check_roundtrip(obj, "assert x.made and x in x.near")

@@ -10,7 +10,10 @@ LIBRARY = """
     class Option:
         EMPTY = object()
         def __init__(self, name): self.name = name
-    class Registry: pass
+    class Registry:
+        def add(self): pass
+    class MissingValueImputer(Option): pass
+    IMPUTER, _DEFAULT = MissingValueImputer("mean"), Registry()
     BARE, nothing, UNSET, AUTO = object(), _Nothing(), Sentinel("not set"), Option("auto")
     ADMIN, registry = Option("root"), Registry()
     MARKERS = [BARE, nothing, UNSET, AUTO, Option.EMPTY]
@@ -48,6 +51,8 @@ def test_a_librarys_markers_keep_their_identity_and_its_other_objects_are_copied
         import anypickle, library
         markers, admin, registry, bare = anypickle.load(open("data", "rb"))
         assert markers == library.MARKERS and type(bare) is object
+        for other in library.IMPUTER, library._DEFAULT:
+            assert anypickle.loads(anypickle.dumps(other)) is not other
         assert admin is not library.ADMIN and registry is not library.registry
     """)
 

@@ -45,3 +45,32 @@ def test_repeaters_structs_and_loggers():
         assert x[3] is logging.getLogger("a")
     """
     check_roundtrip(obj, code)
+
+
+def test_subclasses_with_their_own_constructor(travels):
+    travels(
+        """
+        import collections, functools
+        class Span(collections.namedtuple("Span", "start stop")):
+            def __new__(cls, length): return super().__new__(cls, 0, length)
+        class Power(functools.partial):
+            def __new__(cls, *, exponent): return super().__new__(cls, pow, exp=exponent)
+        x = Span(3), Power(exponent=2)
+        """,
+        "assert x[0] == (0, 3) and x[1](3) == 9",
+    )
+
+
+def test_a_context_manager_as_decorator_and_the_environment(travels):
+    travels(
+        """
+        import contextlib
+        from os import environ
+        @contextlib.contextmanager
+        def marked(value):
+            environ["MARK"] = value
+            yield
+        x = marked("set")(lambda: 1)
+        """,
+        "import os; assert x() == 1 and os.environ['MARK'] == 'set'",
+    )
