@@ -15,6 +15,7 @@ import platform
 import statistics
 import subprocess
 import sys
+import threading
 import time
 import tracemalloc
 
@@ -74,6 +75,10 @@ def peak_memory(function, *arguments):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
+
+
+def find_culprit(obj):
+    return anypickle.explain(obj).problems[0].path
 
 
 def verdict(value, limit):
@@ -154,6 +159,10 @@ def everything_else(bench):
         report(f"Time for 20,000 {label}, to 2,000", ratio)
         ratio = peak_memory(anypickle.dumps, many) / peak_memory(anypickle.dumps, few)
         report(f"Memory for 20,000 {label}, to 2,000", ratio)
+
+    for label, graph in workloads.graphs_to_explain():
+        ratio = bench.ratio((find_culprit, [graph, threading.Lock()]), (PEERS["pickle"], graph))
+        report(f"`explain` of a lock among 100,000 {label}, to pickle", ratio, 20.0)
 
     ours, theirs, first, first_closure = bench.in_new_processes(
         ("", "import anypickle"),

@@ -38,3 +38,13 @@ def array():
     import numpy
 
     return numpy.random.default_rng(0).random(8 * 2**20)
+
+
+def graphs_to_explain():
+    yield "instances", instances(100_000)
+    yield "records", records(100_000)
+    yield "one-item lists", [[n] for n in range(100_000)]
+    nested = None
+    for _ in range(200):
+        nested = {"items": instances(500), "next": nested}
+    yield "instances, 200 levels deep", nested

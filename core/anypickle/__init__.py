@@ -50,6 +50,7 @@ __all__ = [
     "describe",
     "dump",
     "dumps",
+    "explain",
     "get_backend",
     "hookimpl",
     "list_backends",
@@ -68,13 +69,19 @@ for _name in globals().keys() & __all__:
     globals()[_name].__module__ = __name__
 
 if TYPE_CHECKING:
+    from ._explain import explain
     from ._hooks import hookimpl
 else:
 
     def __getattr__(name: str) -> object:
-        # pluggy takes longer to import than the whole kernel.
-        if name == "hookimpl":
-            from ._hooks import hookimpl
+        # Few programs need these, and pluggy takes longer to import than the whole kernel.
+        if name == "explain":
+            from ._explain import explain as found
+        elif name == "hookimpl":
+            from ._hooks import hookimpl as found
+        else:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return found
 
-            return hookimpl
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -4,15 +4,17 @@ They are segments of one stream, with one memo, so objects, cells and classes th
 segments mention stay the same object. `_rebuild.Channel` is the reading end.
 """
 
+import contextlib
+import functools
 import itertools
 from typing import Any
 
 from . import _rebuild
-from ._backend import Backend, Chunks
+from ._backend import Backend, Chunks, links_of
 from ._dump import first_success
-from ._errors import DumpError
 from ._payload import DEFAULT_PROTOCOL, frame
 from ._pickler_backend import PicklerBackend, collector, derive
+from ._selection import Attempt
 from ._state import is_routed
 
 #: The constructor calls of objects that are written without their state, by id.
@@ -50,7 +52,8 @@ class Channel:
 
     def write(self, obj: Any) -> tuple[int | None, bytes]:
         """The number of the stream, if any, and the payload that continues it with `obj`."""
-        return first_success(obj, self._backend, lambda link: self._write_with(link, obj))
+        write = functools.partial(self._write_with, obj=obj)
+        return first_success(obj, self._backend, write, borrowed=self._positions.keys())
 
     def _write_with(self, link: Backend, obj: Any) -> tuple[int | None, bytes]:
         if not isinstance(link, PicklerBackend):
@@ -109,7 +112,7 @@ def try_writing(backend: Backend, obj: Any) -> list[Any] | None:
             link.encode(obj, DEFAULT_PROTOCOL, None)
         return inside
 
-    try:
-        return first_success(obj, backend, try_with)
-    except DumpError:
-        return None  # the other pickler gets the object, and writes it or says why not
+    for link in links_of(backend):
+        with contextlib.suppress(Exception), Attempt(link):
+            return try_with(link)
+    return None  # the other pickler gets the object, and writes it or says why not

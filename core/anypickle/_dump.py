@@ -2,7 +2,7 @@
 
 import operator
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from ._backend import Backend, BufferCallback, Bytes, Chunks, links_of
@@ -30,7 +30,9 @@ def dumps(
             try:
                 chunks, has_bytecode = chosen.encode(obj, DEFAULT_PROTOCOL, None)
             except Exception as error:
-                raise _dump_error(obj, chosen, [(chosen, error)]) from _original(error)
+                raise _dump_error(obj, chosen, [(chosen, error)], DEFAULT_PROTOCOL) from _original(
+                    error
+                )
             return b"".join(frame(chosen, DEFAULT_PROTOCOL, chunks, has_bytecode))
     return b"".join(_pieces(obj, protocol, backend, buffer_callback))
 
@@ -62,11 +64,20 @@ def _pieces(
             return frame(link, protocol, *link.encode(obj, protocol, buffer_callback))
         return frame(link, protocol, *_withholding_buffers(link, obj, protocol, buffer_callback))
 
-    return first_success(obj, chosen, write)
+    return first_success(obj, chosen, write, protocol)
 
 
-def first_success(obj: Any, chosen: Backend, write: Callable[[Backend], Result]) -> Result:
-    """Call `write` with each link of `chosen` in force, until one can serialize `obj`."""
+def first_success(
+    obj: Any,
+    chosen: Backend,
+    write: Callable[[Backend], Result],
+    protocol: int = DEFAULT_PROTOCOL,
+    borrowed: Collection[int] | None = None,
+) -> Result:
+    """Call `write` with each link of `chosen` in force, until one can serialize `obj`.
+
+    For a field in someone else's pickle, `borrowed` has the ids of what that pickler wrote.
+    """
     failures: Failures = []
     try:
         for link in links_of(chosen):
@@ -75,7 +86,7 @@ def first_success(obj: Any, chosen: Backend, write: Callable[[Backend], Result])
                     return write(link)
             except Exception as error:
                 failures.append((link, error))
-        raise _dump_error(obj, chosen, failures) from _original(failures[-1][1])
+        raise _dump_error(obj, chosen, failures, protocol, borrowed) from _original(failures[-1][1])
     finally:
         failures.clear()  # their tracebacks lead back here, and would keep `obj` alive
 
@@ -104,25 +115,28 @@ def _withholding_buffers(
     return link.encode(obj, protocol, lambda _: next(answers))
 
 
-def _dump_error(obj: Any, chosen: Backend, failures: Failures) -> DumpError:
-    lines = [
-        f"{link.name}: {_reason(error)}" if len(failures) > 1 else _reason(error)
-        for link, error in failures
-    ]
-    heading = f"cannot serialize {type(obj).__name__} with backend {chosen.name!r}"
-    return DumpError("\n".join([heading, *lines]).replace("\n", "\n  "))
+def _dump_error(
+    obj: Any,
+    chosen: Backend,
+    failures: Failures,
+    protocol: int,
+    borrowed: Collection[int] | None = None,
+) -> DumpError:
+    lines = [f"cannot serialize {type(obj).__name__} with backend {chosen.name!r}"]
+    for link, error in failures:
+        try:
+            from ._problems import first_problems
+
+            found = first_problems(obj, link, error, protocol, borrowed)
+        except Exception as second:  # such as no stack left. The first error matters more.
+            found = [summarize(error), f"(Looking for its path failed: {summarize(second)})"]
+        lines += (
+            [f"{link.name}:", *(f"  {line}" for line in found)] if link is not chosen else found
+        )
+    return DumpError("\n".join(lines).replace("\n", "\n  "))
 
 
 def _original(error: BaseException) -> BaseException:
     while isinstance(error, DumpError) and error.__cause__ is not None:
         error = error.__cause__
     return error
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError):
-        return (
-            "it is nested too deeply for the recursion limit, or a __reduce__ never ends. "
-            "Flatten it, for example by storing a linked structure as a list."
-        )
-    return str(error) if isinstance(error, DumpError) else summarize(error)

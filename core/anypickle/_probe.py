@@ -151,11 +151,18 @@ def is_plainly_fine(backend: Backend, reduced: tuple[Any, ...]) -> bool:
         constructor is _NEW_OBJECT
         and len(arguments) == 1
         and items is pairs is setter is None
-        and type(state) is dict
-        and ATOMS.issuperset(map(type, (*state, *state.values())))
+        and _is_shallow(state, 2)
         and is_importable(arguments[0])
         and not _must_carry(backend, arguments[0])
     )
+
+
+def _is_shallow(value: Any, levels: int) -> bool:
+    kind = type(value)
+    if (kind is not dict and kind not in _COLLECTIONS) or len(value) > 32 or not levels:
+        return kind in ATOMS
+    held = (*value, *value.values()) if kind is dict else value
+    return ATOMS.issuperset(map(type, held)) or all(_is_shallow(part, levels - 1) for part in held)
 
 
 def _pickles_by_name(definition: Any) -> bool:

@@ -37,6 +37,8 @@ class BackendInfo(NamedTuple):
     #: Both are None for a plugin that was passed to `register`.
     distribution: str | None
     version: str | None
+    #: The modules that the backend needs.
+    requires: tuple[str, ...] = ()
 
 
 def configure(name: str, options: dict[str, Any]) -> Backend:
@@ -191,9 +193,10 @@ def _entry_point_rows(name: str) -> Iterator[BackendInfo]:
 
 def _working_row(cls: type[Backend], claim: Claim | None) -> BackendInfo:
     problem = _missing_library(cls)
-    origin = (claim.distribution, claim.version) if claim else (None, None)
+    distribution, version = (claim.distribution, claim.version) if claim else (None, None)
     state: Literal["usable", "missing"] = "missing" if problem else "usable"
-    return BackendInfo(cls.name, state, problem, frozenset(cls.capabilities), *origin)
+    capabilities, requires = frozenset(cls.capabilities), tuple(cls.requires)
+    return BackendInfo(cls.name, state, problem, capabilities, distribution, version, requires)
 
 
 def _origin(cls: type[Backend]) -> str:

@@ -62,6 +62,14 @@ def current_backend() -> Backend:
     return plain_instances.get("auto") or configure("auto", {})
 
 
+def why_in_force() -> str:
+    if _blocks.get():
+        return "a `with backend(...)` block"
+    if _default is not None:
+        return "set_default_backend"
+    return f"{VARIABLE}={os.environ[VARIABLE]!r}" if _names_in_environment() else "the default"
+
+
 def backend_is_writing() -> bool:
     """Whether a call of `__reduce_ex__` comes from the backend in force."""
     blocks = _blocks.get()
@@ -70,13 +78,15 @@ def backend_is_writing() -> bool:
     return not blocks[-1].value._intercepts_serializables
 
 
+def _names_in_environment() -> tuple[str, ...]:
+    return tuple(filter(None, "".join(os.environ.get(VARIABLE, "").lower().split()).split(",")))
+
+
 def _from_environment() -> Backend:
-    text = os.environ.get(VARIABLE, "")
-    names = [name for name in "".join(text.lower().split()).split(",") if name]
     try:
-        return _resolve(tuple(names or ["auto"]), {})
+        return _resolve(_names_in_environment() or ("auto",), {})
     except BackendError as error:
-        raise type(error)(f"{VARIABLE}={text!r}: {error}") from error.__cause__
+        raise type(error)(f"{VARIABLE}={os.environ.get(VARIABLE)!r}: {error}") from error.__cause__
 
 
 def _resolve(choices: tuple[Choice, ...], options: dict[str, Any]) -> Backend:

@@ -14,10 +14,16 @@ class JsonpickleBackend(anypickle.Backend):
     def __init__(self, *, indent: int | None = None) -> None:
         import jsonpickle
 
-        self._jsonpickle, self._indent = jsonpickle, indent
+        class StrictPickler(jsonpickle.Pickler):
+            def _pickle_warning(self, obj: Any) -> None:
+                # jsonpickle would write None in its place.
+                raise TypeError(f"jsonpickle cannot write a {type(obj).__name__}")
+
+        self._jsonpickle, self._pickler_class, self._indent = jsonpickle, StrictPickler, indent
 
     def dumps(self, obj: Any) -> bytes:
-        text: str = self._jsonpickle.encode(obj, keys=True, indent=self._indent)
+        pickler = self._pickler_class(keys=True)
+        text: str = self._jsonpickle.encode(obj, context=pickler, indent=self._indent)
         return text.encode()
 
     def loads(self, data: bytes) -> Any:

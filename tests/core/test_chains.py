@@ -62,10 +62,12 @@ def test_every_attempt_is_reported():
     file = io.BytesIO()
     with anypickle.backend(Json(), "pickle"), pytest.raises(anypickle.DumpError) as caught:
         anypickle.dump([threading.Lock()], file)
-    heading, first, second = str(caught.value).splitlines()[:3]
-    assert heading == "cannot serialize list with backend 'json,pickle'"
-    assert first.startswith("  json: TypeError: Object of type lock")
-    assert second.startswith("  pickle: TypeError: cannot pickle")
+    lines = str(caught.value).splitlines()
+    assert lines[0] == "cannot serialize list with backend 'json,pickle'"
+    assert lines[1] == "  json:"
+    assert lines[2].startswith("    obj[0]: TypeError: Object of type lock")
+    assert lines[4] == "  pickle:"
+    assert lines[5].startswith("    obj[0]: TypeError: cannot pickle")
     assert isinstance(caught.value.__cause__, TypeError)
     assert file.getvalue() == b""
 

@@ -35,7 +35,7 @@ def test_listing_loads_every_plugin_but_no_library(site):
         assert anypickle.available_backends() == ["auto", *optional, "marshal", "pickle"]
         assert not {"cloudpickle", "dill"} & sys.modules.keys()
         rows = {row.name: row for row in anypickle.list_backends()}
-        assert rows["marshal"][1:] == ("usable", None, frozenset(), "acme", "1.2")
+        assert rows["marshal"][1:6] == ("usable", None, frozenset(), "acme", "1.2")
         assert rows["pickle"].distribution == "anypickle"
     """)
 

@@ -77,7 +77,7 @@ def test_recursive_local_functions():
 def test_a_handle_that_would_overwrite_its_file_is_refused(tmp_path, mode, options):
     path = tmp_path / "data"
     path.touch()
-    refused = pytest.raises(anypickle.DumpError, match=r"overwrite.*data.*overwrite_files=True")
+    refused = pytest.raises(anypickle.DumpError, match=r"(?s)overwrite.*data.*overwrite_files=True")
     with path.open(mode) as file, anypickle.backend("dill", **options), refused:
         anypickle.dumps({"log": file})
     with (

@@ -274,3 +274,31 @@ def test_a_marker_that_cannot_be_met_is_an_error(run, pytester, mark, text):
 def test_asking_for_the_fixture_too_late_is_explained(run):
     result = run("def test_it(request): request.getfixturevalue('pickle_backend')")
     result.stdout.fnmatch_lines(["*Make pickle_backend an argument*"])
+
+
+@pytest.mark.parametrize("arguments", [[], ["-p", "xdist", "-n2"]], ids=["alone", "xdist"])
+def test_the_summary_ends_with_the_tests_that_depend_on_the_backend(run, arguments):
+    source = """
+        import unittest, anypickle, pytest
+        @pytest.mark.parametrize("word", ["pickle"])
+        def test_lambda(pickle_backend, word):
+            if pickle_backend.name == "dill":
+                pytest.skip()
+            anypickle.dumps(lambda: word)
+        def test_always_fails(pickle_backend): 1 / 0
+        def test_always_passes(pickle_backend): pass
+        @pytest.mark.pickle_backends("auto", "pickle")
+        class TestOld(unittest.TestCase):
+            def test_it(self): anypickle.dumps(lambda: 1)
+    """
+    *_, heading, columns, first, second, _ = run(source, *arguments).outlines
+    assert "tests that depend on the pickle backend" in heading
+    assert [columns.split(), first.split(), second.split()] == [
+        ["test", *ALL],
+        ["test_sample.py::TestOld::test_it", "pass", "-", "-", "FAIL"],
+        ["test_sample.py::test_lambda[pickle]", "pass", "pass", "skip", "FAIL"],
+    ]
+
+
+def test_there_is_no_table_when_the_backends_agree(run):
+    run("def test_it(pickle_backend): 1 / 0").stdout.no_fnmatch_line("*depend on*")

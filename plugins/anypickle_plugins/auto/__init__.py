@@ -88,11 +88,10 @@ class AutoBackend(anypickle.PicklerBackend):
         if self._main is not None or job is None or not job.sent_main_by_value:
             return
         if Job(AutoPickler, obj, job.protocol, "name").can_write(obj):
-            reason = str(error) if isinstance(error, anypickle.DumpError) else repr(error)
-            raise anypickle.DumpError(
-                f"{reason}\nThis fails only because definitions in an interactive __main__ travel "
-                'by value. If the receiver has them too, use backend("auto", main="name").'
-            ) from error
+            error.add_note(
+                "This fails only because definitions in an interactive __main__ travel by value. "
+                'If the receiver has them too, use backend("auto", main="name").'
+            )
 
 
 _dump = pickle.Pickler.dump

@@ -3,8 +3,7 @@
 import functools
 import importlib
 import sys
-from collections.abc import Iterable
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from anypickle import toolkit
@@ -13,7 +12,7 @@ from anypickle.toolkit import Call
 from . import rebuild
 from ._job import Job, cloudpickle, is_standard, module_of
 from ._methods import mangled
-from ._modules import namespace_for
+from ._modules import namespace_for, submodules_for
 from ._weak import send_empty
 
 _REBUILD = vars(rebuild)
@@ -60,10 +59,8 @@ def _by_value(job: Job, function: FunctionType) -> Any:
     else:
         namespace = namespace_for(job, function.__globals__)
         variables = toolkit.globals_used(function)
-    reachable = *variables.values(), *contents.values(), *(function.__defaults__ or ())
-    reachable += (*(function.__kwdefaults__ or {}).values(),)
     # All but the code waits for the state, so that the function can be part of a cycle.
-    state = _submodules(code, reachable), variables, contents, _attributes(function)
+    state = submodules_for(job, code), variables, contents, _attributes(function)
     blank_cells = [_blank(job, cell) for cell in cells]
     return (
         rebuild.function,
@@ -125,21 +122,3 @@ def reduce_cell(job: Job, cell: CellType) -> Any:
 def reduce_code(job: Job, code: CodeType) -> Any:
     # cloudpickle leaves out the file name, which tracebacks need.
     return rebuild.code, (code.co_filename, *cloudpickle().REDUCERS[CodeType](code)[1])
-
-
-def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
-    """Importing `a` does not import `a.b`, which the code may reach as an attribute."""
-    packages = [value for value in values if issubclass(type(value), ModuleType)]
-    direct = len(packages)
-    for package in packages:
-        for name in _names(code):
-            child = vars(package).get(name)
-            if issubclass(type(child), ModuleType) and not any(child is p for p in packages):
-                packages.append(child)
-    return [module for module in packages[direct:] if module_of(vars(module))]
-
-
-@functools.lru_cache(maxsize=1024)
-def _names(code: CodeType) -> tuple[str, ...]:
-    nested = (_names(constant) for constant in code.co_consts if type(constant) is CodeType)
-    return tuple(sorted(set(code.co_names).union(*nested)))

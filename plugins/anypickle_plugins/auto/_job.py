@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
-from types import ModuleType, SimpleNamespace
+from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any, TypeAlias
 
 import anypickle
@@ -35,6 +35,9 @@ class Job:
         #: The types that need no repair.
         self.plain: set[type] = {Call, Later}
         self._reducers: dict[type, Reducer] = {}
+        #: The modules written by name, and the code written by value.
+        self.packages: list[ModuleType] = []
+        self.codes: set[CodeType] = set()
         #: Each repair's own notes, under a key of its choice.
         self.notes: dict[Any, Any] = {}
         self.start(root)
@@ -142,7 +145,7 @@ def cloudpickle() -> Any:
         return _import_cloudpickle()
     except ImportError as error:
         raise anypickle.DumpError(
-            "part of it must travel by value, which needs cloudpickle. "
+            "it must travel by value, which needs cloudpickle\n"
             "Install it with: pip install cloudpickle"
         ) from error
 

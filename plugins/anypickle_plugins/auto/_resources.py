@@ -39,7 +39,7 @@ def reducer_for(job: Job, kind: type) -> Reducer | None:
 
 def _refusal(what: str, way_out: str) -> Reducer:
     def refuse(job: Job, obj: Any) -> Any:
-        raise anypickle.DumpError(f"{what} belongs to this process. {way_out}")
+        raise anypickle.DumpError(f"{what} belongs to this process\n{way_out}")
 
     return refuse
 

@@ -74,7 +74,7 @@ def _reduce_match(job: Job, match: re.Match[Any]) -> Any:
                     return rebuild.nth_match, (index, *arguments)
                 if other.start() > match.start():
                     break
-    raise anypickle.DumpError(f"{match!r} no longer matches its text. Send its groups instead.")
+    raise anypickle.DumpError(f"{match!r} no longer matches its text\nSend its groups instead.")
 
 
 def _reduce_count(job: Job, counter: Any) -> Any:

@@ -39,8 +39,8 @@ def _require(job: Job, holder: Any, target: Any) -> None:
     if not _survives(job, target):
         raise anypickle.DumpError(
             f"a {type(holder).__name__} refers weakly to a {type(target).__name__} that nothing "
-            "else in the payload holds, so it would load dead. Send the target along, or leave the "
-            "weak reference out in __getstate__."
+            "else in the payload holds, so it would load dead\n"
+            "Send the target along, or leave the weak reference out in __getstate__."
         )
 
 

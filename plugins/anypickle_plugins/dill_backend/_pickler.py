@@ -37,7 +37,7 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
         self._session, self._main = False, self._real_main
         kind = type(obj)
-        if kind is FunctionType:
+        if kind is FunctionType and self.persistent_id(obj) is None:
             is_nameless = obj.__module__ == "__main__" or not toolkit.is_importable(obj)
             if (is_nameless and self._takes_globals) or toolkit.is_marked(obj):
                 obj = self._with_own_globals(obj)
@@ -81,6 +81,6 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
         truncates = self._file_mode == dill.HANDLE_FMODE and "w" in mode
         if truncates or self._file_mode == dill.FILE_FMODE:
             raise anypickle.DumpError(
-                f"loading this file handle would overwrite {name!r}, as dill opens the file anew. "
+                f"loading this file handle would overwrite {name!r}, as dill opens the file anew\n"
                 'Send the path instead, or allow it with backend("dill", overwrite_files=True).'
             )

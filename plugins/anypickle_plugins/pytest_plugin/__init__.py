@@ -10,6 +10,7 @@ import pytest
 import anypickle
 
 from ._choosing import Candidate, candidates_for, check_run_options
+from ._summary import label, write_table
 
 _VARIABLE = "ANYPICKLE_BACKEND"
 _CLASS_CANDIDATE = pytest.StashKey[Candidate]()
@@ -47,6 +48,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     check_run_options(session.config)
 
 
+@pytest.hookimpl(tryfirst=True)  # so that the backend's name opens each id
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     node = metafunc.definition
     wants_it = "_pickle_backend_wanted" in metafunc.fixturenames or _runs_per_backend(node)
@@ -78,6 +80,28 @@ def _twins(node: Any) -> Iterator[Any]:
         yield twin
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
+    report = yield
+    if candidate := _candidate_of(item):
+        label(report, candidate.name)
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)  # outermost, so that the table comes last
+def pytest_terminal_summary(terminalreporter: Any) -> Generator[None, None, None]:
+    yield
+    write_table(terminalreporter)
+
+
+def _candidate_of(item: pytest.Item) -> Candidate | None:
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    owner = item.getparent(pytest.Class)
+    of_class = owner.stash.get(_CLASS_CANDIDATE, None) if owner else None
+    candidate: Candidate | None = parameters.get("_pickle_backend_in_force", of_class)
+    return candidate
+
+
 @pytest.fixture
 def pickle_backend(
     request: pytest.FixtureRequest,
@@ -102,8 +126,8 @@ def _pickle_backend_wanted() -> None:
 @pytest.fixture(autouse=True)
 def _pickle_backend_in_force(request: pytest.FixtureRequest) -> Iterator[anypickle.Backend | None]:
     """Autouse, so that the backend is in force before the test's other fixtures are set up."""
-    item, owner = request.node, request.node.getparent(pytest.Class)
-    candidate = getattr(request, "param", owner and owner.stash.get(_CLASS_CANDIDATE, None))
+    item = request.node
+    candidate = _candidate_of(item)
     is_marked = item.get_closest_marker("pickle_backends")
     if candidate is None:
         if is_marked and not _is_parametrized_by_hand(item):

@@ -90,11 +90,18 @@ def test_mutual_recursion_and_every_attribute(travels):
         "lambda: xml.dom.minidom.parseString('<a/>').firstChild.tagName",
         "lambda: [(lambda: xml.dom.minidom)().parseString('<a/>').firstChild.tagName][0]",
         "lambda package=xml: package.dom.minidom.parseString('<a/>').firstChild.tagName",
+        "functools.partial(lambda p: p.dom.minidom.parseString('<a/>').firstChild.tagName, xml)",
+        "[xml, (lambda p: p.dom.minidom.parseString('<a/>').firstChild.tagName).__get__(xml)][1]",
     ],
-    ids=["direct", "nested", "default"],
+    ids=["direct", "nested", "default", "argument", "bound"],
 )
 def test_submodules_reached_through_their_parent(travels, function):
-    travels(f"import xml.dom.minidom\nx = {function}", "assert x() == 'a'")
+    travels(f"import functools, xml.dom.minidom\nx = {function}", "assert x() == 'a'")
+
+
+def test_a_submodule_of_a_package_that_the_function_imports(travels):
+    source = "import xml.dom.minidom\ndef x():\n    import xml\n    return xml.dom.minidom.Node"
+    travels(source, "assert x().__name__ == 'Node'")
 
 
 def test_a_wrapper_with_its_targets_name_goes_by_value(travels):

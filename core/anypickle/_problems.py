@@ -1,0 +1,160 @@
+"""From a failed dump to its culprits."""
+
+import functools
+from collections.abc import Collection, Iterator
+from types import FunctionType
+from typing import Any
+
+from ._backend import Backend
+from ._errors import BackendError, DumpError, summarize
+from ._inspector import inspector_for
+from ._payload import DEFAULT_PROTOCOL
+from ._pickler_backend import PicklerBackend
+from ._registry import configure, list_backends
+from ._selection import Attempt
+from ._walk import Walk
+
+_LONGEST_PATH, _IN_AN_ERROR = 24, 3
+_TOO_DEEP = (
+    "it is nested too deeply for the recursion limit, or a __reduce__ never ends",
+    "Flatten it, for example by storing a linked structure as a list.",
+)
+
+
+class Located:
+    """A part of the object that a report is about."""
+
+    def __init__(self, walk: Walk, node: int, root_name: str) -> None:
+        self._walk, self._node, self._root_name = walk, node, root_name
+
+    @functools.cached_property
+    def path(self) -> str:
+        return self._root_name + "".join(self._walk.steps(self._node))
+
+    @property
+    def short_path(self) -> str:
+        steps = self._walk.steps(self._node)
+        if len(steps) > _LONGEST_PATH:
+            steps[8:-8] = [f" ... {len(steps) - 16} more steps ... "]
+        return self._root_name + "".join(steps)
+
+
+class Problem(Located):
+    """One culprit: where it is, why it fails, and what to do."""
+
+    def __init__(
+        self, walk: Walk, node: int, root_name: str, backend: Backend, error: Exception
+    ) -> None:
+        super().__init__(walk, node, root_name)
+        self._backend = backend
+        self._cause, self.advice = _cause_and_advice(error, walk.objects[node])
+
+    @functools.cached_property
+    def reason(self) -> str:
+        objects = (self._walk.objects[node] for node in reversed(self._walk.lineage(self._node)))
+        function = next((obj for obj in objects if type(obj) is FunctionType), None)
+        return self._cause if function is None else f"{self._cause} ({whereabouts(function)})"
+
+    @functools.cached_property
+    def other_backends(self) -> list[str]:
+        """The installed backends that take this part. Finding out imports their libraries."""
+        names = []
+        for info in list_backends():
+            # One without "objects" may well accept a thing and lose it.
+            is_capable = info.state == "usable" and "objects" in info.capabilities
+            if is_capable and info.name != self._backend.name:
+                try:
+                    other = configure(info.name, {})
+                except BackendError:
+                    continue  # its library fails to import, so it is no way out
+                if failure_of(other, self._walk.objects[self._node]) is None:
+                    names.append(info.name)
+        return names
+
+    @property
+    def way_out(self) -> str:
+        others = ", ".join(self.other_backends)
+        return f"{self.advice} Or use a backend that takes it: {others}." if others else self.advice
+
+    def __repr__(self) -> str:
+        return f"{self.short_path}: {self.reason}"
+
+
+def whereabouts(function: FunctionType) -> str:
+    code = function.__code__
+    return f"{code.co_name} is at {code.co_filename}:{code.co_firstlineno}"
+
+
+def failure_of(backend: Backend, obj: Any) -> Exception | None:
+    try:
+        with Attempt(backend):
+            backend.encode(obj, DEFAULT_PROTOCOL, None)
+    except Exception as error:
+        return error
+    return None
+
+
+def find_problems(walk: Walk, backend: Backend, error: Exception, root_name: str) -> list[Problem]:
+    """The culprits of a dump that failed with `error`. There is always at least one."""
+    if isinstance(backend, PicklerBackend):
+        culprits = {node: f.error for node, f in walk.findings.items() if f.error is not None}
+    else:
+        culprits = {} if _is_too_deep(error) else dict(_narrow_down(walk, backend, error))
+    causes = list(culprits.items())
+    if _is_too_deep(error) and not any(map(_is_too_deep, culprits.values())):
+        causes.append((walk.deepest(), error))
+    return [Problem(walk, n, root_name, backend, cause) for n, cause in causes or [(0, error)]]
+
+
+def first_problems(
+    obj: Any, backend: Backend, error: Exception, protocol: int, borrowed: Collection[int] | None
+) -> list[str]:
+    """The lines of a `DumpError`. They name no other backend, which would mean importing it."""
+    with Attempt(backend):
+        walk = Walk(obj, inspector_for(backend, protocol), borrowed or ())
+        problems = find_problems(walk, backend, error, "obj" if borrowed is None else "field")
+    shown = problems[:_IN_AN_ERROR]
+    lines = [*map(repr, shown)]
+    if len(problems) > len(shown):
+        lines.append(f"... and {len(problems) - len(shown):,} more: see anypickle.explain(obj)")
+    return [*lines, *dict.fromkeys(problem.advice for problem in shown), *remarks_on(error)]
+
+
+def _narrow_down(walk: Walk, backend: Backend, error: Exception) -> Iterator[tuple[int, Exception]]:
+    """Without a pickler to ask: a culprit is a part that fails while all its own parts pass."""
+    children: dict[int, list[int]] = {}
+    for node, parent in enumerate(walk.parents):
+        children.setdefault(parent, []).append(node)
+    pending = [(0, error)]
+    while pending:
+        node, failure = pending.pop()
+        failing = [
+            (child, cause)
+            for child in children.get(node, ())
+            if not issubclass(type(walk.objects[child]), type)
+            and (cause := failure_of(backend, walk.objects[child])) is not None
+        ]
+        pending += reversed(failing)
+        if not failing:
+            yield node, failure
+
+
+def _is_too_deep(error: BaseException) -> bool:
+    return isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError)
+
+
+def _cause_and_advice(error: Exception, culprit: Any) -> tuple[str, str]:
+    if _is_too_deep(error):
+        return _TOO_DEEP
+    cause, _, advice = str(error).partition("\n") if isinstance(error, DumpError) else ("", "", "")
+    if advice:
+        return cause, advice.strip()
+    if issubclass(type(culprit), type | FunctionType):
+        return cause or summarize(error), "Define it at the top level of an importable module."
+    return cause or summarize(error), "Leave it out in __getstate__, or create it where it is used."
+
+
+def remarks_on(error: Exception) -> list[str]:
+    """What a backend noted about the dump as a whole. pickle's own notes only retrace the path."""
+    notes = getattr(error, "__notes__", ())
+    return [note for note in notes if not note.startswith("when serializing")]

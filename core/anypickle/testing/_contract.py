@@ -1,0 +1,151 @@
+"""The conformance suite for backends."""
+
+import collections
+import copy
+import datetime
+import decimal
+import io
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import pytest
+
+from .._backend import Backend
+from .._dump import dump, dumps
+from .._errors import DumpError, LoadError
+from .._load import load, loads
+from .._payload import describe
+from .._selection import Choice, get_backend
+from .._state import state_hook
+from . import _contract_samples as samples
+from ._roundtrip import assert_roundtrip
+
+_DATA = {"none": None, "flags": [True, False], "numbers": [0, -7, 2**40, 0.1], "text": "é\n\0🥒"}
+
+
+class BackendContract:
+    """Subclass it as `Test...`, and set `backend` to a name or a `Backend`.
+
+    Tests of a capability that the backend does not declare are skipped.
+    """
+
+    backend: Choice
+
+    def _backend(self, capability: str | None = None) -> Backend:
+        if not hasattr(self, "backend"):
+            pytest.fail(f'set {type(self).__name__}.backend = "your-name"', pytrace=False)
+        backend = get_backend(self.backend)
+        if capability and capability not in backend.capabilities:
+            pytest.skip(f"{backend.name} does not declare {capability!r}")
+        return backend
+
+    def test_plain_data_reaches_another_process(self) -> None:
+        assert_roundtrip([_DATA, [], {}, "x" * 200_000], backend=self._backend())
+
+    def test_dumping_leaves_the_object_alone(self) -> None:
+        data = copy.deepcopy(_DATA)
+        dumps(data, backend=self._backend())
+        assert data == _DATA, "dumps changed its argument"
+
+    def test_payloads_are_independent(self) -> None:
+        backend, file, changing = self._backend(), io.BytesIO(), [1]
+        for _ in range(2):
+            dump(changing, file, backend=backend)
+            changing.append(2)
+        file.seek(0)
+        loaded = [load(file, backend=backend) for _ in range(2)]
+        assert loaded == [[1], [1, 2]], f"two dumps of a changing list loaded as {loaded}"
+        again = loads(file.getvalue(), backend=backend)
+        assert again is not loaded[0], "two loads gave the same list"
+
+    def test_one_instance_serves_many_threads(self) -> None:
+        backend, barrier = self._backend(), threading.Barrier(4, timeout=30)
+
+        def work(number: int) -> bool:
+            barrier.wait()
+            data = [[number] * 50 for _ in range(50)]
+            copies = (loads(dumps(data, backend=backend), backend=backend) for _ in range(10))
+            return all(loaded == data for loaded in copies)
+
+        with ThreadPoolExecutor(4) as pool:
+            assert all(pool.map(work, range(4), timeout=120)), "threads got each other's data"
+
+    def test_what_it_cannot_write_is_an_error(self) -> None:
+        backend = self._backend()
+        for thing in threading.Lock(), lambda: 1:
+            try:
+                (loaded,) = loads(dumps([thing], backend=backend), backend=backend)
+            except (DumpError, LoadError):
+                continue
+            assert type(loaded) is type(thing), f"{thing!r} came back as {loaded!r}"
+
+    def test_objects_of_built_in_and_standard_types(self) -> None:
+        values = [(1, 2), {1}, frozenset("a"), b"\xff", bytearray(2), {1: 2, (3,): 4}, 1j, 2**100]
+        values += float("nan"), range(3), len, samples.Plain, ValueError("text")
+        values += datetime.date(2020, 1, 2), decimal.Decimal("0.1"), collections.OrderedDict(a=1)
+        assert_roundtrip(values, backend=self._backend("objects"))
+
+    def test_objects_of_importable_classes(self) -> None:
+        values = [samples.Plain(a=1), samples.Slotted(2), samples.Frozen(3), samples.Color.RED]
+        assert_roundtrip(values, backend=self._backend("objects"))
+
+    def test_objects_stay_shared(self) -> None:
+        shared, instance = [1], samples.Plain()
+        values = [shared, {"again": shared}, [1], instance, instance]
+        assert_roundtrip(values, backend=self._backend("objects"))
+
+    def test_objects_in_cycles(self) -> None:
+        parent = samples.Plain()
+        vars(parent)["children"] = [samples.Plain(parent=parent)]
+        assert_roundtrip(parent, backend=self._backend("objects"))
+
+    def test_objects_with_their_own_methods(self) -> None:
+        values, backend = [samples.Packed(), samples.Reduced()], self._backend("objects")
+        assert_roundtrip(values, samples.went_through_their_methods, backend=backend)
+
+    def test_objects_meet_the_state_hook_once(self) -> None:
+        backend, seen = self._backend("objects"), []
+
+        def hook(obj: Any, state: Any) -> Any:
+            seen.append(state)
+            return {"replaced": True}
+
+        with state_hook(hook):
+            assert_roundtrip(samples.Routed(a=1), samples.has_the_hooks_state, backend=backend)
+        assert seen == [{"a": 1}], f"the hook saw {seen}"
+
+    def test_functions_with_closures_and_globals(self) -> None:
+        def factorial(n: int, base: int = 1) -> Any:
+            return n * factorial(n - 1) if n else base
+
+        check, backend = samples.gives_24, self._backend("functions")
+        assert_roundtrip(lambda n: factorial(n) + _DATA["numbers"][0], check, backend=backend)  # type: ignore[index]
+
+    def test_functions_are_declared_as_bytecode(self) -> None:
+        """Otherwise another Python would load them, and crash."""
+        data = dumps([lambda: 1], backend=self._backend("functions"))
+        assert describe(data).has_bytecode, "encode() did not report the bytecode"
+
+    def test_classes_by_value(self) -> None:
+        class Base:
+            factor = 3
+
+            def __call__(self, n: int) -> int:
+                return self.factor * n
+
+        class Local(Base):
+            def __call__(self, n: int) -> int:
+                return 2 * super().__call__(n)
+
+        assert_roundtrip(Local(), samples.gives_24, backend=self._backend("classes"))
+
+    def test_buffers_go_out_of_band(self) -> None:
+        backend, memory = self._backend("buffers"), bytearray(100_000)
+        buffers: list[pickle.PickleBuffer] = []
+        data = dumps(pickle.PickleBuffer(memory), backend=backend, buffer_callback=buffers.append)
+        assert len(buffers) == 1, "buffer_callback was not called once"
+        memory[0] = 7
+        loaded = loads(data, backend=backend, buffers=buffers)
+        assert bytes(loaded) == memory, "the buffer that was passed to loads was not used"

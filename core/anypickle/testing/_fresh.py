@@ -1,0 +1,119 @@
+"""Loading a payload in a fresh interpreter. `_child.py` is what runs there."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .._backend import Backend
+from .._dump import dumps
+from .._errors import DumpError
+from .._parts import own_dict
+from .._selection import VARIABLE, get_backend
+from ._outline import outline
+
+DEFAULT_TIMEOUT = 30.0
+
+_STAGES = {
+    b"": "starting",
+    b"s": "loading the check",
+    b"sl": "loading the payload",
+    b"slc": "running the check",
+    b"slcd": "exiting",
+}
+
+
+class FreshProcessError(AssertionError):
+    def __init__(self, summary: str, details: str = "") -> None:
+        super().__init__(f"{summary}\n{details}".rstrip())
+        self.summary = summary
+
+
+def run_check(check: Callable[[Any], object], copy: Any) -> Any:
+    """Returns the copy's outline, if that is what was asked for."""
+    __tracebackhide__ = True
+    result = check(copy)
+    if check is outline:
+        return result
+    if hasattr(result, "__await__"):
+        getattr(result, "close", int)()
+        raise TypeError("an async check would never run: wrap it in asyncio.run")
+    if result is not None and not result:
+        raise AssertionError(f"the check returned {result!r}")
+    return None
+
+
+def run_fresh(data: bytes, backend: Backend, check: Callable[[Any], object], timeout: float) -> Any:
+    """`run_check` on what `data` loads as, in a new process with this one's import path."""
+    __tracebackhide__ = True
+    try:
+        # Not with the backend under test, which may be unable to write a lambda.
+        tools = dumps((backend, check), backend=get_backend("auto", main="value"))
+    except DumpError as error:
+        raise FreshProcessError("the check cannot be sent to another process", str(error)) from None
+    with tempfile.TemporaryDirectory(prefix="anypickle-") as name:
+        folder = Path(name)
+        (folder / "request").write_bytes(pickle.dumps((sys.path, _test_modules(), tools, data)))
+        ending = _run_child(folder, timeout)
+        progress, output = (_read(folder / name) for name in ("progress", "output"))
+        stage, details = _STAGES[progress], output.decode(errors="replace")[-10_000:]
+        if ending == "exited with code 0" and stage == "exiting":
+            return pickle.loads(_read(folder / "result"))
+        if failure := _read(folder / "failure").decode():
+            raise FreshProcessError(f"{stage} failed in a fresh interpreter: {failure}", details)
+        raise FreshProcessError(f"the fresh interpreter {ending} while {stage}", details)
+
+
+def _run_child(folder: Path, timeout: float) -> str:
+    # -P keeps the child script's own folder off the path.
+    script = Path(__file__).with_name("_child.py")
+    command = [sys.executable, "-P", "-u", str(script), str(folder), str(timeout)]
+    # The backend travels as an object: the variable may name one that only this process knows.
+    environment = {name: value for name, value in os.environ.items() if name != VARIABLE}
+    # A file, since a pipe would stay open as long as any process that the check started.
+    with (folder / "output").open("wb") as output:
+        try:
+            code = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=environment,
+                timeout=timeout,
+            ).returncode
+        except subprocess.TimeoutExpired:
+            return f"hung, and timed out after {timeout:g} s (see timeout=)"
+    if code < 0:
+        return f"crashed with signal {-code} ({signal.strsignal(-code)})"
+    return f"exited with code {code}"
+
+
+def _read(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""
+
+
+def _test_modules() -> dict[str, tuple[str | None, list[str] | None]]:
+    """The files of the modules that pytest imported, and their packages.
+
+    In its importlib mode, no import path leads to them.
+    """
+    found = {}
+    for name, module in list(sys.modules.items()):
+        if type(_peek(module, "__loader__")).__name__ == "AssertionRewritingHook":
+            parts = name.split(".")
+            for prefix in (".".join(parts[: n + 1]) for n in range(len(parts))):
+                file, path = (
+                    _peek(sys.modules.get(prefix), key) for key in ("__file__", "__path__")
+                )
+                found[prefix] = file, None if path is None else list(path)
+    return found
+
+
+def _peek(module: object, name: str) -> Any:
+    """Not `getattr`, which would set off a lazily loaded module."""
+    return own_dict(module).get(name)

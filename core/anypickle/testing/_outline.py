@@ -1,0 +1,193 @@
+"""An object's structure as plain data, which two processes can compare."""
+
+import copyreg
+import enum
+import functools
+import hashlib
+import re
+import sys
+import sysconfig
+import weakref
+from collections import deque
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+from .._by_value import is_marked
+from .._naming import is_from_main, is_importable
+from .._parts import (
+    WEAK_CONTAINERS,
+    Part,
+    Reduction,
+    attributes,
+    function_parts,
+    items,
+    live_parts,
+)
+
+_SCALARS = (type(None), bool, int, float, complex, str, bytes, bytearray)
+_CONTAINERS = (list, tuple, dict, set, frozenset, deque)
+_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+
+class Node(NamedTuple):
+    kind: str
+    #: What is compared besides the parts.
+    value: Any = None
+    #: Steps and node numbers. None for a definition that is known by its name.
+    parts: list[tuple[str, int]] | None = None
+    #: Whether it matters which other parts are this same object.
+    has_identity: bool = False
+
+
+class Array(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+    data: bytes
+
+
+def outline(root: Any) -> list[Node]:
+    # An object inside a library's own state is marked, as the library may share or copy it freely.
+    objects, numbers, nodes = [(root, False)], {id(root): 0}, []
+    for obj, is_internal in objects:
+        value, parts, hides_parts = _describe(obj)
+        edges = []
+        for step, part in parts or ():
+            if id(part) not in numbers:
+                numbers[id(part)] = len(objects)
+                objects.append(
+                    (part, is_internal or (hides_parts and step.startswith(".__reduce__")))
+                )
+            edges.append((_ADDRESS.sub("", step), numbers[id(part)]))
+        kind = type(obj)
+        has_identity = not is_internal and _has_identity(obj)
+        nodes.append(Node(kind.__name__, value, None if parts is None else edges, has_identity))
+    return nodes
+
+
+def _has_identity(obj: Any) -> bool:
+    """Immutable values may be shared or copied at will."""
+    kind: Any = type(obj)
+    if issubclass(kind, type | MethodType | weakref.ref):
+        return False
+    return kind.__hash__ is None or kind.__hash__ is object.__hash__ or not _is_library(kind)
+
+
+def _describe(obj: Any) -> tuple[Any, list[Part] | None, bool]:
+    """The value, the parts, and whether those come from a library's own state."""
+    kind = type(obj)
+    if kind in _SCALARS:
+        return _scalar(obj), [], False
+    if kind in _CONTAINERS:
+        return getattr(obj, "maxlen", None), list(items(obj)), False
+    if kind is FunctionType or issubclass(kind, type):
+        return *_definition(obj), False
+    if issubclass(kind, ModuleType | enum.Enum):
+        return (
+            obj.__name__ if isinstance(obj, ModuleType) else (obj._name_ or obj._value_),
+            [],
+            False,
+        )
+    if (array := _array(obj)) is not None:
+        return *array, False
+    if kind is MethodType:
+        return None, [(".__self__", obj.__self__), (".__func__", obj.__func__)], False
+    if kind in _VIEWS or kind is memoryview:
+        return None, list(items(list(obj) if kind in _VIEWS else obj.tolist())), False
+    if kind is re.Match:
+        return (obj.re.pattern, obj.string, obj.regs), [], False
+    if kind is MappingProxyType or issubclass(kind, (BaseException, weakref.ref, *WEAK_CONTAINERS)):
+        return None, list(live_parts(obj))[1:], False
+    return _instance(obj)
+
+
+def _scalar(obj: Any) -> Any:
+    # The repr makes NaN equal itself, and tells 0.0 from -0.0.
+    return _Text(repr(obj)) if type(obj) in (float, complex) else obj
+
+
+class _Text(str):
+    __repr__ = str.__str__
+
+
+def _instance(obj: Any) -> tuple[Any, list[Part] | None, bool]:
+    kind: Any = type(obj)
+    protocol = {"__reduce_ex__", "__reduce__", "__getstate__", "__getnewargs__"}
+    owner = next(
+        base
+        for base in kind.__mro__
+        if base is object or (vars(base).keys() & protocol and _is_library(base))
+    )
+    if (owner is object or owner in _CONTAINERS) and kind not in copyreg.dispatch_table:
+        # What the object really holds, so that a __getstate__ that loses some of it is found out.
+        fields = [part for part in attributes(obj) if part[0] != ".__weakref__"]
+        return None, [*items(obj), *sorted(fields, key=lambda part: part[0])], False
+    try:
+        # A library's attributes include caches. Its own state says what matters.
+        reducer = copyreg.dispatch_table.get(kind)
+        reduced = reducer(obj) if reducer else owner.__reduce_ex__(obj, 4)
+    except Exception:
+        return None, [], False  # a lock or the like, of which only the type can be compared
+    if isinstance(reduced, str):
+        return reduced, [], False
+    return None, Reduction(obj, reduced).raw_parts(), True
+
+
+def _array(obj: Any) -> tuple[Any, list[Part]] | None:
+    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    extras = [] if _is_library(type(obj)) else list(attributes(obj))
+    if torch and issubclass(type(obj), torch.Tensor):
+        dense = obj.detach().cpu()
+        dense = dense.dequantize() if dense.is_quantized else dense.to_dense()
+        data = bytes(dense.resolve_conj().contiguous().reshape(-1).view(torch.uint8).tolist())
+        extras += (".requires_grad", obj.requires_grad), (".device", obj.device.type)
+        return Array(str(obj.dtype), tuple(obj.shape), data), extras
+    if not (numpy and issubclass(type(obj), numpy.ndarray)):
+        return None
+    if hasattr(type(obj), "mask"):
+        extras = [(".mask", numpy.ma.getmaskarray(obj))]
+    plain = numpy.asarray(obj)
+    if not plain.dtype.hasobject:
+        return Array(str(plain.dtype), plain.shape, plain.tobytes()), extras
+    cells = [(f"{list(index)}", plain.item(index)) for index in numpy.ndindex(plain.shape)]
+    return Array(str(plain.dtype), plain.shape, b""), [*cells, *extras]
+
+
+def _definition(obj: Any) -> tuple[Any, list[Part] | None]:
+    is_named = is_importable(obj) and not is_from_main(obj) and not is_marked(obj)
+    if type(obj) is not FunctionType:
+        members = [(f".{k}", v) for k, v in sorted(vars(obj).items()) if not k.startswith("_")]
+        is_opaque = is_named or type(obj).__module__ not in ("builtins", "abc")
+        return obj.__name__, None if is_opaque else members
+    value = _Text(f"{obj.__name__} with code {_digest(obj.__code__)}")
+    if is_named:
+        return value, None
+    parts = list(function_parts(obj))
+    if obj.__code__.co_filename.startswith(_LIBRARY_FOLDERS) or "__wrapped__" in vars(obj):
+        # A decorator's own globals and closure hold its caches.
+        parts = [part for part in parts if part[0] == ".__wrapped__"] or parts
+    return value, parts
+
+
+def _digest(code: CodeType) -> str:
+    constants = [
+        _digest(c) if type(c) is CodeType else sorted(map(repr, c)) if type(c) is frozenset else c
+        for c in code.co_consts
+    ]
+    text = repr((code.co_code, code.co_names, constants))
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
+def _is_library(cls: type) -> bool:
+    return _is_library_module(str(cls.__module__))
+
+
+@functools.cache
+def _is_library_module(name: str) -> bool:
+    if name.partition(".")[0] == "anypickle":
+        return False
+    path = getattr(sys.modules.get(name), "__file__", None)
+    if isinstance(path, str):
+        return path.startswith(_LIBRARY_FOLDERS)
+    return name.partition(".")[0] in sys.stdlib_module_names

@@ -1,0 +1,5 @@
+from anypickle.testing import BackendContract
+
+
+class TestJsonpickle(BackendContract):
+    backend = "jsonpickle"

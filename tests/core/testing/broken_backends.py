@@ -1,0 +1,88 @@
+"""Backends that each break one promise, for showing that the contract notices."""
+
+import copyreg
+import io
+import pickle
+import threading
+
+import anypickle
+
+EVERYTHING = {"objects", "functions", "classes", "buffers"}
+
+
+class Wrapper(anypickle.Backend):
+    name = "broken"
+    capabilities = EVERYTHING
+
+    def dumps(self, obj):
+        return pickle.dumps(obj)
+
+    def loads(self, data):
+        return pickle.loads(data)
+
+
+class KeepsObjectsInMemory(Wrapper):
+    kept = []
+
+    def dumps(self, obj):
+        self.kept.append(obj)
+        return str(len(self.kept) - 1).encode()
+
+    def loads(self, data):
+        return self.kept[int(data)]
+
+
+class EmptiesItsArgument(Wrapper):
+    def dumps(self, obj):
+        data = super().dumps(obj)
+        obj.clear()
+        return data
+
+
+class SharesABuffer(Wrapper):
+    barrier = threading.Barrier(4, timeout=30)
+
+    def dumps(self, obj):
+        self.buffer = super().dumps(obj)
+        self.barrier.wait()
+        data = self.buffer
+        self.barrier.wait()
+        return data
+
+
+class WritesNoneInstead(Wrapper):
+    def dumps(self, obj):
+        return super().dumps([None])
+
+
+class TurnsTuplesIntoLists(Wrapper):
+    def dumps(self, obj):
+        return super().dumps([list(item) if type(item) is tuple else item for item in obj])
+
+
+class HasNoMemo(Wrapper):
+    def dumps(self, obj):
+        file = io.BytesIO()
+        pickler = pickle.Pickler(file)
+        pickler.fast = True
+        pickler.dump(obj)
+        return file.getvalue()
+
+
+class _OnlyDicts(pickle.Pickler):
+    def reducer_override(self, obj):
+        if isinstance(obj, type) or callable(obj):
+            return NotImplemented
+        return copyreg.__newobj__, (type(obj),), getattr(obj, "__dict__", None)
+
+
+class IgnoresTheProtocol(Wrapper):
+    def dumps(self, obj):
+        file = io.BytesIO()
+        _OnlyDicts(file).dump(obj)
+        return file.getvalue()
+
+
+class HidesBytecode(Wrapper):
+    def encode(self, obj, protocol, buffer_callback):
+        return [b""], False
