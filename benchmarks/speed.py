@@ -5,7 +5,6 @@
 The contenders take turns within each round. A ratio is the median of the rounds' ratios.
 """
 
-import argparse
 import compileall
 import functools
 import gc
@@ -22,6 +21,7 @@ import tracemalloc
 import cloudpickle
 import dill
 import workloads
+from timing import is_quick, report, row, table, verdict
 
 import anypickle
 import anypickle_plugins
@@ -81,22 +81,6 @@ def find_culprit(obj):
     return anypickle.explain(obj).problems[0].path
 
 
-def verdict(value, limit):
-    return f"{limit:.2f}" + ("" if value <= limit else " MISSED")
-
-
-def row(*cells):
-    print(
-        "|", " | ".join(f"{c:.2f}" if isinstance(c, float) else c for c in cells), "|", flush=True
-    )
-
-
-def table(*headings):
-    print()
-    row(*headings)
-    print("|" + "---|" * len(headings))
-
-
 def dumping(bench):
     table("`dumps` of", *(f"x {name}" for name in PEERS), "Target")
     for label, make, peer, limit in [
@@ -123,9 +107,6 @@ def dumping(bench):
 
 
 def everything_else(bench):
-    def report(label, value, limit=None):
-        row(label, value, "" if limit is None else verdict(value, limit))
-
     table("Measure", "Ratio", "Target")
     for label, make in [
         ("records", workloads.records),
@@ -176,9 +157,7 @@ def everything_else(bench):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one short round, to see that it runs")
-    bench = Bench(parser.parse_args().quick)
+    bench = Bench(is_quick(__doc__))
     print(
         f"Python {platform.python_version()}, cloudpickle {cloudpickle.__version__}, "
         f"dill {dill.__version__}, {platform.system()} {platform.machine()}"

@@ -29,6 +29,9 @@ class Backend:
     install_command: str | None = None
     #: Whether the output is a pickle, so that `pickle.loads` may read the whole payload.
     writes_pickle = False
+    #: Whether scalars, built-in containers, arrays and importable functions are written just as
+    #: pickle writes them, so that workers may leave these to their engine. It is not inherited.
+    leaves_basics_to_pickle = False
 
     # Whether Serializable objects can tell this backend's pickler from someone else's unaided.
     _intercepts_serializables = False
@@ -69,6 +72,14 @@ class Backend:
     def decode(self, body: memoryview, **pickle_options: Any) -> Any:
         """The object in a body, given `buffers`, `encoding`, `errors` and `fix_imports`."""
         return self.loads(bytes(body))
+
+    def sends_main_by_value(self) -> bool:
+        """Whether the definitions in `__main__` travel by value, though they have names."""
+        return "functions" in self.capabilities
+
+    def for_remote_workers(self) -> "Backend":
+        """The backend that writes in this one's place if the receiver cannot import `__main__`."""
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         args, options = self._arguments

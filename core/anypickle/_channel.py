@@ -11,7 +11,7 @@ from typing import Any
 
 from . import _rebuild
 from ._backend import Backend, Chunks, links_of
-from ._dump import first_success
+from ._dump import Subject, first_success
 from ._payload import DEFAULT_PROTOCOL, frame
 from ._pickler_backend import PicklerBackend, collector, derive
 from ._selection import Attempt
@@ -53,7 +53,8 @@ class Channel:
     def write(self, obj: Any) -> tuple[int | None, bytes]:
         """The number of the stream, if any, and the payload that continues it with `obj`."""
         write = functools.partial(self._write_with, obj=obj)
-        return first_success(obj, self._backend, write, borrowed=self._positions.keys())
+        subject = Subject(roots="field", borrowed=self._positions.keys())
+        return first_success(obj, self._backend, write, subject)
 
     def _write_with(self, link: Backend, obj: Any) -> tuple[int | None, bytes]:
         if not isinstance(link, PicklerBackend):

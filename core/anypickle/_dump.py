@@ -3,7 +3,7 @@
 import operator
 import pickle
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ._backend import Backend, BufferCallback, Bytes, Chunks, links_of
 from ._errors import DumpError, summarize
@@ -13,6 +13,24 @@ from ._streams import Writable, write_all
 
 Result = TypeVar("Result")
 Failures = list[tuple[Backend, Exception]]
+#: How paths begin. Several names are for the items of a list.
+Roots = str | tuple[str, ...]
+
+
+class Subject(NamedTuple):
+    """What the search for a failed dump's culprits must know about it."""
+
+    protocol: int = DEFAULT_PROTOCOL
+    #: For the message's first line. By default, the object's type.
+    what: str | None = None
+    roots: Roots = "obj"
+    #: The ids of the objects that someone else's pickler has written.
+    borrowed: Collection[int] = ()
+    #: Gives the backend that really writes for a link.
+    writer_for: Callable[[Backend], Backend] = lambda link: link
+
+
+_USUAL = Subject()
 
 
 def dumps(
@@ -30,9 +48,7 @@ def dumps(
             try:
                 chunks, has_bytecode = chosen.encode(obj, DEFAULT_PROTOCOL, None)
             except Exception as error:
-                raise _dump_error(obj, chosen, [(chosen, error)], DEFAULT_PROTOCOL) from _original(
-                    error
-                )
+                raise _dump_error(obj, chosen, [(chosen, error)], _USUAL) from _original(error)
             return b"".join(frame(chosen, DEFAULT_PROTOCOL, chunks, has_bytecode))
     return b"".join(_pieces(obj, protocol, backend, buffer_callback))
 
@@ -64,20 +80,13 @@ def _pieces(
             return frame(link, protocol, *link.encode(obj, protocol, buffer_callback))
         return frame(link, protocol, *_withholding_buffers(link, obj, protocol, buffer_callback))
 
-    return first_success(obj, chosen, write, protocol)
+    return first_success(obj, chosen, write, Subject(protocol))
 
 
 def first_success(
-    obj: Any,
-    chosen: Backend,
-    write: Callable[[Backend], Result],
-    protocol: int = DEFAULT_PROTOCOL,
-    borrowed: Collection[int] | None = None,
+    obj: Any, chosen: Backend, write: Callable[[Backend], Result], subject: Subject
 ) -> Result:
-    """Call `write` with each link of `chosen` in force, until one can serialize `obj`.
-
-    For a field in someone else's pickle, `borrowed` has the ids of what that pickler wrote.
-    """
+    """Call `write` with each link of `chosen` in force, until one can serialize `obj`."""
     failures: Failures = []
     try:
         for link in links_of(chosen):
@@ -86,7 +95,7 @@ def first_success(
                     return write(link)
             except Exception as error:
                 failures.append((link, error))
-        raise _dump_error(obj, chosen, failures, protocol, borrowed) from _original(failures[-1][1])
+        raise _dump_error(obj, chosen, failures, subject) from _original(failures[-1][1])
     finally:
         failures.clear()  # their tracebacks lead back here, and would keep `obj` alive
 
@@ -115,19 +124,13 @@ def _withholding_buffers(
     return link.encode(obj, protocol, lambda _: next(answers))
 
 
-def _dump_error(
-    obj: Any,
-    chosen: Backend,
-    failures: Failures,
-    protocol: int,
-    borrowed: Collection[int] | None = None,
-) -> DumpError:
-    lines = [f"cannot serialize {type(obj).__name__} with backend {chosen.name!r}"]
+def _dump_error(obj: Any, chosen: Backend, failures: Failures, subject: Subject) -> DumpError:
+    lines = [f"cannot serialize {subject.what or type(obj).__name__} with backend {chosen.name!r}"]
     for link, error in failures:
         try:
             from ._problems import first_problems
 
-            found = first_problems(obj, link, error, protocol, borrowed)
+            found = first_problems(obj, link, error, subject)
         except Exception as second:  # such as no stack left. The first error matters more.
             found = [summarize(error), f"(Looking for its path failed: {summarize(second)})"]
         lines += (

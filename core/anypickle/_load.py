@@ -42,7 +42,7 @@ def loads(
     options = _pickle_options(buffers, encoding, errors, fix_imports)
     view = _payload.byte_view(data)
     if _payload.is_payload(view):
-        return _load_payload(*_payload.split(view), pinned, options)
+        return load_payload(*_payload.split(view), pinned, options)
     if not view:
         raise EmptyPayloadError("the data is empty")
     return _load_unless_pinned(io.BytesIO(data), pinned, options)
@@ -74,7 +74,7 @@ def load(
     start += read_up_to(file, _payload.header_size(start) - len(start))
     header = _payload.parse_header(start)
     body = memoryview(read_up_to(file, header.body_size))
-    return _load_payload(header, body, pinned, options)
+    return load_payload(header, body, pinned, options)
 
 
 def _pickle_options(
@@ -104,7 +104,7 @@ def _load_unless_pinned(file: Any, pinned: Backend | None, options: dict[str, An
         return load_headerless(file, options)
 
 
-def _load_payload(
+def load_payload(
     header: _payload.Header, body: memoryview, pinned: Backend | None, options: dict[str, Any]
 ) -> Any:
     _payload.verify(header, body)

@@ -1,11 +1,12 @@
 """From a failed dump to its culprits."""
 
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
 from ._backend import Backend
+from ._dump import Roots, Subject
 from ._errors import BackendError, DumpError, summarize
 from ._inspector import inspector_for
 from ._payload import DEFAULT_PROTOCOL
@@ -24,28 +25,36 @@ _TOO_DEEP = (
 class Located:
     """A part of the object that a report is about."""
 
-    def __init__(self, walk: Walk, node: int, root_name: str) -> None:
-        self._walk, self._node, self._root_name = walk, node, root_name
+    def __init__(self, walk: Walk, node: int, roots: Roots) -> None:
+        self._walk, self._node, self._roots = walk, node, roots
 
     @functools.cached_property
     def path(self) -> str:
-        return self._root_name + "".join(self._walk.steps(self._node))
+        return "".join(self._steps())
 
     @property
     def short_path(self) -> str:
-        steps = self._walk.steps(self._node)
+        steps = self._steps()
         if len(steps) > _LONGEST_PATH:
             steps[8:-8] = [f" ... {len(steps) - 16} more steps ... "]
-        return self._root_name + "".join(steps)
+        return "".join(steps)
+
+    def _steps(self) -> list[str]:
+        steps = self._walk.steps(self._node)
+        if isinstance(self._roots, str):
+            return [self._roots, *steps]
+        if not steps:
+            return [", ".join(self._roots)]
+        return [self._roots[int(steps[0].strip("[]"))], *steps[1:]]
 
 
 class Problem(Located):
     """One culprit: where it is, why it fails, and what to do."""
 
     def __init__(
-        self, walk: Walk, node: int, root_name: str, backend: Backend, error: Exception
+        self, walk: Walk, node: int, roots: Roots, backend: Backend, error: Exception
     ) -> None:
-        super().__init__(walk, node, root_name)
+        super().__init__(walk, node, roots)
         self._backend = backend
         self._cause, self.advice = _cause_and_advice(error, walk.objects[node])
 
@@ -94,7 +103,7 @@ def failure_of(backend: Backend, obj: Any) -> Exception | None:
     return None
 
 
-def find_problems(walk: Walk, backend: Backend, error: Exception, root_name: str) -> list[Problem]:
+def find_problems(walk: Walk, backend: Backend, error: Exception, roots: Roots) -> list[Problem]:
     """The culprits of a dump that failed with `error`. There is always at least one."""
     if isinstance(backend, PicklerBackend):
         culprits = {node: f.error for node, f in walk.findings.items() if f.error is not None}
@@ -103,16 +112,15 @@ def find_problems(walk: Walk, backend: Backend, error: Exception, root_name: str
     causes = list(culprits.items())
     if _is_too_deep(error) and not any(map(_is_too_deep, culprits.values())):
         causes.append((walk.deepest(), error))
-    return [Problem(walk, n, root_name, backend, cause) for n, cause in causes or [(0, error)]]
+    return [Problem(walk, n, roots, backend, cause) for n, cause in causes or [(0, error)]]
 
 
-def first_problems(
-    obj: Any, backend: Backend, error: Exception, protocol: int, borrowed: Collection[int] | None
-) -> list[str]:
+def first_problems(obj: Any, backend: Backend, error: Exception, subject: Subject) -> list[str]:
     """The lines of a `DumpError`. They name no other backend, which would mean importing it."""
     with Attempt(backend):
-        walk = Walk(obj, inspector_for(backend, protocol), borrowed or ())
-        problems = find_problems(walk, backend, error, "obj" if borrowed is None else "field")
+        writer = subject.writer_for(backend)
+        walk = Walk(obj, inspector_for(writer, subject.protocol), subject.borrowed)
+        problems = find_problems(walk, backend, error, subject.roots)
     shown = problems[:_IN_AN_ERROR]
     lines = [*map(repr, shown)]
     if len(problems) > len(shown):

@@ -5,6 +5,7 @@ import anypickle
 
 class PickleBackend(anypickle.PicklerBackend):
     name = "pickle"
+    leaves_basics_to_pickle = True
 
 
 @anypickle.hookimpl

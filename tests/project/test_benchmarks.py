@@ -1,5 +1,7 @@
 """That the benchmarks run. No test judges a time."""
 
+import pytest
+
 from tests.support import ROOT, needs, python
 
 pytestmark = needs("cloudpickle", "dill", "numpy")
@@ -17,3 +19,9 @@ def test_the_documented_column_of_auto_is_true():
 
 def test_the_speed_benchmark_runs():
     assert "| one closure | fails |" in python(ROOT / "benchmarks/speed.py", "--quick")
+
+
+@pytest.mark.engines
+@needs("loky", "torch")
+def test_the_workers_benchmark_runs():
+    assert "to torch's |" in python(ROOT / "benchmarks/workers.py", "--quick")

@@ -1,7 +1,9 @@
 """The default backend: by name where the receiver can import a thing, by value where not."""
 
+import functools
 import pickle
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, Literal
@@ -21,6 +23,7 @@ class AutoBackend(anypickle.PicklerBackend):
     """Unless `main` says otherwise, a script's definitions go by name, a notebook's by value."""
 
     name = "auto"
+    leaves_basics_to_pickle = True
     capabilities = frozenset({"objects", "functions", "classes", "buffers"})
     pickler_class = AutoPickler
 
@@ -30,14 +33,15 @@ class AutoBackend(anypickle.PicklerBackend):
         self._main = main
         self.pickler_options = {"main": main}
         # Making a pickler takes longer than writing a small dict.
-        self._idle: list[tuple[AutoPickler, list[Any]]] = []
+        self._idle: dict[type, list[tuple[AutoPickler, list[Any]]]] = defaultdict(list)
 
     def encode(
         self, obj: Any, protocol: int, buffer_callback: Callable[[Any], object] | None
     ) -> tuple[list[Any], bool]:
         is_usual = protocol == 5 and buffer_callback is None
+        idle = self._idle[self.pickler_class]  # the core's copies of a backend have other classes
         try:
-            pickler, chunks = self._idle.pop() if is_usual else self._new(protocol, buffer_callback)
+            pickler, chunks = idle.pop() if is_usual else self._new(protocol, buffer_callback)
         except IndexError:
             pickler, chunks = self._new(protocol, buffer_callback)
         pickler.root = obj
@@ -51,7 +55,7 @@ class AutoBackend(anypickle.PicklerBackend):
             if len(body) < _LARGEST_REUSED:
                 pickler.root = None
                 pickler.clear_memo()
-                self._idle.append((pickler, chunks))
+                idle.append((pickler, chunks))
             return [body], False
         return chunks, pickler.wrote_bytecode
 
@@ -66,6 +70,16 @@ class AutoBackend(anypickle.PicklerBackend):
                 f'__main__ lacks it ({error}). Write it under backend("auto", main="value"), '
                 "or move the definition into a module that both sides import."
             ) from error
+
+    def sends_main_by_value(self) -> bool:
+        return sends_main_by_value(self._main)
+
+    def for_remote_workers(self) -> anypickle.Backend:
+        return self if self._main else self._with_main_by_value
+
+    @functools.cached_property
+    def _with_main_by_value(self) -> "AutoBackend":
+        return type(self)(main="value")
 
     def must_carry(self, obj: Any) -> bool:
         kind = type(obj)
@@ -82,7 +96,10 @@ class AutoBackend(anypickle.PicklerBackend):
     def _new(self, protocol: int, buffer_callback: Any) -> tuple[AutoPickler, list[Any]]:
         chunks: list[Any] = []
         file = SimpleNamespace(write=chunks.append)
-        return AutoPickler(file, protocol, buffer_callback=buffer_callback, main=self._main), chunks
+        pickler = self.pickler_class(
+            file, protocol, buffer_callback=buffer_callback, main=self._main
+        )
+        return pickler, chunks
 
     def _blame_main(self, obj: Any, job: Job | None, error: Exception) -> None:
         if self._main is not None or job is None or not job.sent_main_by_value:

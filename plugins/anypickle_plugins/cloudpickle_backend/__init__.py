@@ -5,6 +5,7 @@ import anypickle
 
 class CloudpickleBackend(anypickle.PicklerBackend):
     name = "cloudpickle"
+    leaves_basics_to_pickle = True
     requires = ("cloudpickle",)
     capabilities = frozenset({"objects", "functions", "classes", "buffers"})
 

@@ -14,6 +14,7 @@ class DillBackend(anypickle.PicklerBackend):
     """`recurse`, `byref`, `fmode` and `ignore` are dill's own. `dill.settings` has no say."""
 
     name = "dill"
+    leaves_basics_to_pickle = True
     requires = ("dill",)
     capabilities = frozenset({"objects", "functions", "classes", "buffers"})
 

@@ -37,7 +37,7 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
         self._session, self._main = False, self._real_main
         kind = type(obj)
-        if kind is FunctionType and self.persistent_id(obj) is None:
+        if kind is FunctionType and not self._is_taken_by_subclass(obj):
             is_nameless = obj.__module__ == "__main__" or not toolkit.is_importable(obj)
             if (is_nameless and self._takes_globals) or toolkit.is_marked(obj):
                 obj = self._with_own_globals(obj)
@@ -52,6 +52,10 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
         elif kind in self.dispatch and issubclass(kind, io.IOBase) and not self._may_overwrite:
             self._refuse_if_destructive(obj)
         super().save(obj, save_persistent_id)
+
+    def _is_taken_by_subclass(self, function: FunctionType) -> bool:
+        override = getattr(self, "reducer_override", lambda _: NotImplemented)
+        return self.persistent_id(function) is not None or override(function) is not NotImplemented
 
     def _with_own_globals(self, function: FunctionType) -> FunctionType:
         """A twin whose globals are just those it uses. dill writes such a namespace whole."""

@@ -3,7 +3,7 @@
 import copyreg
 import io
 import pickle
-import threading
+import time
 
 import anypickle
 
@@ -40,14 +40,10 @@ class EmptiesItsArgument(Wrapper):
 
 
 class SharesABuffer(Wrapper):
-    barrier = threading.Barrier(4, timeout=30)
-
     def dumps(self, obj):
-        self.buffer = super().dumps(obj)
-        self.barrier.wait()
-        data = self.buffer
-        self.barrier.wait()
-        return data
+        SharesABuffer.buffer = super().dumps(obj)
+        time.sleep(0.02)  # for another thread to overwrite it
+        return SharesABuffer.buffer
 
 
 class WritesNoneInstead(Wrapper):

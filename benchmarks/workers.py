@@ -1,0 +1,87 @@
+"""Times anypickle.workers beside the bare engines. Needs numpy, loky and torch.
+
+python benchmarks/workers.py [--quick]
+"""
+
+import concurrent.futures
+import fractions
+import functools
+import multiprocessing
+
+import numpy
+from timing import is_quick, ratio_of, report, table, take_turns
+
+from anypickle.workers import ProcessPoolExecutor
+
+
+def echo(value):
+    return value
+
+
+def submit_all(pool, values, function):
+    for future in [pool.submit(function, value) for value in values]:
+        future.result()
+
+
+def executors(quick):
+    import loky
+
+    spawn = multiprocessing.get_context("spawn")
+    with (
+        ProcessPoolExecutor(2, spawn) as ours,
+        concurrent.futures.ProcessPoolExecutor(2, spawn) as standard,
+        loky.ProcessPoolExecutor(2) as lokys,
+    ):
+        pools = {"ours": ours, "standard": standard, "loky": lokys}
+
+        def times_for(values, function=echo):
+            runs = {
+                name: functools.partial(submit_all, pool, values, function)
+                for name, pool in pools.items()
+                if function is echo or pool is not standard
+            }
+            return take_turns(runs, 1 if quick else 15)
+
+        times = times_for(range(50 if quick else 5000))
+        report(
+            "5,000 tiny tasks, to the standard executor", ratio_of(times, "ours", "standard"), 1.25
+        )
+        report("The same, to loky", ratio_of(times, "ours", "loky"), 1.0)
+        times = times_for(range(50 if quick else 5000), lambda value: value)
+        report("The same with a lambda, to loky", ratio_of(times, "ours", "loky"))
+        times = times_for([fractions.Fraction(1, 3)] * (50 if quick else 5000))
+        report(
+            "The same with an instance, to the standard one", ratio_of(times, "ours", "standard")
+        )
+        times = times_for([numpy.ones(80_000 if quick else 8_000_000)])
+        label = "A 64 MB array out and back, to the standard executor"
+        report(label, ratio_of(times, "ours", "standard"), 1.1)
+
+
+def data_loaders(quick):
+    import torch.utils.data as data
+    from torch import arange, rand
+
+    from anypickle.workers.torch import DataLoader
+
+    count = 64 if quick else 16_000
+    dataset = data.TensorDataset(rand(count, 3, 32, 32), arange(count))
+    options = {"num_workers": 2, "multiprocessing_context": "spawn", "persistent_workers": True}
+
+    def epoch(loader):
+        for _ in loader:
+            pass
+
+    runs = {
+        name: functools.partial(epoch, cls(dataset, 32, **options))
+        for name, cls in (("ours", DataLoader), ("torch", data.DataLoader))
+    }
+    times = take_turns(runs, 1 if quick else 15)
+    report("An epoch of 500 batches of images, to torch's", ratio_of(times, "ours", "torch"), 1.05)
+
+
+if __name__ == "__main__":
+    quick = is_quick(__doc__)
+    table("Time for", "Ratio", "Target")
+    executors(quick)
+    data_loaders(quick)

@@ -1,0 +1,50 @@
+"""A worker's exception on its way to the caller."""
+
+import traceback
+
+from .._backend import Backend
+from .._errors import AnypickleError, DumpError, LoadError, summarize
+from ._parcel import Parcel
+from ._route import Receiver
+
+
+class RemoteTraceback(Exception):
+    """The last cause of an exception from a worker. Its text is the traceback there."""
+
+
+class Failure:
+    def __init__(self, error: BaseException, receiver: Receiver, backend: Backend | None) -> None:
+        """`backend` is None if that itself failed to load."""
+        self._traceback = "".join(traceback.format_exception(error))
+        self._summary = summarize(error)
+        self._error: Parcel | BaseException
+        if backend is None:
+            self._error = LoadError(f"the worker cannot set up the backend: {self._summary}")
+            return
+        try:
+            self._error = receiver.pack(error, backend, "exception")
+        except DumpError as second:
+            # Ours hold only text, so the engine can move one that a backend cannot.
+            is_ours = isinstance(error, AnypickleError) and type(error).__module__ == "anypickle"
+            self._error = type(error)(str(error)) if is_ours else self._instead(second)
+
+    def exception(self, backend: Backend) -> BaseException:
+        error = self._error
+        if isinstance(error, Parcel):
+            try:
+                error = error.open(backend)
+                if not isinstance(error, BaseException):
+                    raise LoadError(f"the exception was loaded as a {type(error).__name__}")
+            except LoadError as second:
+                error = self._instead(second)
+        last, seen = error, {id(error)}
+        while last.__cause__ is not None and id(last.__cause__) not in seen:
+            last = last.__cause__
+            seen.add(id(last))
+        # Not by assignment, which a frozen dataclass would refuse.
+        cause = RemoteTraceback(f'\n"""\n{self._traceback}"""')
+        vars(BaseException)["__cause__"].__set__(last, cause)
+        return error
+
+    def _instead(self, error: AnypickleError) -> AnypickleError:
+        return type(error)(f"{error}\n  The worker raised {self._summary}")

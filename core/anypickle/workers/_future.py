@@ -1,0 +1,71 @@
+"""Futures that give the caller a result, where the engine has a parcel."""
+
+from concurrent.futures import Future
+from typing import Any
+
+from .._backend import Backend
+from .._selection import BackendScope
+from ._failure import Failure
+from ._parcel import Parcel
+
+
+class OpeningFuture(Future[Any]):
+    backend: Backend
+
+    def set_result(self, result: Any) -> None:
+        has_failed = type(result) is Failure
+        if has_failed or type(result) is Parcel:
+            try:
+                with BackendScope(self.backend):
+                    result = (result.exception if has_failed else result.open)(self.backend)
+            except BaseException as error:  # on the engine's thread, where it would mean a hang
+                has_failed, result = True, error
+        if has_failed:
+            self.set_exception(result)
+        else:
+            super().set_result(result)
+
+
+class FollowingFuture(OpeningFuture):
+    """Follows the future of any engine."""
+
+    def __init__(self, engines: Future[Any], backend: Backend) -> None:
+        super().__init__()
+        self._engines: Future[Any] | None = engines
+        self.backend = backend
+        engines.add_done_callback(self._settle)
+
+    def cancel(self) -> bool:
+        engines = self._engines
+        if engines is not None and not engines.cancel():
+            return False
+        return super().cancel()
+
+    def running(self) -> bool:
+        engines = self._engines
+        has_started = engines is not None and (engines.running() or engines.done())
+        return has_started and not self.done()
+
+    def _settle(self, engines: Future[Any]) -> None:
+        if engines.cancelled():
+            super().cancel()
+            self.set_running_or_notify_cancel()  # which wakes `wait` and `as_completed`
+        elif (error := engines.exception()) is not None:
+            self.set_exception(error)
+        else:
+            self.set_result(engines.result())
+        self._engines = None
+
+
+def take_over(future: Any, backend: Backend) -> Future[Any]:
+    """For the standard pool's future. A second one would add a tenth to a tiny task's time."""
+    future.backend, future.__class__ = backend, OpeningFuture
+    # Once it has started, the pool may be in the midst of calling the old `set_result`.
+    is_too_late = future.running() or future.done()
+    return FollowingFuture(future, backend) if is_too_late else future
+
+
+def failed(error: BaseException) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_exception(error)
+    return future
