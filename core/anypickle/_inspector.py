@@ -1,6 +1,8 @@
 """Asking a backend about one object, apart from the objects that it holds."""
 
 import copyreg
+import functools
+import sys
 from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -77,6 +79,8 @@ class PicklerInspector(Inspector):
 
     def inspect(self, obj: Any, beside: Iterable[Any] = ()) -> Finding:
         """`beside` is written along with `obj`, for a weak reference that needs its target."""
+        if type(obj) is getattr(sys.modules.get("numpy"), "ndarray", None) and obj.dtype == object:
+            return Finding(list(obj.flat), functools.partial(_cells, obj), 10)
         if not self._is_special(obj):
             try:
                 kind: Any = type(obj)
@@ -129,6 +133,10 @@ class PicklerInspector(Inspector):
 
     def _pickler(self, chunks: list[Any]) -> Any:
         return self._class(collector(chunks), self._protocol, **self._backend.pickler_options)
+
+
+def _cells(array: Any) -> list[Part]:
+    return [(f"{list(index)}", cell) for index, cell in sys.modules["numpy"].ndenumerate(array)]
 
 
 def _is_trivial(obj: Any) -> bool:

@@ -216,6 +216,7 @@ def test_an_array_is_one_part(pickle_backend):
 
     (part,) = explain(Ordinary(w=numpy.ones((300, 300)).T)).largest
     assert (part.path, part.size) == ("obj.w", pytest.approx(720_000, rel=0.01))
+    assert paths(numpy.array([[1, bad()]], dtype=object)) == ["obj[0, 1]"]
 
 
 def test_a_dump_error_carries_the_first_paths():

@@ -4,7 +4,7 @@ A parcel each way would double the time of a tiny task.
 """
 
 import pickle
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
@@ -26,7 +26,8 @@ def is_basic(value: Any, also: Container[type] = (), levels: int = 4) -> bool:
     if kind is str or kind is bytes:
         return len(value) < _LONGEST_TEXT
     if kind is not tuple and kind is not list and kind is not dict:
-        return kind in _NUMBERS or (kind in also and kind.__module__.startswith("torch"))
+        is_tensor = kind in also and kind.__module__.startswith("torch")
+        return kind in _NUMBERS or (is_tensor and getattr(value, "grad_fn", None) is None)
     if len(value) > _LONGEST_TEXT or not levels:
         return False
     parts = (*value, *value.values()) if kind is dict else value
@@ -35,16 +36,18 @@ def is_basic(value: Any, also: Container[type] = (), levels: int = 4) -> bool:
     return len(parts) <= _MOST_PARTS and all(is_basic(part, also, levels - 1) for part in parts)
 
 
-def pickle_if_basic(writer: Backend, fn: Any, args: Any, kwargs: dict[str, Any]) -> bytes | None:
-    """The call as a plain pickle, if that is what `writer` would make of it."""
+def pickle_if_basic(
+    writers: Sequence[Backend], fn: Any, args: Any, kwargs: dict[str, Any]
+) -> bytes | None:
+    """The call as a plain pickle, if that is what the first writer would make of it."""
     if type(fn) is FunctionType:
         if "<" in fn.__qualname__ or is_marked(fn):
             return None
-        if is_from_main(fn) and writer.sends_main_by_value():
+        if is_from_main(fn) and any(link.sends_main_by_value() for link in writers):
             return None
     elif type(fn) is not BuiltinFunctionType or type(fn.__self__) is not ModuleType:
         return None
-    if not (leaves_basics(writer) and is_basic(args) and (not kwargs or is_basic(kwargs))):
+    if not (leaves_basics(writers[0]) and is_basic(args) and (not kwargs or is_basic(kwargs))):
         return None
     try:
         return pickle.dumps((fn, args, kwargs))

@@ -4,7 +4,6 @@ Backends differ in whether they know a class again, and none knows one that a fo
 value, a class would also take the worker's globals along with each result.
 """
 
-import sys
 import weakref
 from typing import Any
 
@@ -25,17 +24,6 @@ def issue_ticket(cls: type) -> int | None:
 
 def redeem(ticket: int) -> type:
     return _sent[ticket]
-
-
-def classes_before_fork() -> dict[int, dict[str, Any]]:
-    """The ticket and the present attributes of each class that a fork will inherit."""
-    holders, found = [sys.modules["__main__"]], {}
-    for holder in holders:  # which grows, for nested classes
-        for member in list(vars(holder).values()):
-            if issubclass(type(member), type) and id(member) not in found and issue_ticket(member):
-                found[id(member)] = dict(vars(member))
-                holders.append(member)
-    return found
 
 
 class Tickets:

@@ -1,5 +1,6 @@
 """What `task` has to know about the engines that call it."""
 
+import functools
 import sys
 from types import FrameType
 from typing import Any, NamedTuple
@@ -14,8 +15,10 @@ class Errand(NamedTuple):
     pool_job: tuple[int, int] | None
 
 
-def errand_of(frame: FrameType | None) -> Errand | None:
+def errand_of(task: object, frame: FrameType | None) -> Errand | None:
     """Not None if a value returned to `frame` is sure to be pickled, unseen by any user's code."""
+    if frame is None or not _module_of(frame).startswith(_ENGINES) or _callee(frame) is not task:
+        return None  # which includes a call by `sorted` or `reduce`, as they leave no frame
     while frame is not None and _module_of(frame).startswith(_ENGINES):
         if (variable := _LOOPS.get(frame.f_code.co_name)) is not None:
             names = frame.f_locals
@@ -25,6 +28,18 @@ def errand_of(frame: FrameType | None) -> Errand | None:
             return Errand((names["job"], names["i"]) if variable == "job" else None)
         frame = frame.f_back
     return None
+
+
+def _callee(frame: FrameType) -> object:
+    """The function that an engine's frame means to call."""
+    names = frame.f_locals
+    if frame.f_code.co_name in ("mapstar", "starmapstar"):
+        callee = names["args"][0]
+    else:
+        callee = names.get("func", names.get("fn", getattr(names.get("call_item"), "fn", None)))
+    if callee is None:  # loky's call item is itself the caller
+        callee = getattr(names.get("self"), "fn", None)
+    return callee.func if type(callee) is functools.partial else callee
 
 
 def fail_pool_job(pool_job: tuple[int, int], error: BaseException) -> bool:

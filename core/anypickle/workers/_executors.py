@@ -13,8 +13,8 @@ from .._backend import Backend, links_of
 from .._errors import DumpError
 from .._selection import current_backend
 from ._basics import pickle_if_basic
-from ._classes import classes_before_fork
 from ._future import FollowingFuture, failed, take_over
+from ._inheritance import Inheritance
 from ._job import Job, Startup, run
 from ._parcel import Parcel, pack_backend
 from ._route import Route
@@ -52,10 +52,9 @@ class _Sender(Executor):
         return mapper.flatten(mapper.map(fn, chunks, timeout=timeout, **options))
 
     def _send_basic(self, backend: Backend, *call: Any) -> Future[Any] | None:
-        link = links_of(backend)[0]
-        pickled = pickle_if_basic(
-            link.for_remote_workers() if self._route.is_remote else link, *call
-        )
+        links = links_of(backend)
+        writers = [link.for_remote_workers() for link in links] if self._route.is_remote else links
+        pickled = pickle_if_basic(writers, *call)
         return None if pickled is None else self._send(backend, (pickled,), [], ())
 
     def _send(
@@ -133,19 +132,19 @@ class ProcessPoolExecutor(_Sender, concurrent.futures.ProcessPoolExecutor):
     ) -> None:
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
-        self._inherited: dict[int, dict[str, Any]] = {}
-        self._route = Route(is_remote=False, engine_shares=True, inherited=self._inherited)
-        startup = Startup(self._route, current_backend(), initializer, tuple(initargs))
+        initargs = tuple(initargs)
+        self._inheritance = Inheritance([initializer, *initargs])
+        self._route = Route(engine_shares=True, inheritance=self._inheritance)
+        startup = Startup(self._route, current_backend(), initializer, initargs)
         super().__init__(max_workers, mp_context, startup, max_tasks_per_child=max_tasks_per_child)
         self._is_about_to_fork = self._mp_context.get_start_method() == "fork"
 
     def _current_route(self) -> Route:
         if self._is_about_to_fork:  # the first job starts all the workers
-            self._inherited.update(classes_before_fork())
+            self._inheritance.note_fork()
         return self._route
 
     def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
-        self._current_route()
         self._is_about_to_fork = False
         future = concurrent.futures.ProcessPoolExecutor.submit(self, run, *arguments)
         return take_over(future, backend)
@@ -155,7 +154,7 @@ class _Wrapped(_Sender):
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
         is_local_pool = isinstance(executor, concurrent.futures.ProcessPoolExecutor)
-        self._route = Route(is_remote=True, engine_shares=is_local_pool)
+        self._route = Route(engine_shares=is_local_pool)
         self._futures: weakref.WeakSet[Future[Any]] | None = None
         if "cancel_futures" not in inspect.signature(executor.shutdown).parameters:  # as in Dask
             self._futures = weakref.WeakSet()
@@ -174,6 +173,7 @@ class _Wrapped(_Sender):
     def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
         executor = self._executor
         if isinstance(executor, _Sender):
+            executor._current_route()
             return executor._run(backend, arguments)
         future = executor.submit(Job(*arguments))
         if not isinstance(future, Future):

@@ -12,6 +12,10 @@ class RemoteTraceback(Exception):
     """The last cause of an exception from a worker. Its text is the traceback there."""
 
 
+class JobFailed(Exception):
+    """Holds a `Failure`. An engine has to see an exception, in order to retry."""
+
+
 class Failure:
     def __init__(self, error: BaseException, receiver: Receiver, backend: Backend | None) -> None:
         """`backend` is None if that itself failed to load."""
@@ -45,6 +49,9 @@ class Failure:
         cause = RemoteTraceback(f'\n"""\n{self._traceback}"""')
         vars(BaseException)["__cause__"].__set__(last, cause)
         return error
+
+    def __repr__(self) -> str:
+        return self._summary[:1000]
 
     def _instead(self, error: AnypickleError) -> AnypickleError:
         return type(error)(f"{error}\n  The worker raised {self._summary}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._backend import Backend
 from .._selection import BackendScope
-from ._failure import Failure
+from ._failure import Failure, JobFailed
 from ._parcel import Parcel
 
 
@@ -50,7 +50,9 @@ class FollowingFuture(OpeningFuture):
         if engines.cancelled():
             super().cancel()
             self.set_running_or_notify_cancel()  # which wakes `wait` and `as_completed`
-        elif (error := engines.exception()) is not None:
+        elif isinstance(error := engines.exception(), JobFailed):
+            self.set_result(error.args[0])
+        elif error is not None:
             self.set_exception(error)
         else:
             self.set_result(engines.result())

@@ -7,7 +7,8 @@ from typing import Any
 from .._backend import Backend, links_of
 from .._load import as_load_error
 from .._selection import BackendScope
-from ._failure import Failure
+from ._failure import Failure, JobFailed
+from ._inheritance import Inheritance
 from ._parcel import Parcel, open_backend, pack_backend
 from ._route import Receiver, Route
 
@@ -25,7 +26,10 @@ class Job:
         self.arguments = arguments
 
     def __call__(self) -> Any:
-        return run(*self.arguments)
+        outcome = run(*self.arguments)
+        if type(outcome) is Failure:
+            raise JobFailed(outcome)
+        return outcome
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Job, self.arguments
@@ -41,7 +45,7 @@ def run(packed_backend: bytes, remote_shares: bool | None, *parcels: Any) -> Any
     `remote_shares` is a remote route's `engine_shares`, and None in our own pool. The parcels hold
     a function, and its arguments and keywords or a chunk of calls. A basic call is a plain pickle.
     """
-    receiver = _receiver if remote_shares is None else Receiver(Route(True, remote_shares))
+    receiver = _receiver if remote_shares is None else Receiver(Route(remote_shares))
     assert receiver is not None
     backend = None
     try:
@@ -95,7 +99,7 @@ class _PackedStartup:
         self._backend, self._parcel = backend, parcel
 
     def __call__(self) -> None:
-        receiver = _start(Route(is_remote=False, engine_shares=True))
+        receiver = _start(Route(engine_shares=True, inheritance=Inheritance()))
         parcel, self._parcel = self._parcel, None
         if parcel is not None:
             backend = open_backend(self._backend)

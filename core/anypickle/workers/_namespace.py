@@ -1,37 +1,38 @@
 """A pool worker's `__main__`: the one namespace of all functions that come from the caller's."""
 
 import contextlib
-import dis
-import functools
-import io
 import pickle
 import sys
 from collections.abc import Iterable, Iterator
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from .._naming import globals_used, is_from_main
-from .._parts import live_parts, own_dict
+from xxhash import xxh3_128
 
-_ATOMS = (type(None), bool, int, float, str)
+from .._naming import globals_used, is_from_main
+from .._parts import own_dict
+from ._reach import functions_under, names_in
+
 _CONTAINERS = (dict, list, set, tuple, frozenset)
-_WRAPPERS = (MethodType, classmethod, staticmethod, property, functools.partial)
 _FUNCTION_ATTRIBUTES = (
     *("__name__", "__qualname__", "__module__", "__doc__"),
     *("__defaults__", "__kwdefaults__", "__dict__"),
 )
 _LARGEST_COMPARED = 10_000
 
-#: A variable, as (None, name), or an attribute of a class or function, as (its name, attribute).
+#: A variable, as (None, name), or an attribute of the class, function or module in a variable.
 Place = tuple[str | None, str]
 
 
 class Namespace:
     def __init__(self) -> None:
         self._variables = _main_globals()
-        self._from_initializer: dict[Place, Any] = {}
-        self._last_sent: dict[str, object] = {}
+        self._from_initializer: set[Place] = set()
+        self._last_sent: dict[str, bytes | None] = {}
+        # These three are about the parcel that is being opened.
         self._rebound: dict[int, tuple[FunctionType, FunctionType]] = {}
+        self._apart: list[FunctionType] = []
+        self._arrived: dict[str, tuple[Any, tuple[Any, ...]]] = {}
 
     def rebind(self, loaded: FunctionType) -> FunctionType:
         """`loaded` with this namespace as its globals. In a cycle it may be unfinished as yet."""
@@ -42,51 +43,68 @@ class Namespace:
         self.update(globals_used(loaded))
         return function
 
+    def keep_apart(self, loaded: FunctionType) -> FunctionType:
+        """A script's lambda keeps its own globals, or it would reset the named functions'."""
+        self._apart.append(loaded)
+        return loaded
+
     def update(self, variables: dict[str, Any]) -> None:
         for name, value in variables.items():
-            sent = _as_initial_value(value)
-            # So a counter or cache that starts as 0, None or {} lasts from task to task.
-            is_as_before = sent is not None and sent == self._last_sent.get(name)
-            self._last_sent[name] = sent
-            is_kept = is_as_before and name in self._variables
-            if not is_kept and (None, name) not in self._from_initializer:
+            if (None, name) not in self._from_initializer:
+                own = (self._variables[name],) if name in self._variables else ()
+                self._arrived[name] = value, self._arrived.get(name, (None, own))[1]
                 self._variables[name] = value
 
-    def finish_loading(self) -> None:
+    def before_loading(self) -> list[tuple[str, str, Any]]:
+        """The attributes to put back, since loading a class or module can reset them."""
+        return [
+            (owner, name, attributes[name])
+            for owner, name in self._from_initializer
+            if owner is not None and name in (attributes := _attributes(self._variables.get(owner)))
+        ]
+
+    def after_loading(self, attributes: list[tuple[str, str, Any]]) -> None:
         for loaded, _ in list(self._rebound.values()):
             self.rebind(loaded)
-        self._rebound.clear()
-        for (owner, name), value in self._from_initializer.items():
-            if owner is not None and _is_definition(self._variables.get(owner)):
+        for function in self._apart:
+            for owner, name in self._from_initializer:
+                if owner is None and name in self._variables:
+                    function.__globals__[name] = self._variables[name]
+        for name, (value, own) in self._arrived.items():
+            digest = None if _is_code(value) else _digest(value)
+            # So a counter, a cache or a random generator lasts from call to call.
+            if own and digest is not None and digest == self._last_sent.get(name):
+                self._variables[name] = own[0]
+            self._last_sent[name] = digest
+        for owner, name, value in attributes:
+            if _attributes(self._variables.get(owner)):
                 setattr(self._variables[owner], name, value)
+        self._rebound, self._apart, self._arrived = {}, [], {}
 
     @contextlib.contextmanager
     def initializing(self, roots: Iterable[Any]) -> Iterator[None]:
         """What the code under `roots` sets or changes in this block wins from then on."""
         functions = functions_under(roots, self._variables)
-        steps = [step for function in functions for step in _instructions(function.__code__)]
-        mentioned = {step.argval for step in steps if step.opcode in dis.hasname}
-        stored = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
+        variables, attributes = names_in(functions, "GLOBAL"), names_in(functions, "ATTR")
         before = self._places()
-        contents = {
-            place: _contents(value)
-            for place, value in before.items()
-            if place[1] in mentioned and _is_mutable_data(value)
+        digests = {
+            (owner, name): _digest_if_cheap(value)
+            for (owner, name), value in before.items()
+            if name in (attributes if owner else variables) and not _is_code(value)
         }
+        self._from_initializer |= {(None, name) for name in names_in(functions, "STORE_GLOBAL")}
         yield
         for place, value in self._places().items():
-            is_set = before.get(place, before) is not value or (not place[0] and place[1] in stored)
-            is_changed = place in contents and (contents[place] or 0) != _contents(value)
-            if is_set or is_changed:
-                self._from_initializer[place] = value
+            is_changed = place in digests and (digests[place] or 0) != _digest_if_cheap(value)
+            if is_changed or before.get(place, before) is not value:
+                self._from_initializer.add(place)
 
     def _places(self) -> dict[Place, Any]:
         places: dict[Place, Any] = {}
         for name, value in list(self._variables.items()):
             places[None, name] = value
-            if _is_definition(value):
-                own = vars(value).items()
-                places |= {(name, key): part for key, part in own if not key.startswith("__")}
+            own = _attributes(value).items()
+            places |= {(name, key): part for key, part in own if not key.startswith("__")}
         return places
 
 
@@ -114,63 +132,39 @@ def _copy_attributes(source: FunctionType, target: FunctionType) -> None:
         setattr(target, "__type_params__", parameters)  # noqa: B010
 
 
-def functions_under(roots: Iterable[Any], variables: dict[str, Any] | None) -> list[FunctionType]:
-    """The functions that `roots` may call. With `variables`, those that have them as globals."""
-    functions, seen, pending = [], set(), list(roots)
-    while pending:
-        obj = pending.pop()
-        kind = type(obj)
-        if id(obj) in seen:
-            continue
-        seen.add(id(obj))
-        if kind is FunctionType and (variables is None or obj.__globals__ is variables):
-            functions.append(obj)
-            pending += () if variables is None else (part for _, part in live_parts(obj))
-        elif issubclass(kind, _WRAPPERS) or (issubclass(kind, type) and is_from_main(obj)):
-            pending += (part for _, part in live_parts(obj))
-        elif not issubclass(kind, type):
-            pending += kind, own_dict(obj).get("__wrapped__")
-    return functions
+def _attributes(value: Any) -> Any:
+    if issubclass(type(value), ModuleType):  # which dill writes with its attributes
+        return own_dict(value)
+    is_ours = issubclass(type(value), type | FunctionType) and is_from_main(value)
+    return vars(value) if is_ours else {}
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from _instructions(constant)
+def _is_code(value: Any) -> bool:
+    return issubclass(type(value), type | ModuleType) or hasattr(type(value), "__get__")
 
 
-def _is_definition(value: Any) -> bool:
-    return issubclass(type(value), type | FunctionType) and is_from_main(value)
-
-
-def _as_initial_value(value: Any) -> object:
-    """Something to compare, for a scalar or an empty container."""
-    kind = type(value)
-    if kind in _ATOMS:
-        return kind, value.hex() if kind is float else value
-    is_container = kind in _CONTAINERS or kind.__module__ == "collections"
-    return kind if is_container and hasattr(kind, "__len__") and not len(value) else None
-
-
-def _is_mutable_data(value: Any) -> bool:
-    kind: Any = type(value)
-    is_code = issubclass(kind, type | ModuleType) or hasattr(kind, "__get__")
-    return not is_code and (kind.__hash__ in (None, object.__hash__) or kind is tuple)
-
-
-class _PlainDataPickler(pickle.Pickler):
+class _Digester(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
-        raise TypeError
+        if type(obj) is FunctionType and obj.__module__ == "__main__":
+            raise TypeError  # it may have been redefined
+        if issubclass(type(obj), type | FunctionType) and obj is not int:
+            return int, (id(obj),)
+        return NotImplemented
 
 
-def _contents(value: Any) -> bytes | None:
-    """None if there is no telling whether it has changed, as with a random generator."""
-    if type(value) in _CONTAINERS and len(value) > _LARGEST_COMPARED:
-        return None
-    file = io.BytesIO()
+def _digest(value: Any) -> bytes | None:
+    """Equal only for equal contents. None if there is no telling."""
+    hasher = xxh3_128()
     try:
-        _PlainDataPickler(file).dump(value)
-    except (TypeError, RecursionError):
+        file = SimpleNamespace(write=lambda chunk: hasher.update(pickle.PickleBuffer(chunk).raw()))
+        _Digester(file, 5).dump(value)
+    except Exception:
         return None
-    return file.getvalue()
+    return hasher.digest()
+
+
+def _digest_if_cheap(value: Any) -> bytes | None:
+    """A fork may inherit gigabytes, and reading all that would copy it."""
+    is_small = type(value) not in _CONTAINERS or len(value) <= _LARGEST_COMPARED
+    is_plain = type(value).__module__ in ("builtins", "collections", "pathlib", "types")
+    return _digest(value) if is_small and (is_plain or is_from_main(type(value))) else None

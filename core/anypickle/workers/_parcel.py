@@ -10,6 +10,7 @@ from typing import Any
 
 from .._backend import Backend, Bytes, Chain
 from .._dump import Roots, dumps
+from .._errors import DumpError
 from .._load import load_payload, loads
 from .._loan import Loan, Reducer
 from .._payload import split
@@ -48,6 +49,9 @@ class Parcel:
 class Packer(Loan):
     """Makes one parcel."""
 
+    #: Whether a tensor may be moved into shared memory, if it is not there yet.
+    shares_new_memory = True
+
     def __init__(self, *, is_remote: bool, engine_shares: bool) -> None:
         """`engine_shares`: whether its pickler can pass on connections and shared memory."""
         self._is_remote, self._engine_shares = is_remote, engine_shares
@@ -79,8 +83,21 @@ class Packer(Loan):
         return self._leave_to_engine(array) if is_large else NotImplemented
 
     def _leave_to_engine(self, obj: Any) -> Any:
+        if type(obj).__module__.startswith("torch") and hasattr(obj, "is_shared"):
+            is_in_graph = getattr(obj, "grad_fn", None) is not None
+            if not self.shares_new_memory and (is_in_graph or not _is_shared(obj)):
+                return NotImplemented
+            if is_in_graph:
+                raise DumpError("a tensor's graph stays in its process\nCall .detach() on it.")
         position, _ = self._left.setdefault(id(obj), (len(self._left), obj))
         return from_engine, (position,)
+
+
+def _is_shared(tensor: Any) -> bool:
+    try:
+        return bool(getattr(tensor, "_untyped_storage", tensor).is_shared())
+    except RuntimeError:  # a sparse one has no storage
+        return False
 
 
 def from_engine(position: int) -> Any:

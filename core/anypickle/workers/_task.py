@@ -17,7 +17,7 @@ from ._route import Receiver, Route
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_ROUTE = Route(is_remote=True, engine_shares=True)
+_ROUTE = Route(engine_shares=True)
 
 
 def task(fn: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -72,7 +72,7 @@ class ArrivedTask:
         self._function: Callable[..., Any] | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        backend, errand = open_backend(self._backend), errand_of(sys._getframe().f_back)
+        backend, errand = open_backend(self._backend), errand_of(self, sys._getframe().f_back)
         with BackendScope(backend):
             if errand is None:
                 return self._open(backend)(*args, **kwargs)

@@ -8,6 +8,7 @@ import multiprocessing.queues
 import sys
 from collections.abc import Callable
 from multiprocessing.context import BaseContext
+from queue import Empty
 from typing import Any, NoReturn
 
 from torch._utils import ExceptionWrapper
@@ -16,8 +17,8 @@ from .._backend import Backend
 from .._errors import DumpError, LoadError, summarize
 from .._selection import BackendScope, current_backend, set_default_backend
 from ._basics import is_basic, leaves_basics
-from ._classes import classes_before_fork
 from ._failure import Failure
+from ._inheritance import Inheritance
 from ._parcel import Parcel, open_backend, pack_backend
 from ._route import Receiver, Route
 
@@ -32,6 +33,7 @@ class Link:
         self.route, self.backend = route, backend
         #: Set in a worker.
         self.receiver: Receiver | None = None
+        self.data_queue: Any = None
         self._scope = contextlib.ExitStack()
 
     def put_in_force(self, backend: Backend) -> None:
@@ -44,8 +46,10 @@ class Link:
 class Context(BaseContext):
     def __init__(self, base: Any) -> None:
         self._base = base or multiprocessing.get_context()
-        inherited = classes_before_fork() if self._base.get_start_method() == "fork" else None
-        route = Route(is_remote=False, engine_shares=True, inherited=inherited)
+        inheritance = Inheritance()
+        if self._base.get_start_method() == "fork":
+            inheritance.note_fork()
+        route = Route(engine_shares=True, inheritance=inheritance)
         self.link = Link(route, current_backend())
 
     def Event(self) -> Any:
@@ -89,7 +93,8 @@ def _work(
     link = Link(route, backend)
     link.receiver = Receiver(route)
     link.put_in_force(backend)
-    arguments["index_queue"].link = arguments["data_queue"].link = link
+    link.data_queue = arguments["data_queue"]
+    arguments["index_queue"].link = link.data_queue.link = link
     # torch's own keeps only an exception's type and text. This is the worker, not the caller.
     vars(sys.modules[loop.__module__])["ExceptionWrapper"] = functools.partial(_caught, link)
     if parcels:
@@ -98,6 +103,8 @@ def _work(
         except LoadError as error:
             # The loop reports what its init function raises, in place of the first batch.
             arguments.update(dict.fromkeys(_PACKED), init_fn=functools.partial(_raise, error))
+    if (init_fn := arguments["init_fn"]) is not None and link.receiver.namespace is not None:
+        arguments["init_fn"] = link.receiver.namespace.initializing([init_fn])(init_fn)
     loop(**arguments)
 
 
@@ -140,7 +147,15 @@ class _Queue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
 
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
         message = super().get(block, timeout)
-        return (message[0], self._open(message[1])) if _is_numbered(message) else message
+        if not _is_numbered(message):
+            return message
+        try:
+            return message[0], self._open(message[1])
+        except LoadError as error:
+            if self.link.receiver is None:
+                return message[0], _Reraiser(error)
+            self.link.data_queue.put((message[0], _caught(self.link)))
+            raise Empty from error  # on which the worker's loop asks for the next
 
     def _pack(self, data: Any) -> Any:
         link = self.link
@@ -165,10 +180,7 @@ class _Queue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
         with BackendScope(link.backend):
             if type(data) is _Reraiser and type(data.error) is Failure:
                 data.error = data.error.exception(link.backend)
-            try:
-                return data.open(link.backend) if type(data) is Parcel else data
-            except LoadError as error:
-                return _Reraiser(error)
+            return data.open(link.backend) if type(data) is Parcel else data
 
     def _on_queue_feeder_error(self, error: Exception, obj: Any) -> None:
         """Otherwise the batch is dropped, and the loader waits for it for ever."""

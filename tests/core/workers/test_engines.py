@@ -116,6 +116,12 @@ def test_a_dask_cluster(site):
             with raises(anypickle.LoadError):
                 run(jobs.Unloadable)
             assert type(client.submit(task(make), 1).result(60)) is Point
+            def fails_once(path):
+                if not os.path.exists(path):
+                    open(path, "w").close()
+                    raise OSError
+            patient = wrap_executor(client.get_executor(retries=1))
+            assert patient.submit(fails_once, os.path.abspath("tried")).result(60) is None
             with raises(distributed.KilledWorker):
                 run(jobs.die)
             slow = pool.submit(time.sleep, 3)

@@ -1,5 +1,7 @@
 """Definitions in `__main__`, under each start method."""
 
+import pytest
+
 from tests.support import ROOT, by_value_backends, needs
 
 
@@ -89,6 +91,13 @@ def test_a_workers_own_state_lasts_until_the_notebook_changes_it(notebook, capab
             assert list(pool.map(count, "abc")) == [(1, 1), (2, 2), (3, 3)]
             calls, cache = 10, {"z": 0}
             assert pool.submit(count, "a").result(60) == (11, 2)
+
+            import collections, random
+            rng = random.Random(0)
+            assert len(set(pool.map(lambda _: rng.random(), range(4)))) == 4
+            for length in 2, 5:
+                recent = collections.deque(maxlen=length)
+                assert pool.submit(lambda: recent.maxlen).result(60) == length
     """)
 
 
@@ -118,16 +127,22 @@ def test_a_script_works_as_with_the_standard_pool(script, pickle_backend):
 
 
 @needs("cloudpickle")
-def test_a_scripts_lambda_shares_the_globals_of_its_named_functions(script):
+def test_a_scripts_lambda_sees_the_initializers_globals_and_disturbs_no_others(script):
     script("""
         offset = None
+        seen = []
         def set_up():
             global offset
             offset = 5
+        def see():
+            seen.append(1)
+            return len(seen)
 
         if __name__ == "__main__":
             with new_pool(initializer=set_up) as pool:
-                assert pool.submit(lambda: offset).result(60) == 5
+                assert pool.submit(see).result(60) == 1
+                assert pool.submit(lambda: (offset, seen)).result(60) == (5, [])
+                assert pool.submit(see).result(60) == 2
     """)
 
 
@@ -187,3 +202,57 @@ def test_nothing_is_patched_in_the_caller(notebook):
 def test_the_notebook_example(site):
     cells = (ROOT / "examples/notebook_job.py").read_text("utf-8")
     assert site.run(cells).splitlines() == ["[2, 1, 2]", "[4, 2, 3]"]
+
+
+@by_value_backends
+def test_an_initializer_replaces_a_global_that_cannot_travel(notebook, site, capable_backend):
+    site.write("library.py", "model = None")
+    notebook("""
+        import library, types
+        counter, config = context.Value("i"), types.SimpleNamespace(rate=1)
+        def set_up(shared):
+            global counter
+            counter, library.model = shared, "loaded"
+            import logging.config
+            logging.config.dictConfig({"version": 1})
+        def count():
+            counter.value += config.rate
+            return library.model
+        with new_pool(initializer=set_up, initargs=(counter,)) as pool:
+            for config.rate in 1, 10:
+                assert pool.submit(count).result(60) == "loaded"
+        assert counter.value == 11
+    """)
+
+
+@needs("numpy")
+@pytest.mark.parametrize("method", ["fork"])
+def test_a_fork_keeps_what_is_live_shared_or_large(notebook):
+    notebook("""
+        import numpy, threading
+        guard, out = threading.Lock(), numpy.frombuffer(context.RawArray("d", 3))
+        large, small = numpy.zeros(1_000_000), numpy.zeros(2)
+        class Scale:
+            rate = 1
+            def of(self, n):
+                with guard:
+                    return n * self.rate
+        def put(n): out[n] = Scale().of(n + 1)
+        with new_pool() as pool:
+            def run(*call): return pool.submit(*call).result(60)
+            list(pool.map(put, range(3)))
+            assert out.tolist() == [1, 2, 3]
+            assert run(lambda: id(large)) == id(large)
+            small[0], first = 7, large
+            for large, Scale.rate in (numpy.ones(1_000_000), 2), (first, 1):
+                assert run(lambda: (large[0], small[0], Scale().of(1))) == (large[0], 7, Scale.rate)
+    """)
+
+
+def test_a_chain_passes_a_notebooks_definitions_to_a_link_that_can_send_them(notebook):
+    notebook("""
+        with anypickle.backend("pickle", "cloudpickle"), new_pool() as pool:
+            for word in "old", "new":
+                exec(f"def say(): return {word!r}")
+                assert pool.submit(say).result(60) == word
+    """)

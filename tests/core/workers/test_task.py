@@ -1,4 +1,6 @@
 import concurrent.futures as cf
+import fractions
+import functools
 import multiprocessing.pool
 import pickle
 import traceback
@@ -88,6 +90,8 @@ def test_no_wrapper_reaches_users_code(pool):
     assert types_seen_by_users_code(*pickle.loads(pickle.dumps(tasks))) == expected
     assert pool.apply_async(types_seen_by_users_code, tasks).get(60) == expected
     assert run(pool, types_seen_by_users_code, *tasks) == expected
+    by_compiled_code = functools.partial(sorted, key=task(fractions.Fraction))
+    assert pool.apply_async(by_compiled_code, ([2, 1],)).get(60) == [1, 2]
 
 
 @needs("cloudpickle")

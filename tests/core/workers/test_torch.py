@@ -88,9 +88,13 @@ def test_a_bad_batch_is_an_error_in_its_turn(notebook):
             next(batches)
         with raises(anypickle.LoadError, "no number"):
             next(batches)
-        with raises(anypickle.DumpError, "requires_grad"):
+        with raises(anypickle.DumpError, "batch: a tensor's graph", "detach"):
             next(batches)
         assert list(batches) == [0] * 4
+        batches = iter(loader_of([5], batch_size=None, sampler=[jobs.Unloadable(), 0]))
+        with raises(anypickle.LoadError, "no number"):
+            next(batches)
+        assert list(batches) == [5]
         with raises(RuntimeError, "DataLoader worker"):
             list(loader_of([jobs.die], batch_size=None, collate_fn=lambda f: f(), num_workers=1))
     """
@@ -125,6 +129,8 @@ def test_it_gives_the_batches_that_torch_gives(notebook):
         )
         with new_pool() as pool:  # which shares tensors as the standard one does
             pool.submit(lambda tensor: tensor.zero_(), data.tensors[0]).result(90)
-        assert not data.tensors[0].any()
+            weights = torch.zeros(2)  # but a function's global is no argument
+            assert pool.submit(lambda: weights.add_(1).tolist()).result(90) == [1, 1]
+        assert not data.tensors[0].any() and not weights.any()
     """
     )
