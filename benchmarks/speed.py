@@ -117,6 +117,10 @@ def everything_else(bench):
         ours, theirs = (anypickle.loads, anypickle.dumps(obj)), (pickle.loads, pickle.dumps(obj, 5))
         report(f"`loads` of the {label}, to `pickle.loads`", bench.ratio(ours, theirs), 1.2)
 
+    data = anypickle.dumps(workloads.records())
+    ratio = bench.ratio((functools.partial(anypickle.loads, allow=()), data), (pickle.loads, data))
+    report("`loads` of the records with `allow=()`, to `pickle.loads`", ratio)
+
     report(
         "Peak memory of `dumps`, to the array", peak_memory(anypickle.dumps, obj) / obj.nbytes, 1.2
     )

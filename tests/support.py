@@ -12,6 +12,7 @@ import pytest
 import anypickle
 
 ROOT = Path(__file__).resolve().parent.parent
+STORED = ROOT / "tests/stored"
 TIMEOUT = 120
 
 by_value_backends = pytest.mark.pickle_backends(requires=("functions", "classes"))

@@ -4,6 +4,7 @@ import io
 import pickle
 from typing import Any
 
+from ._allow import in_force
 from ._errors import BackendError, CorruptPayloadError, LoadError, UnavailableReaderError
 from ._pickler_backend import PicklerBackend, derive
 from ._registry import configure
@@ -28,6 +29,10 @@ class _Unpickler(pickle.Unpickler):
 def load_headerless(file: Any, options: dict[str, Any]) -> Any:
     unpickler = _Unpickler(file, **options)
     try:
+        if (restriction := in_force.get()) is not None:
+            from ._restricted import load_restricted
+
+            return load_restricted(file, restriction, {}, options)
         obj = unpickler.load()
     except LoadError:
         raise

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import _payload
+from ._allow import Allow, in_force, restricting
 from ._backend import Backend, Bytes, links_of
 from ._errors import (
     BackendError,
@@ -29,6 +30,7 @@ def loads(
     *,
     backend: Choice | None = None,
     buffers: Iterable[Any] | None = None,
+    allow: Allow | None = None,
     encoding: str = "ASCII",
     errors: str = "strict",
     fix_imports: bool = True,
@@ -36,16 +38,14 @@ def loads(
     """The object in a payload, or in what pickle, cloudpickle or dill wrote.
 
     The header chooses the reader. `backend=` pins it, and forbids all other data.
-    Loading runs code that the data names, so load only what you trust.
+    Loading runs code that the data names. `allow=` lists the only globals that it may reach.
     """
     pinned = None if backend is None else get_backend(backend)
     options = _pickle_options(buffers, encoding, errors, fix_imports)
-    view = _payload.byte_view(data)
-    if _payload.is_payload(view):
-        return load_payload(*_payload.split(view), pinned, options)
-    if not view:
-        raise EmptyPayloadError("the data is empty")
-    return _load_unless_pinned(io.BytesIO(data), pinned, options)
+    if allow is None:
+        return _load_bytes(data, pinned, options)
+    with restricting(allow):
+        return _load_bytes(data, pinned, options)
 
 
 def load(
@@ -53,6 +53,7 @@ def load(
     *,
     backend: Choice | None = None,
     buffers: Iterable[Any] | None = None,
+    allow: Allow | None = None,
     encoding: str = "ASCII",
     errors: str = "strict",
     fix_imports: bool = True,
@@ -65,16 +66,29 @@ def load(
         raise TypeError(f"anypickle.load needs an open binary stream, not {type(file).__name__}")
     pinned = None if backend is None else get_backend(backend)
     options = _pickle_options(buffers, encoding, errors, fix_imports)
-    start = _read_signature(file)
-    if not start:
-        raise EOFError("the stream holds no more objects")
-    if not _payload.is_payload(start):
-        return _load_unless_pinned(Replay(start, file), pinned, options)
+    with restricting(allow):
+        start = _read_signature(file)
+        if not start:
+            raise EOFError("the stream holds no more objects")
+        if not _payload.is_payload(start):
+            return load_unless_pinned(Replay(start, file), pinned, options)
+        return load_payload(*read_payload(file, start), pinned, options)
+
+
+def read_payload(file: Readable, start: bytearray) -> tuple[_payload.Header, memoryview]:
     start += read_up_to(file, _payload.FIXED_SIZE - len(start))
     start += read_up_to(file, _payload.header_size(start) - len(start))
     header = _payload.parse_header(start)
-    body = memoryview(read_up_to(file, header.body_size))
-    return load_payload(header, body, pinned, options)
+    return header, memoryview(read_up_to(file, header.body_size))
+
+
+def _load_bytes(data: Bytes, pinned: Backend | None, options: dict[str, Any]) -> Any:
+    view = _payload.byte_view(data)
+    if _payload.is_payload(view):
+        return load_payload(*_payload.split(view), pinned, options)
+    if not view:
+        raise EmptyPayloadError("the data is empty")
+    return load_unless_pinned(io.BytesIO(data), pinned, options)
 
 
 def _pickle_options(
@@ -94,7 +108,7 @@ def _read_signature(file: Readable) -> bytearray:
     return start
 
 
-def _load_unless_pinned(file: Any, pinned: Backend | None, options: dict[str, Any]) -> Any:
+def load_unless_pinned(file: Any, pinned: Backend | None, options: dict[str, Any]) -> Any:
     if pinned is not None:
         raise ForbiddenError(
             f"the data has no anypickle header, and only backend {pinned.name!r} is allowed. "
@@ -108,12 +122,39 @@ def load_payload(
     header: _payload.Header, body: memoryview, pinned: Backend | None, options: dict[str, Any]
 ) -> Any:
     _payload.verify(header, body)
-    reader = reader_for(header.info.backend, pinned)
+    return decode_payload(header, body, pinned, options)
+
+
+def decode_payload(
+    header: _payload.Header, body: memoryview, pinned: Backend | None, options: dict[str, Any]
+) -> Any:
+    """The object in a body that has been verified."""
+    reader, restriction = admit(header, pinned), in_force.get()
     with as_load_error(f"a payload of backend {reader.name!r}"):
-        return reader.decode(body, **options)
+        if restriction is None:
+            return reader.decode(body, **options)
+        from ._restricted import guards_of, load_restricted
+
+        return load_restricted(io.BytesIO(body), restriction, guards_of(reader), options)
 
 
-def reader_for(name: str, pinned: Backend | None = None) -> Backend:
+def admit(header: _payload.Header, pinned: Backend | None = None) -> Backend:
+    """The backend to read a payload with, unless its header rules that out."""
+    if in_force.get() is not None:
+        from ._restricted import cannot_enforce
+
+        if not header.is_pickle:
+            raise cannot_enforce(header.info.backend)
+        if header.info.has_bytecode:
+            raise ForbiddenError(
+                "the payload holds code by value, which allow= refuses. Move its functions and "
+                "classes into a module that both sides import, and list them."
+            )
+    _payload.check_bytecode(header)
+    return _reader_for(header.info.backend, pinned)
+
+
+def _reader_for(name: str, pinned: Backend | None) -> Backend:
     if pinned is not None:
         if reader := _link_named(name, pinned):
             return reader

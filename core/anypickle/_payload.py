@@ -44,6 +44,7 @@ class PayloadInfo(NamedTuple):
 
 class Header(NamedTuple):
     info: PayloadInfo
+    is_pickle: bool
     bytecode_magic: bytes
     body_size: int
     check: int
@@ -141,7 +142,7 @@ def parse_header(data: Bytes) -> Header:
         raise _damaged_header()
     name = str(data[FIXED_SIZE:name_end], "ascii", "replace")
     info = PayloadInfo(name, tuple(python), bool(flags & _HAS_BYTECODE), size + body_size)
-    return Header(info, bytecode_magic, body_size, check, checksum)
+    return Header(info, bool(flags & _IS_PICKLE), bytecode_magic, body_size, check, checksum)
 
 
 def split(data: memoryview) -> tuple[Header, memoryview]:
@@ -151,7 +152,7 @@ def split(data: memoryview) -> tuple[Header, memoryview]:
 
 
 def verify(header: Header, body: memoryview) -> None:
-    """Raises unless the body is whole, and any bytecode in it is this Python's."""
+    """Raises unless the body is whole."""
     if len(body) < header.body_size:
         raise CorruptPayloadError(
             f"the payload is truncated: its body has {len(body)} of {header.body_size} bytes. "
@@ -161,6 +162,9 @@ def verify(header: Header, body: memoryview) -> None:
         raise CorruptPayloadError(
             "the payload is damaged: its checksum does not match. Fetch or write it again."
         )
+
+
+def check_bytecode(header: Header) -> None:
     if header.info.has_bytecode and header.bytecode_magic != BYTECODE_MAGIC:
         theirs = _python_name(header.info.python, header.bytecode_magic)
         ours = _python_name(sys.version_info[:3], BYTECODE_MAGIC)

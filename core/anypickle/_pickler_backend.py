@@ -4,7 +4,7 @@ import copyreg
 import functools
 import io
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from collections.abc import Set as AbstractSet
 from types import CodeType, FunctionType, MappingProxyType, MethodType, SimpleNamespace
 from typing import Any, final
@@ -47,6 +47,14 @@ class PicklerBackend(Backend):
             return not is_found_by_name(obj)
         is_definition = issubclass(type(obj), type | FunctionType)
         return is_interactive_definition(obj) or (is_definition and is_marked(obj))
+
+    def safe_globals(self) -> Mapping[tuple[str, str], Callable[..., Any]] | None:
+        """For `allow=`: by module and name, a safe form of each helper that plain data needs.
+
+        The core then reads the body with an unpickler of its own. None says that it cannot.
+        """
+        has_own_reader = type(self).decode is not PicklerBackend.decode or self.unpickler_options
+        return None if has_own_reader or self.unpickler_class is not pickle.Unpickler else {}
 
     def encode(
         self, obj: Any, protocol: int, buffer_callback: BufferCallback | None

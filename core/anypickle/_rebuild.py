@@ -9,7 +9,9 @@ import sys
 from typing import Any
 
 from . import _payload
-from ._load import as_load_error, loads, reader_for
+from ._allow import in_force
+from ._backend import Backend
+from ._load import admit, as_load_error, loads
 from ._pickler_backend import PicklerBackend, derive
 
 
@@ -29,19 +31,29 @@ def receive(channel: Channel, borrowed: tuple[Any, ...], stream: int | None, pay
         return loads(payload)
     header, body = _payload.split(memoryview(payload))
     _payload.verify(header, body)
+    reader = admit(header)
     with as_load_error(f"a field that backend {header.info.backend!r} wrote"):
         if stream not in channel.streams:
-            reader = reader_for(header.info.backend)
-            if not isinstance(reader, PicklerBackend):
-                raise TypeError(f"{reader!r} is no longer a PicklerBackend")
-            cls = derive(reader.unpickler_class, persistent_load=lambda _, index: table[index])
             file = io.BytesIO()
-            channel.streams[stream] = file, cls(file, **reader.unpickler_options)
+            channel.streams[stream] = file, _unpickler_of(reader, file, table)
         file, unpickler = channel.streams[stream]
         file.seek(0)
         file.truncate(file.write(body))
         file.seek(0)
         return unpickler.load()
+
+
+def _unpickler_of(reader: Backend, file: io.BytesIO, table: list[Any]) -> Any:
+    if (restriction := in_force.get()) is not None:
+        from ._restricted import RestrictedUnpickler, guards_of
+
+        unpickler = RestrictedUnpickler(file, restriction, guards_of(reader))
+        unpickler.persistent_load = table.__getitem__
+        return unpickler
+    if not isinstance(reader, PicklerBackend):
+        raise TypeError(f"{reader!r} is no longer a PicklerBackend")
+    cls = derive(reader.unpickler_class, persistent_load=lambda _, index: table[index])
+    return cls(file, **reader.unpickler_options)
 
 
 def first(*values: Any) -> Any:

@@ -1,5 +1,6 @@
 """Helpers for plugin authors who write a `Pickler` of their own."""
 
+from ._allow import check_changeable, find_allowed
 from ._by_value import is_marked, module_contents
 from ._naming import (
     globals_used,
@@ -15,6 +16,8 @@ from ._state import state_reducer
 __all__ = [
     "Call",
     "Later",
+    "check_changeable",
+    "find_allowed",
     "globals_used",
     "is_found_by_name",
     "is_from_main",

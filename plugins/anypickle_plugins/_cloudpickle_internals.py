@@ -7,6 +7,8 @@ from cloudpickle import cloudpickle
 
 #: Reducers for the interpreter's own types, such as code objects and descriptors.
 REDUCERS: Mapping[type, Callable[[Any], tuple[Any, ...]]] = cloudpickle.Pickler._dispatch_table
+#: The function that payloads call for a type that the `types` module names.
+TYPE_FINDER = cloudpickle.__name__, cloudpickle._builtin_type.__name__
 
 
 def tracking_id(definition: Any) -> str:

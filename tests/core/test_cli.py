@@ -1,5 +1,8 @@
+import collections
+import gzip
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -8,6 +11,7 @@ import sysconfig
 import pytest
 
 import anypickle
+from anypickle import checkpoint
 from tests.support import TIMEOUT, needs, plugin_source
 
 TARGETS = """
@@ -25,6 +29,8 @@ TARGETS = """
     unloadable, crashes, loud = FailsToLoad(), Crashes(), Loud()
 """
 
+Done = collections.namedtuple("Done", "returncode stdout stderr")
+
 
 @pytest.fixture
 def cli(site):
@@ -39,7 +45,7 @@ def cli(site):
             text=True,
             timeout=TIMEOUT,
         )
-        return done.returncode, done.stdout, done.stderr
+        return Done(done.returncode, done.stdout, done.stderr)
 
     return cli
 
@@ -126,3 +132,41 @@ def test_a_mistake_gets_one_line_and_the_traceback_on_request(cli, site, argumen
     (line,) = (line for line in err.splitlines() if "noise" not in line)
     assert (code, out, text in line) == (2, "", True)
     assert "Traceback" in cli("check", *arguments, "--verbose")[2]
+
+
+class Marks:
+    def __reduce__(self):
+        return os.mkdir, ("mark",)
+
+
+def test_inspect_runs_nothing_and_escapes_the_files_text(cli, site):
+    obj = [Marks(), pickle.PickleBuffer(bytearray(100_000))]
+    checkpoint.save(obj, site.folder / "new", metadata={"note": "\x9b2J\u202e"})
+    (site.folder / "old").write_bytes(gzip.compress(pickle.dumps(Marks(), 0)))
+    (site.folder / "sly").write_bytes(b"\x80\4\x8c\4\x1b[2J\x8c\3a\nb\x93.")
+    facts = json.loads(cli("inspect", "new", "--json").stdout)
+    assert facts["globals"] == [f"{os.name}.mkdir"]
+    assert (facts["kind"], facts["backend"], facts["buffer_sizes"]) == (
+        "checkpoint",
+        "auto",
+        [10**5],
+    )
+    assert '{"note": "\\x9b2J\\u202e"}' in cli("inspect", "new").stdout
+    words = cli("inspect", "old").stdout.split()
+    assert {"pickle", "gzip", f"{os.name}.mkdir"} <= set(words)
+    assert cli("inspect", "sly").stdout.split()[-1] == "\\x1b[2J.a\\nb"
+    assert not (site.folder / "mark").exists()
+    assert (cli("inspect", "targets.py").returncode, cli("inspect", "missing").returncode) == (1, 2)
+
+
+def test_verify(cli, site):
+    checkpoint.save(Marks(), site.folder / "good")
+    (site.folder / "bad").write_bytes((site.folder / "good").read_bytes()[:-1])
+    (site.folder / "plain").write_bytes(pickle.dumps(Marks()) * 2)
+    done = cli("verify", "good", "plain")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "good: ok")
+    assert "no checksum" in done.stdout
+    done = cli("verify", "bad", "missing", "good", "--json")
+    assert done.returncode == 1
+    assert [file["ok"] for file in json.loads(done.stdout)["files"]] == [False, False, True]
+    assert not (site.folder / "mark").exists()

@@ -22,6 +22,7 @@ def test_the_speed_benchmark_runs():
 
 
 @pytest.mark.engines
-@needs("loky", "torch")
-def test_the_workers_benchmark_runs():
-    assert "to torch's |" in python(ROOT / "benchmarks/workers.py", "--quick")
+@needs("joblib", "loky", "psutil", "torch", "torchdata")
+@pytest.mark.parametrize("name", ["checkpoints", "workers"])
+def test_the_benchmarks_beside_engines_run(name):
+    assert "to torch" in python(ROOT / f"benchmarks/{name}.py", "--quick")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from .._errors import BackendError
-from . import _backends, _check
+from . import _backends, _check, _inspect, _verify
 from ._output import UsageError, printable
 
 
@@ -48,9 +48,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"anypickle {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in ("backends", _backends), ("check", _check):
-        summary = module.__doc__
+    for module in _backends, _check, _inspect, _verify:
+        name, summary = module.__name__.rpartition("._")[2], module.__doc__
         command = commands.add_parser(name, help=summary, description=summary, parents=[common])
         command.set_defaults(run=module.run)
-    _check.add_arguments(commands.choices["check"])
+        if module is not _backends:
+            module.add_arguments(command)
     return parser

@@ -4,7 +4,7 @@ import functools
 import pickle
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, Literal
 
@@ -70,6 +70,11 @@ class AutoBackend(anypickle.PicklerBackend):
                 f'__main__ lacks it ({error}). Write it under backend("auto", main="value"), '
                 "or move the definition into a module that both sides import."
             ) from error
+
+    def safe_globals(self) -> Mapping[tuple[str, str], Callable[..., Any]]:
+        from ._guards import GUARDS
+
+        return GUARDS
 
     def sends_main_by_value(self) -> bool:
         return sends_main_by_value(self._main)

@@ -1,6 +1,11 @@
 """cloudpickle, as it is."""
 
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
 import anypickle
+from anypickle import toolkit
 
 
 class CloudpickleBackend(anypickle.PicklerBackend):
@@ -13,6 +18,11 @@ class CloudpickleBackend(anypickle.PicklerBackend):
         from ._pickler import CloudPickler
 
         self.pickler_class = CloudPickler
+
+    def safe_globals(self) -> Mapping[tuple[str, str], Callable[..., Any]]:
+        from .._cloudpickle_internals import TYPE_FINDER
+
+        return {TYPE_FINDER: functools.partial(toolkit.find_allowed, "types")}
 
 
 @anypickle.hookimpl

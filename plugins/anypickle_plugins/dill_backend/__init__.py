@@ -3,6 +3,7 @@
 import pickle
 import sys
 import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import anypickle
@@ -42,6 +43,11 @@ class DillBackend(anypickle.PicklerBackend):
 
         self.pickler_class = DillPickler
         self.pickler_options = {**switches, "fmode": fmode}
+
+    def safe_globals(self) -> Mapping[tuple[str, str], Callable[..., Any]]:
+        from ._guards import GUARDS
+
+        return GUARDS
 
 
 def _import_dill() -> Any:

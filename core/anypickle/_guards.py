@@ -1,0 +1,94 @@
+"""Safe forms of the helpers that ordinary pickles call, which `allow=` therefore need not list."""
+
+import builtins
+import copyreg
+import enum
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from . import _rebuild
+from ._allow import Name, Restriction, check_changeable, find_allowed, refusal
+
+Guards: TypeAlias = Mapping[Name, Callable[..., Any]]
+
+
+class Guarded:
+    """Stands for a global that the data may call, in a safe form, but may not keep."""
+
+    __slots__ = ("__weakref__", "function")
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+
+class _ExceptionBase:
+    """A listed exception may be written as a call of its built-in base's `__new__`."""
+
+    def __init__(self, cls: type) -> None:
+        self.cls = cls
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise refusal("builtins", self.cls.__name__)
+
+
+def core_guards(restriction: Restriction) -> Guards:
+    if not restriction.lists("torch._utils", "_rebuild_tensor_v2"):
+        return _GUARDS
+    from ._torch_storage import load_storage
+
+    return {**_GUARDS, ("torch.storage", "_load_from_bytes"): load_storage}
+
+
+def _encode(text: str, encoding: str) -> bytes:
+    """How protocols 0 to 2 write bytes."""
+    if type(text) is not str or encoding != "latin1":
+        raise refusal("_codecs", "encode")
+    return text.encode(encoding)
+
+
+def _getattr(owner: Any, name: str) -> Any:
+    if type(owner) is Guarded and type(owner.function) is _ExceptionBase and name == "__new__":
+        return owner.function.cls.__new__
+    if not isinstance(owner, type) or type(name) is not str:
+        raise refusal("builtins", "getattr")
+    if isinstance(owner, enum.EnumMeta) and name in owner.__members__:
+        return owner.__members__[name]
+    if name == "__new__" and owner.__module__ == "builtins" and issubclass(owner, BaseException):
+        return owner.__new__
+    return find_allowed(owner.__module__, f"{owner.__qualname__}.{name}")
+
+
+def _getitem(items: Any, index: int) -> Any:
+    if type(items) is not tuple:
+        raise refusal("_operator", "getitem")
+    return items[index]
+
+
+def _set_state(obj: Any, state: Any) -> None:
+    check_changeable(obj)
+    _rebuild.set_state(obj, state)
+
+
+_GUARDS: Guards = {
+    **{
+        ("builtins", name): _ExceptionBase(cls)
+        for name, cls in vars(builtins).items()
+        if isinstance(cls, type) and issubclass(cls, BaseException)
+    },
+    ("_codecs", "encode"): _encode,
+    ("_operator", "getitem"): _getitem,
+    ("builtins", "getattr"): _getattr,
+    **{
+        ("copyreg", name): vars(copyreg)[name]
+        for name in ("__newobj__", "__newobj_ex__", "_reconstructor")
+    },
+    # `receive` holds its payload to the restriction itself.
+    **{
+        (_rebuild.__name__, name): vars(_rebuild)[name]
+        for name in ("Channel", "first", "last", "receive")
+    },
+    (_rebuild.__name__, "set_state"): _set_state,
+}

@@ -1,0 +1,76 @@
+"""What can be learned about a file without loading it."""
+
+import io
+from typing import Any
+
+from .. import _payload
+from .._errors import CorruptPayloadError
+from .._load import read_payload
+from ._atomic import PathLike
+from ._format import VERSION, read_index
+from ._load import reader_of, split_payload
+from ._open import Opened, is_at_end, open_file, scan_whole_pickle
+from ._progress import Meter
+from ._scan import scan
+
+
+def verify_file(path: PathLike) -> bool:
+    """Raises unless the file is whole. Returns whether checksums say so, or only its structure."""
+    with open_file(path) as opened:
+        if opened.kind == "checkpoint":
+            reader_of(opened, read_index(opened.file, opened.size)).verify()
+        else:
+            _objects_in(opened)
+        return opened.kind != "pickle"
+
+
+def facts_about(path: PathLike) -> dict[str, Any]:
+    with open_file(path) as opened:
+        facts = {"kind": opened.kind, "compression": opened.wrapper, "size": opened.size}
+        if opened.kind != "checkpoint":
+            objects = _objects_in(opened)
+            names = [obj["globals"] for obj in objects]
+            merged = None if None in names else list(dict.fromkeys(sum(names, [])))  # noqa: RUF017
+            return {**facts, "objects": len(objects), **objects[0], "globals": merged}
+        index = read_index(opened.file, opened.size)
+        reader = reader_of(opened, index._replace(sections=index.sections[:1]))
+        (payload,) = reader.read(Meter(None, "", 0), maps=False, verifies=True)
+        blocks = [block for section in index.sections for block in section]
+        if any(block.stored_size < block.size for block in blocks):
+            facts["compression"] = opened.wrapper or "zstd"
+        return {
+            **facts,
+            "format_version": VERSION,
+            "payload_size": len(payload),
+            "buffer_sizes": [sum(block.size for block in part) for part in index.sections[1:]],
+            "metadata": index.metadata,
+            **_payload_facts(*split_payload(payload)),
+        }
+
+
+def _objects_in(opened: Opened) -> list[dict[str, Any]]:
+    """`dump` may have written several."""
+    file, objects = opened.file, []
+    while True:
+        if opened.kind == "payload":
+            header, body = read_payload(file, bytearray())
+            _payload.verify(header, body)
+            objects.append(_payload_facts(header, body))
+        else:
+            found = scan(file, opened.size) if objects else scan_whole_pickle(opened)
+            if found.fault is not None:
+                raise CorruptPayloadError(f"what follows a whole pickle is none: {found.fault}")
+            objects.append({"protocol": found.protocol, "globals": found.names})
+        position = file.tell()
+        if is_at_end(file):
+            return objects
+        file.seek(position)
+
+
+def _payload_facts(header: _payload.Header, body: memoryview) -> dict[str, Any]:
+    return {
+        "backend": header.info.backend,
+        "python": ".".join(map(str, header.info.python)),
+        "has_bytecode": header.info.has_bytecode,
+        "globals": scan(io.BytesIO(body), len(body)).names if header.is_pickle else None,
+    }

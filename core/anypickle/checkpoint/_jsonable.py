@@ -1,0 +1,123 @@
+"""`jsonable`. A library's values can exist only once it is imported, so none is imported here."""
+
+import collections
+import dataclasses
+import datetime
+import enum
+import json
+import math
+import os
+import sys
+from collections.abc import Mapping, MappingView, Sequence, Set
+from typing import Any
+
+from .._errors import DumpError, summarize
+from .._parts import brief
+
+
+class NotJsonableError(DumpError, TypeError):
+    pass
+
+
+def jsonable(value: Any) -> Any:
+    """`value` as dicts, lists, text, numbers, booleans and None. Anything else is a `DumpError`."""
+    return to_json(value, "value")
+
+
+def to_json(value: Any, name: str) -> Any:
+    try:
+        return _convert(value, name, set())
+    except RecursionError:
+        raise _refusal(name, "it is nested too deeply") from None
+
+
+def _convert(value: Any, path: str, holders: set[int]) -> Any:
+    if value is None or type(value) in (bool, int, str):
+        return value
+    if type(value) is float:
+        return value if math.isfinite(value) else json.dumps(value)  # JSON has no such numbers
+    if id(value) in holders:
+        raise _refusal(path, "it contains itself")
+    holders.add(id(value))
+    try:
+        return _convert_other(value, path, holders)
+    finally:
+        holders.remove(id(value))
+
+
+def _convert_other(value: Any, path: str, holders: set[int]) -> Any:
+    try:
+        simpler = _simplified(value)
+    except Exception as error:  # such as an interpolation that does not resolve
+        raise _refusal(path, summarize(error)) from error
+    if simpler is not value:
+        return _convert(simpler, path, holders)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        names = [field.name for field in dataclasses.fields(value) if hasattr(value, field.name)]
+        return {name: _convert(getattr(value, name), f"{path}.{name}", holders) for name in names}
+    if isinstance(value, Mapping):
+        return _convert_mapping(value, path, holders)
+    is_binary = isinstance(value, bytes | bytearray | memoryview)
+    if is_binary or not isinstance(value, Sequence | Set | MappingView):
+        raise _refusal(path, f"JSON has no form for an instance of {type(value).__name__}")
+    held: Any = value
+    items = [_convert(item, f"{path}[{index}]", holders) for index, item in enumerate(held)]
+    if isinstance(value, Set) and not isinstance(value, MappingView):
+        items.sort(
+            key=lambda item: (0, item, "") if type(item) in (int, float) else (1, 0, str(item))
+        )
+    return items
+
+
+def _convert_mapping(mapping: Mapping[Any, Any], path: str, holders: set[int]) -> dict[str, Any]:
+    converted = {}
+    for key, value in mapping.items():
+        key_path = f"{path}.<key {brief(key)}>"
+        name = _convert(key, key_path, holders)
+        if isinstance(name, list | dict):
+            raise _refusal(key_path, f"a {type(key).__name__} cannot be a key in JSON")
+        name = name if isinstance(name, str) else json.dumps(name)
+        if name in converted:
+            raise _refusal(key_path, f"another key is {name!r} in JSON too")
+        converted[name] = _convert(value, f"{path}[{brief(key)}]", holders)
+    return converted
+
+
+def _simplified(value: Any) -> Any:
+    """One step closer to JSON, or else `value` itself."""
+    numpy, torch, omegaconf = map(sys.modules.get, ("numpy", "torch", "omegaconf"))
+    if isinstance(value, enum.Enum):
+        return value.value
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
+        if value.dtype.kind in "mM":  # `tolist` would give nanoseconds as bare integers
+            return _numpy_time(numpy, value)
+        return (value.astype(float) if value.dtype == numpy.longdouble else value).tolist()
+    if torch and isinstance(value, torch.Tensor):
+        return value.tolist()
+    if (numpy and isinstance(value, numpy.dtype)) or (
+        torch and isinstance(value, torch.dtype | torch.device)
+    ):
+        return str(value)
+    if omegaconf and omegaconf.OmegaConf.is_config(value):
+        return omegaconf.OmegaConf.to_container(value, resolve=True)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, str | collections.UserString):
+        return "".join(map(str, value))
+    return next((kind(value) for kind in (int, float) if isinstance(value, kind)), value)
+
+
+def _numpy_time(numpy: Any, value: Any) -> Any:
+    if value.dtype.kind == "M":
+        return numpy.asarray(numpy.datetime_as_string(value))
+    return value / numpy.timedelta64(1, "s")
+
+
+def _refusal(path: str, reason: str) -> NotJsonableError:
+    return NotJsonableError(
+        f"cannot make JSON of {path}: {reason}\n  Convert it, or save it as part of the object."
+    )

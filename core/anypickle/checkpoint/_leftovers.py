@@ -1,0 +1,85 @@
+"""Temporary files, and telling a killed writer's from a live one's.
+
+A writer holds a lock on its file, which the system releases however it ends. A process id would
+not do: it is reused, and means nothing in another container.
+"""
+
+import contextlib
+import os
+import platform
+import re
+import time
+from collections.abc import Iterator
+
+from xxhash import xxh32_hexdigest
+
+try:
+    import fcntl
+except ImportError:  # on Windows, where a file that is open cannot be deleted
+    fcntl = None  # type: ignore[assignment]
+
+_SUFFIX = ".anypickle-tmp"
+_NAME = re.compile(rf"\..*\.([0-9a-f]{{8}})-[0-9a-f]{{16}}{re.escape(_SUFFIX)}", re.S)
+_HOST = xxh32_hexdigest(platform.node().encode(errors="replace"))
+# Some network file systems do not show one host's locks to another.
+_PATIENCE_WITH_OTHER_HOSTS = 24 * 3600
+_CROWDED, _PAUSE_IF_CROWDED = 1000, 60
+
+# NFS does not keep a process out of its own locks.
+_being_written: set[str] = set()
+_next_sweep: dict[str, float] = {}
+
+
+def temporary_name(target: str) -> str:
+    folder, name = os.path.split(target)
+    return os.path.join(folder, f".{name[:40]}.{_HOST}-{os.urandom(8).hex()}{_SUFFIX}")
+
+
+@contextlib.contextmanager
+def writing(temporary: str) -> Iterator[None]:
+    _being_written.add(temporary)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # it was renamed, or else is for the next sweep
+            os.unlink(temporary)
+        _being_written.discard(temporary)
+
+
+def claim(descriptor: int) -> bool:
+    """Lock a new file. False if a sweep got to it first."""
+    if fcntl is not None:
+        with contextlib.suppress(OSError):  # where there are no locks, no sweep can get one
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+    return os.fstat(descriptor).st_nlink > 0
+
+
+def sweep(folder: str) -> None:
+    """Tidying is no reason to fail a write, so what cannot be listed or deleted stays."""
+    if time.monotonic() < _next_sweep.get(folder, 0):
+        return
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return
+    if len(names) > _CROWDED:  # or filling a folder would take quadratic time
+        _next_sweep[folder] = time.monotonic() + _PAUSE_IF_CROWDED
+    for name in names:
+        if name.endswith(_SUFFIX) and (match := _NAME.fullmatch(name)):
+            with contextlib.suppress(OSError):
+                _remove_if_abandoned(os.path.join(folder, name), is_local=match[1] == _HOST)
+
+
+def _remove_if_abandoned(path: str, is_local: bool) -> None:
+    is_recent = time.time() - os.lstat(path).st_mtime < _PATIENCE_WITH_OTHER_HOSTS
+    if path in _being_written or (is_recent and not is_local):
+        return
+    if fcntl is None:
+        os.unlink(path)
+        return
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        os.unlink(path)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,85 @@
+"""`try_load`, and telling a damaged file from one that only cannot be loaded here."""
+
+import errno
+import json
+import logging
+import os
+import re
+import struct
+import zipfile
+from collections.abc import Callable
+from typing import Any
+
+from .._errors import CorruptPayloadError, LoadError, summarize
+from ._atomic import PathLike
+from ._examine import verify_file
+from ._identify import PLACEHOLDERS
+from ._load import load
+from ._open import ForeignFileError
+
+logger = logging.getLogger("anypickle.checkpoint")
+
+_ABOUT_THIS_MACHINE = (ImportError, AttributeError, MemoryError, TypeError)
+_ENDS_EARLY = (EOFError, struct.error, json.JSONDecodeError)
+_SAYS_DAMAGED = re.compile(
+    r"truncat|\bEOF\b|corrupt|incomplete|failed to read all|invalid header|header too", re.I
+)
+
+
+def try_load(
+    path: PathLike,
+    default: Any = None,
+    *,
+    loader: Callable[..., Any] = load,
+    **options: Any,
+) -> Any:
+    """`loader(path, **options)`, or `default` if the file is missing or damaged.
+
+    A file that is whole but cannot be loaded here raises: starting afresh would overwrite it.
+    """
+    try:
+        os.stat(path)
+    except FileNotFoundError:
+        return default
+    try:
+        return loader(path, **options)
+    except Exception as error:
+        if not (
+            isinstance(error, CorruptPayloadError) if loader is load else _is_damaged(path, error)
+        ):
+            raise
+        logger.warning("%s is damaged, and was not loaded. %s", os.fsdecode(path), summarize(error))
+        return default
+
+
+def _is_damaged(path: PathLike, error: Exception) -> bool:
+    """Another loader's error says little, so the file is examined first."""
+    code = getattr(error, "errno", None)
+    if isinstance(error, _ABOUT_THIS_MACHINE) or code not in (None, errno.EINVAL):
+        return False
+    try:
+        verify_file(path)
+    except CorruptPayloadError:
+        return True
+    except ForeignFileError as verdict:
+        if any(what in str(verdict) for what in PLACEHOLDERS):
+            return False
+    except LoadError:
+        return False
+    else:
+        return False
+    with open(path, "rb") as file:
+        if file.read(4) == b"PK\x03\x04":
+            return not _is_whole_zip(file)
+    return isinstance(error, _ENDS_EARLY) or bool(_SAYS_DAMAGED.search(str(error)))
+
+
+def _is_whole_zip(file: Any) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            # torch can be told to leave its checksums blank.
+            return not any(info.CRC for info in archive.infolist()) or archive.testzip() is None
+    except (NotImplementedError, RuntimeError):  # an unknown method, or a password
+        return True
+    except Exception:
+        return False

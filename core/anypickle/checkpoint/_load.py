@@ -1,0 +1,108 @@
+"""`load` and `read_metadata`."""
+
+import os
+from typing import Any
+
+from .. import _payload
+from .._allow import Allow, restricting
+from .._backend import Backend
+from .._errors import CorruptPayloadError, LoadError
+from .._load import decode_payload, load_unless_pinned, read_payload
+from .._selection import Choice, get_backend
+from .._streams import Replay
+from ._atomic import PathLike
+from ._format import Index, damaged, read_index
+from ._open import Opened, is_at_end, open_file, scan_whole_pickle
+from ._progress import Meter, Progress
+from ._sections import SectionReader
+
+
+def load(
+    path: PathLike,
+    *,
+    backend: Choice | None = None,
+    allow: Allow | None = None,
+    mmap: bool = False,
+    verify: bool = True,
+    progress: Progress = None,
+    encoding: str = "latin1",
+) -> Any:
+    """The object in a checkpoint, or in a file that pickle, dill or `anypickle.dump` wrote.
+
+    With `mmap`, large arrays are copy-on-write views of the file. `verify=False` skips their
+    checksums. `encoding` is for Python 2's strings. `backend` and `allow` are as in `loads`.
+    """
+    pinned = None if backend is None else get_backend(backend)
+    label = f"Loading {os.path.basename(os.fsdecode(path))}"
+    with restricting(allow), open_file(path) as opened:
+        if opened.kind == "checkpoint":
+            index = read_index(opened.file, opened.size)
+            total = sum(block.size for section in index.sections for block in section)
+            with Meter(progress, label, total) as meter:
+                payload, *buffers = reader_of(opened, index).read(meter, maps=mmap, verifies=verify)
+            return _decode(*split_payload(payload), pinned, buffers)
+        with Meter(progress, label, opened.size) as meter:
+            if opened.kind == "payload":
+                header, body = read_payload(opened.file, bytearray())
+                _payload.verify(header, body)
+                _check_alone(opened)
+                obj = _decode(header, body, pinned, [])
+            else:
+                obj = _load_pickle(opened, pinned, encoding)
+            meter.advance(opened.size)
+        return obj
+
+
+def read_metadata(path: PathLike) -> Any:
+    """A checkpoint's metadata, or `{}` if the file has none. No object is loaded."""
+    with open_file(path) as opened:
+        return read_index(opened.file, opened.size).metadata if opened.kind == "checkpoint" else {}
+
+
+def reader_of(opened: Opened, index: Index) -> SectionReader:
+    return SectionReader(opened.file, index, is_on_disk=opened.wrapper is None)
+
+
+def split_payload(payload: memoryview) -> tuple[_payload.Header, memoryview]:
+    if not _payload.is_payload(payload):
+        raise damaged("its first section is no payload")
+    header, body = _payload.split(payload)
+    _payload.verify(header, body)
+    return header, body
+
+
+def _decode(
+    header: _payload.Header, body: memoryview, pinned: Backend | None, buffers: list[memoryview]
+) -> Any:
+    try:
+        return decode_payload(header, body, pinned, {"buffers": buffers})
+    except CorruptPayloadError as error:
+        raise _whole_but(error) from error
+
+
+def _load_pickle(opened: Opened, pinned: Backend | None, encoding: str) -> Any:
+    try:
+        obj = load_unless_pinned(Replay(b"", opened.file), pinned, {"encoding": encoding})
+    except LoadError as error:
+        # Only now, since a scan takes ten times as long as a load.
+        scan_whole_pickle(opened)
+        if isinstance(error, CorruptPayloadError):
+            raise _whole_but(error.__cause__ or error) from error
+        raise
+    if not is_at_end(opened.file):
+        scan_whole_pickle(opened)
+        _check_alone(opened)
+    return obj
+
+
+def _check_alone(opened: Opened) -> None:
+    if not is_at_end(opened.file):
+        raise LoadError(
+            "more data follows the first object. To read objects one by one, open the file and "
+            "call anypickle.load for each."
+        )
+
+
+def _whole_but(error: BaseException) -> LoadError:
+    """It must not count as damage, for which callers start afresh and overwrite the file."""
+    return LoadError(f"the file is whole, but loading it failed: {error}")

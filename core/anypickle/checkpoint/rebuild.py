@@ -1,0 +1,29 @@
+"""What checkpoints call by name.
+
+Stored files call these for ever: this module's path, its public names and their arguments never
+change.
+"""
+
+import sys
+from typing import Any
+
+_SMALL = 1 << 16
+
+
+def storage(buffer: Any, byte_order: str) -> Any:
+    import torch
+
+    if byte_order != sys.byteorder:
+        raise ValueError(f"its tensors are {byte_order}-endian, and this machine is not")
+    size = memoryview(buffer).nbytes
+    if not size:
+        return torch.UntypedStorage()
+    flat = torch.frombuffer(buffer, dtype=torch.uint8)
+    # Only a storage that torch allocated can be resized, as its observers' statistics are.
+    return (flat.clone() if size < _SMALL else flat).untyped_storage()
+
+
+def typed_storage(untyped: Any, dtype: Any) -> Any:
+    import torch
+
+    return torch.storage.TypedStorage(wrap_storage=untyped, dtype=dtype, _internal=True)

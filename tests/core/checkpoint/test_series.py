@@ -1,0 +1,114 @@
+import os
+import pickle
+
+import pytest
+
+import anypickle
+from anypickle.checkpoint import Checkpoints, remove_tree
+from tests.support import ROOT
+
+
+def damage(path):
+    data = path.read_bytes()
+    path.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
+
+
+def filled(folder, steps, keep=3):
+    series = Checkpoints(folder, keep)
+    for step in steps:
+        series.save({"step": step}, step)
+    return series
+
+
+def test_it_keeps_the_newest(tmp_path):
+    assert Checkpoints(tmp_path / "a/b").load_latest() is None
+    series = filled(tmp_path / "a/b", [0, 9, 10, 10, 10**9, 10**10])
+    assert series.steps() == [10, 10**9, 10**10]
+    assert series.load_latest(allow=()) == ({"step": 10**10}, 10**10)
+    assert filled(tmp_path / "all", range(5), keep=None).steps() == [0, 1, 2, 3, 4]
+
+
+def test_damaged_ones_are_skipped_with_a_warning_until_all_are(tmp_path):
+    series = filled(tmp_path, [1, 2, 3])
+    damage(series.path(3))
+    series.path(2).write_bytes(b"")
+    with pytest.warns(RuntimeWarning, match="Using step 1") as caught:
+        assert series.load_latest() == ({"step": 1}, 1)
+    assert len(caught) == 2
+    damage(series.path(1))
+    with pytest.raises(anypickle.CorruptPayloadError, match="all checkpoints"):
+        series.load_latest()
+
+
+def test_one_that_cannot_be_loaded_here_is_not_skipped(tmp_path):
+    series = filled(tmp_path, [1])
+    series.save(ROOT, 2)
+    with pytest.raises(anypickle.ForbiddenError):
+        series.load_latest(allow=())
+    series.path(3).symlink_to("unmounted")
+    with pytest.raises(FileNotFoundError):
+        series.load_latest()
+
+
+def test_damaged_ones_do_not_count_as_kept(tmp_path):
+    series = filled(tmp_path, [1, 8, 9])
+    damage(series.path(8))
+    damage(series.path(9))
+    assert filled(tmp_path, [2], keep=2).steps() == [1, 2, 8, 9]
+    series.save(None, 3)
+    assert series.steps() == [1, 2, 3, 8, 9]
+    assert filled(tmp_path, [10], keep=1).steps() == [10]
+    assert filled(tmp_path, [4], keep=1).steps() == [4, 10]
+
+
+def test_pruning_spares_what_is_not_its_own(tmp_path):
+    series = filled(tmp_path, [1], keep=1)
+    for name in "best.ckpt", "step-1.ckpt", "step-000000001.ckpt.bak":
+        (tmp_path / name).write_bytes(series.path(1).read_bytes())
+    series.path(2).write_bytes(pickle.dumps("put here by hand"))
+    series.path(3).mkdir()
+    series.path(4).symlink_to("best.ckpt")
+    series.save(None, 5)
+    assert (series.steps(), len(os.listdir(tmp_path))) == ([2, 3, 4, 5], 7)
+
+
+def test_wrong_arguments(tmp_path):
+    with pytest.raises(ValueError, match="at least 1"):
+        Checkpoints(tmp_path, keep=0)
+    with pytest.raises(ValueError, match="negative"):
+        Checkpoints(tmp_path).save(None, -1)
+    with pytest.raises(TypeError):
+        Checkpoints(tmp_path).save(None, 1.5)
+
+
+def test_remove_tree_follows_no_link(tmp_path):
+    precious = filled(tmp_path / "precious", [1])
+    filled(tmp_path / "run/deep", [1])
+    (tmp_path / "run/link").symlink_to(precious.folder)
+    (tmp_path / "link").symlink_to(precious.folder)
+    for name in "run", "run", "link/":
+        remove_tree(f"{tmp_path}/{name}")
+    assert (os.listdir(tmp_path), precious.steps()) == (["precious"], [1])
+    with pytest.raises(NotADirectoryError):
+        remove_tree(precious.path(1))
+    with pytest.raises(ValueError, match="own name"):
+        remove_tree(tmp_path / "precious/..")
+
+
+def test_remove_tree_frees_the_name_of_what_it_cannot_delete(site):
+    site.run("""
+        import os, pathlib, tempfile, warnings
+        from anypickle.checkpoint import remove_tree
+        with tempfile.TemporaryDirectory() as name:
+            os.chmod(name, 0o777)
+            user, run = os.geteuid(), pathlib.Path(name, "run")
+            os.seteuid(user or 65534)
+            (run / "locked").mkdir(parents=True)
+            (run / "locked/file").touch(), (run / "free").touch(), (run / "locked").chmod(0o500)
+            with warnings.catch_warnings(record=True) as caught:
+                remove_tree(run)
+            os.seteuid(user)
+            (aside,) = run.parent.iterdir()
+            assert aside != run and os.listdir(aside) == ["locked"]
+            assert str(aside) in str(caught[0].message)
+    """)
