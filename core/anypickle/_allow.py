@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 from ._errors import ForbiddenError
+from ._naming import public_module
 
 Allow: TypeAlias = Iterable[Any] | str | type
 #: A module and a qualified name in it.
@@ -15,7 +16,6 @@ _MAKERS_OF_CODE = {("types", "CodeType"), ("types", "FunctionType"), ("marshal",
 # Their helpers build code, look up any name, or start an unrestricted load.
 _REFUSED_MODULES = ("cloudpickle.", "dill.", "anypickle_plugins.", "anypickle._rebuild.")
 _UNRESTRICTED_LOADERS = {("torch.storage", "_load_from_bytes")}
-_OTHER_NAMES = {"__mp_main__": "__main__", "pathlib._local": "pathlib"}
 
 
 class Restriction:
@@ -130,7 +130,7 @@ def _why_never(module: str, name: str) -> str | None:
 
 
 def _usual(name: Name) -> Name:
-    return _OTHER_NAMES.get(name[0], name[0]), name[1]
+    return "__main__" if name[0] == "__mp_main__" else public_module(name[0]), name[1]
 
 
 def _name_of(definition: Any) -> Name:
@@ -146,7 +146,7 @@ def _look_up(module: str, name: str) -> Any:
 
     token = in_force.set(None)  # a module that is allowed may load data of its own
     try:
-        found = importlib.import_module("pathlib" if module == "pathlib._local" else module)
+        found = importlib.import_module(public_module(module))
     finally:
         in_force.reset(token)
     for part in name.split("."):

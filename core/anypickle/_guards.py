@@ -37,9 +37,9 @@ class _ExceptionBase:
 def core_guards(restriction: Restriction) -> Guards:
     if not restriction.lists("torch._utils", "_rebuild_tensor_v2"):
         return _GUARDS
-    from ._torch_storage import load_storage
+    from ._torch_guards import TORCH_GUARDS
 
-    return {**_GUARDS, ("torch.storage", "_load_from_bytes"): load_storage}
+    return {**_GUARDS, **TORCH_GUARDS}
 
 
 def _encode(text: str, encoding: str) -> bytes:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ._allow import in_force
 from ._errors import BackendError, CorruptPayloadError, LoadError, UnavailableReaderError
+from ._naming import public_module
 from ._pickler_backend import PicklerBackend, derive
 from ._registry import configure
 
@@ -17,8 +18,11 @@ class _Unpickler(pickle.Unpickler):
     """Hands over to dill's rules at the first name that shows dill wrote the data."""
 
     dill_unpickler: Any = None
+    names: set[str]
 
     def find_class(self, module: str, name: str) -> Any:
+        self.names.add(name)
+        module = public_module(module)
         if module.partition(".")[0] != "dill" and (module, name) not in _DILL_PSEUDO_GLOBALS:
             return super().find_class(module, name)
         if self.dill_unpickler is None:
@@ -26,8 +30,9 @@ class _Unpickler(pickle.Unpickler):
         return self.dill_unpickler.find_class(module, name)
 
 
-def load_headerless(file: Any, options: dict[str, Any]) -> Any:
+def load_headerless(file: Any, options: dict[str, Any], names: set[str]) -> Any:
     unpickler = _Unpickler(file, **options)
+    unpickler.names = names
     try:
         if (restriction := in_force.get()) is not None:
             from ._restricted import load_restricted

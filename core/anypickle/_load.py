@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -19,6 +20,8 @@ from ._errors import (
     summarize,
 )
 from ._headerless import load_headerless
+from ._naming import public_module
+from ._pickler_backend import PicklerBackend, derive
 from ._registry import configure
 from ._selection import Choice, current_backend, get_backend
 from ._streams import Readable, Replay, read_up_to
@@ -108,14 +111,17 @@ def _read_signature(file: Readable) -> bytearray:
     return start
 
 
-def load_unless_pinned(file: Any, pinned: Backend | None, options: dict[str, Any]) -> Any:
+def load_unless_pinned(
+    file: Any, pinned: Backend | None, options: dict[str, Any], names: set[str] | None = None
+) -> Any:
+    """`names` receives those of the globals that the pickle used."""
     if pinned is not None:
         raise ForbiddenError(
             f"the data has no anypickle header, and only backend {pinned.name!r} is allowed. "
             "Leave out backend= to load a plain pickle."
         )
     with as_load_error("a plain pickle"):
-        return load_headerless(file, options)
+        return load_headerless(file, options, set() if names is None else names)
 
 
 def load_payload(
@@ -151,7 +157,18 @@ def admit(header: _payload.Header, pinned: Backend | None = None) -> Backend:
                 "classes into a module that both sides import, and list them."
             )
     _payload.check_bytecode(header)
-    return _reader_for(header.info.backend, pinned)
+    reader = _reader_for(header.info.backend, pinned)
+    has_private_names = header.info.python[:2] == (3, 13) != sys.version_info[:2]
+    if has_private_names and isinstance(reader, PicklerBackend) and in_force.get() is None:
+        return reader._copy_with(unpickler_class=_finding_public_names(reader.unpickler_class))
+    return reader
+
+
+def _finding_public_names(base: type[Any]) -> type[Any]:
+    def find_class(self: Any, module: str, name: str) -> Any:
+        return base.find_class(self, public_module(module), name)
+
+    return derive(base, find_class=find_class)
 
 
 def _reader_for(name: str, pinned: Backend | None) -> Backend:

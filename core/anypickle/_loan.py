@@ -51,9 +51,8 @@ class Loan:
             return link
         if "_borrower" not in vars(link):
             # A copy, so that a `dumps` inside some `__getstate__` writes an ordinary payload.
-            borrower, base = object.__new__(type(link)), cast(Any, link.pickler_class)
-            vars(borrower).update(vars(link), pickler_class=_borrowing(base))
-            vars(link)["_borrower"] = borrower
+            borrowing = _borrowing(cast(Any, link.pickler_class))
+            vars(link)["_borrower"] = link._copy_with(pickler_class=borrowing)
         writer: Backend = vars(link)["_borrower"]
         return writer
 

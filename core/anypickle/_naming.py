@@ -1,6 +1,8 @@
 """Which functions and classes another process can find by name."""
 
+import contextlib
 import functools
+import importlib
 import sys
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -13,7 +15,15 @@ def is_importable(obj: Any, name: str | None = None) -> bool:
     """Whether `obj` is what its module holds under `name`, by default its qualified name."""
     name = name or obj.__qualname__
     module_name = _module_name(obj, name)
-    return isinstance(module_name, str) and _follow(sys.modules.get(module_name), name) is obj
+    return isinstance(module_name, str) and _follow(_module(module_name), name) is obj
+
+
+def _module(name: str) -> Any:
+    if name not in sys.modules and name.rpartition(".")[0] in sys.modules:
+        # A package may load a submodule only on demand, as numpy does `numpy.rec`.
+        with contextlib.suppress(Exception):  # then nobody can import it
+            importlib.import_module(name)
+    return sys.modules.get(name)
 
 
 def _follow(found: Any, name: str) -> Any:
@@ -33,6 +43,11 @@ def _module_name(obj: Any, name: str) -> object:
             if (_follow(found, rest) if rest else found) is obj:
                 return module_name
     return "__main__"
+
+
+def public_module(name: str) -> str:
+    """Python 3.13 writes paths under a private module's name, which earlier ones lack."""
+    return "pathlib" if name == "pathlib._local" else name
 
 
 def is_found_by_name(method: MethodType) -> bool:

@@ -7,7 +7,7 @@ import pickle
 from collections.abc import Callable, Mapping
 from collections.abc import Set as AbstractSet
 from types import CodeType, FunctionType, MappingProxyType, MethodType, SimpleNamespace
-from typing import Any, final
+from typing import Any, Self, final
 
 from ._backend import Backend, BufferCallback, Chunks
 from ._by_value import is_marked
@@ -84,6 +84,12 @@ class PicklerBackend(Backend):
     @functools.cached_property
     def _intercepts_serializables(self) -> bool:  # type: ignore[override]
         return self.pickler_class is not pickle.Pickler
+
+    def _copy_with(self, **attributes: Any) -> Self:
+        """Not `copy.copy`, which would run `__init__` again."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **attributes)
+        return copy
 
     def _watched_class(self, protocol: int) -> type[Any]:
         base: Any = self.pickler_class

@@ -14,7 +14,7 @@ BUILT_IN = _names(
 _STDLIB = _names(
     "argparse Namespace",
     "array array _array_reconstructor",
-    "collections ChainMap Counter OrderedDict defaultdict deque",
+    "collections ChainMap Counter OrderedDict UserDict UserList UserString defaultdict deque",
     "datetime date datetime time timedelta timezone",
     "decimal Decimal",
     "fractions Fraction",
@@ -27,7 +27,9 @@ _STDLIB = _names(
 )
 
 _NUMPY = _names(
-    "numpy dtype ndarray recarray record",
+    "numpy bytes_ datetime64 dtype matrix ndarray object_ recarray record str_ timedelta64",
+    "numpy.ma MaskedArray",
+    "numpy.ma.core MaskedArray _mareconstruct",
     "numpy bool bool_ complex64 complex128 float16 float32 float64",
     "numpy int8 int16 int32 int64 uint8 uint16 uint32 uint64",
     "numpy._core._internal _convert_to_stringdtype_kwargs",
@@ -38,13 +40,12 @@ _NUMPY = _names(
 
 _TORCH = _names(
     "anypickle.checkpoint.rebuild storage typed_storage",
-    "collections OrderedDict",
+    "collections Counter OrderedDict",
     "torch Size Tensor device",
     "torch bfloat16 bool complex32 complex64 complex128 float16 float32 float64",
     "torch float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu",
     "torch int8 int16 int32 int64 uint8 uint16 uint32 uint64 qint8 qint32 quint8",
     "torch per_channel_affine per_channel_affine_float_qparams per_tensor_affine",
-    "torch._tensor _rebuild_from_type_v2",
     "torch._utils _rebuild_parameter _rebuild_parameter_with_state _rebuild_qtensor",
     "torch._utils _rebuild_meta_tensor_no_storage _rebuild_sparse_tensor",
     "torch._utils _rebuild_tensor_v2 _rebuild_tensor_v3",

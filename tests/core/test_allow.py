@@ -122,6 +122,7 @@ def test_the_numpy_preset(pickle_backend):
     import numpy
 
     data = [numpy.eye(3), numpy.eye(4)[::2], numpy.float32(1), numpy.array(["a", None])]
+    data += numpy.ma.array([1, 2], mask=[0, 1]), numpy.rec.array([(1, "a")])
     assert repr(loads(dumps(data), allow=["numpy"])) == repr(data)
     with pytest.raises(ForbiddenError, match=MARK_NAME):
         loads(dumps(numpy.array([MARKING])), allow=["numpy"])

@@ -23,6 +23,6 @@ def test_the_speed_benchmark_runs():
 
 @pytest.mark.engines
 @needs("joblib", "loky", "psutil", "torch", "torchdata")
-@pytest.mark.parametrize("name", ["checkpoints", "workers"])
+@pytest.mark.parametrize("name", ["checkpoints", "pipes", "workers"])
 def test_the_benchmarks_beside_engines_run(name):
     assert "to torch" in python(ROOT / f"benchmarks/{name}.py", "--quick")

@@ -26,13 +26,15 @@ _SIGNATURES = {
     rb"\x78[\x01\x5e\x9c\xda]|ZF0x": "zlib data, as in a compressed joblib file. Try joblib.load",
     rb"\x04\x22\x4d\x18": "lz4 data, as in a compressed joblib file. Try joblib.load",
     rb"\x5d\0\0": "lzma data, as in a compressed joblib file. Try joblib.load",
-    rb"\x89HDF": "an HDF5 file",
+    rb"(.{512})?\x89HDF\r\n": "an HDF5 file",
+    rb"\0GITCRYPT\0|Salted__|age-encryption": "an encrypted file. Decrypt it",
+    rb"7z\xbc\xaf|Rar!\x1a": "an archive. Unpack it",
     rb"PAR1": "a Parquet file",
     rb"ARROW1": "an Arrow file",
     rb"GGUF": "a GGUF file",
     rb"SQLite format 3": "an SQLite database",
     rb"%PDF|\x89PNG|\xff\xd8\xff": "a document or an image",
-    rb".{257}ustar": "a tar archive. Unpack it",
+    rb".{257}ustar(\x0000|  \0)": "a tar archive. Unpack it",
     rb"\xff\xfe|\xfe\xff": "UTF-16 text",
 }
 # These have no signature.

@@ -2,7 +2,6 @@
 
 import errno
 import json
-import logging
 import os
 import re
 import struct
@@ -14,15 +13,15 @@ from .._errors import CorruptPayloadError, LoadError, summarize
 from ._atomic import PathLike
 from ._examine import verify_file
 from ._identify import PLACEHOLDERS
-from ._load import load
-from ._open import ForeignFileError
-
-logger = logging.getLogger("anypickle.checkpoint")
+from ._load import load, logger
+from ._open import ForeignFileError, UnknownFileError
 
 _ABOUT_THIS_MACHINE = (ImportError, AttributeError, MemoryError, TypeError)
 _ENDS_EARLY = (EOFError, struct.error, json.JSONDecodeError)
+# Whole phrases, since a message may also name a class such as TruncatedSVD.
 _SAYS_DAMAGED = re.compile(
-    r"truncat|\bEOF\b|corrupt|incomplete|failed to read all|invalid header|header too", re.I
+    r"(is|was|seems|be) (truncated|corrupt)|unexpected EOF|^EOF: |Failed to read all data|"
+    r"incomplete metadata|Error while deserializing header|invalid load key|Unsupported operand \d"
 )
 
 
@@ -59,6 +58,8 @@ def _is_damaged(path: PathLike, error: Exception) -> bool:
         return False
     try:
         verify_file(path)
+    except UnknownFileError:
+        pass  # it may be a format that only the loader knows
     except CorruptPayloadError:
         return True
     except ForeignFileError as verdict:
@@ -69,7 +70,7 @@ def _is_damaged(path: PathLike, error: Exception) -> bool:
     else:
         return False
     with open(path, "rb") as file:
-        if file.read(4) == b"PK\x03\x04":
+        if b"PK\x03\x04".startswith(file.read(4)):
             return not _is_whole_zip(file)
     return isinstance(error, _ENDS_EARLY) or bool(_SAYS_DAMAGED.search(str(error)))
 

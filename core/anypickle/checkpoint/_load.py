@@ -1,5 +1,6 @@
 """`load` and `read_metadata`."""
 
+import logging
 import os
 from typing import Any
 
@@ -15,6 +16,10 @@ from ._format import Index, damaged, read_index
 from ._open import Opened, is_at_end, open_file, scan_whole_pickle
 from ._progress import Meter, Progress
 from ._sections import SectionReader
+
+logger = logging.getLogger("anypickle.checkpoint")
+
+_MAKERS_OF_FUNCTIONS = {"_create_code", "_make_function", "_make_skel_func"}
 
 
 def load(
@@ -81,8 +86,9 @@ def _decode(
 
 
 def _load_pickle(opened: Opened, pinned: Backend | None, encoding: str) -> Any:
+    names: set[str] = set()
     try:
-        obj = load_unless_pinned(Replay(b"", opened.file), pinned, {"encoding": encoding})
+        obj = load_unless_pinned(Replay(b"", opened.file), pinned, {"encoding": encoding}, names)
     except LoadError as error:
         # Only now, since a scan takes ten times as long as a load.
         scan_whole_pickle(opened)
@@ -92,6 +98,12 @@ def _load_pickle(opened: Opened, pinned: Backend | None, encoding: str) -> Any:
     if not is_at_end(opened.file):
         scan_whole_pickle(opened)
         _check_alone(opened)
+    if names & _MAKERS_OF_FUNCTIONS:
+        logger.warning(
+            "%s holds bytecode but does not say of which Python. If another version wrote it, "
+            "calling its functions can crash this one.",
+            getattr(opened.file, "name", "The file"),
+        )
     return obj
 
 

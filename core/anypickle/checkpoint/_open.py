@@ -70,6 +70,8 @@ def _recognize(file: IO[bytes], size: int, start: bytes, name: str) -> Opened:
         return Opened(file, size, "payload", None)
     if what := other_format(start, file):
         raise foreign(what)
+    if inner := wrapper_of(start):
+        raise foreign(f"a {inner} file that was compressed again. Unpack it once")
     if start.startswith(_PROTOCOL_STARTS):
         return Opened(file, size, "pickle", None)
     # The oldest protocols have no signature, so nothing is run until all of it makes sense.

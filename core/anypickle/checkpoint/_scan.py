@@ -108,6 +108,8 @@ class _Scanner:
             line = self._line()
             if opcode.name in ("INT", "LONG", "FLOAT"):
                 float(line.rstrip(b"L\r"))
+            elif opcode.name == "STRING" and not line.startswith((b"'", b'"')):
+                raise ValueError
             return line
         if opcode.arg.n >= 0:
             return self._read(opcode.arg.n)

@@ -11,10 +11,9 @@ from multiprocessing.context import BaseContext
 from queue import Empty
 from typing import Any, NoReturn
 
-from torch._utils import ExceptionWrapper
-
 from .._backend import Backend
 from .._errors import DumpError, LoadError, summarize
+from .._optional import import_torch
 from .._selection import BackendScope, current_backend, set_default_backend
 from ._basics import is_basic, leaves_basics
 from ._failure import Failure
@@ -112,7 +111,7 @@ def _raise(error: Exception, worker_id: int) -> NoReturn:
     raise error
 
 
-class _Reraiser(ExceptionWrapper):  # type: ignore[misc]
+class _Reraiser(import_torch()._utils.ExceptionWrapper):  # type: ignore[misc]
     """Stands in a batch's place, and the loader calls `reraise` when its turn comes."""
 
     def __init__(self, error: Any, where: str | None = None) -> None:

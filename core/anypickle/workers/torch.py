@@ -3,24 +3,18 @@
 import copy
 from typing import Any, TypeVar
 
-try:
-    import torch.utils.data
-except ModuleNotFoundError as error:
-    if error.name != "torch":
-        raise
-    raise ModuleNotFoundError(
-        f"{__name__} needs torch. Install it with: pip install torch", name="torch"
-    ) from error
-
+from .._optional import import_torch
 from .._selection import current_backend
 from ._torch_context import Context
 
 __all__ = ["DataLoader"]
 
+torch = import_torch()
+
 Item = TypeVar("Item", covariant=True)
 
 
-class DataLoader(torch.utils.data.DataLoader[Item]):  # type: ignore[misc]
+class DataLoader(torch.utils.data.DataLoader[Item]):  # type: ignore[misc, name-defined]
     """A drop-in whose dataset, functions and batches may hold lambdas and a notebook's classes.
 
     Each epoch uses the backend that is in force when it begins.

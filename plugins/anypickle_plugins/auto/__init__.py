@@ -61,7 +61,7 @@ class AutoBackend(anypickle.PicklerBackend):
 
     def decode(self, body: memoryview, **pickle_options: Any) -> Any:
         try:
-            return pickle.loads(body, **pickle_options)
+            return super().decode(body, **pickle_options)
         except (AttributeError, ImportError) as error:
             if not _MISSING_FROM_MAIN.search(str(error)):
                 raise

@@ -59,8 +59,12 @@ def test_dills_and_cloudpickles_files(site):
                 library.dump(lambda: 7, file)
     """)
     site.run("""
+        import unittest
         from anypickle.checkpoint import load
-        assert load("dill")() == load("cloudpickle")() == 7
+        for name in "dill", "cloudpickle":
+            with unittest.TestCase().assertLogs("anypickle.checkpoint") as logged:
+                assert load(name)() == 7
+            assert "which Python" in logged.output[0]
     """)
 
 
@@ -111,6 +115,9 @@ def zipped(name):
         (json.dumps({"a": 1}).encode(), "JSON"),
         (b"Name,Value\ncos,1\n", "text file"),
         (b"cos\nsystem\n", "text file"),
+        (b"Species,Len\nSetosa,1\nSetosa,2\nVirginica,3\n", "text file"),
+        (b"\0GITCRYPT\0abc", "encrypted"),
+        (gzip.compress(gzip.compress(b"N.")), "compressed again"),
         (b"N. B. this is a note\n", "text file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -140,3 +147,18 @@ def test_another_loaders_format(path):
     path.write_text("version https://git-lfs.github.com/spec/v1\n")
     with pytest.raises(json.JSONDecodeError):
         checkpoint.try_load(path, loader=load_json)
+
+
+@pytest.mark.parametrize("data", [b"\x82\xa6params\x01", b"\x93NUMPY"])
+def test_a_loaders_unrelated_error_is_no_damage(path, data):
+    def fail(path):
+        raise RuntimeError("Unsupported global: TruncatedSVD in corrupt.bin")
+
+    path.write_bytes(data)
+    with pytest.raises(RuntimeError):
+        checkpoint.try_load(path, loader=fail)
+
+
+def test_a_pickle_that_happens_to_hold_a_signature(path):
+    path.write_bytes(pickle.dumps("x" * 243 + "mustard", 4))
+    assert checkpoint.load(path).endswith("mustard")

@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 import anypickle
-from anypickle import checkpoint
+from anypickle import _rebuild, checkpoint
 from tests.support import needs
 
 pytestmark = [pytest.mark.engines, needs("torch")]
@@ -129,3 +129,19 @@ def test_torch_and_omegaconf_as_json():
     assert checkpoint.jsonable(values) == [[1, 1], [1], "torch.float16", {"a": 1, "b": [1]}]
     with pytest.raises(anypickle.DumpError, match=r"value\[0\].*nowhere"):
         checkpoint.jsonable([OmegaConf.create({"a": "${nowhere}"})])
+
+
+def test_the_preset_sets_the_state_only_of_tensors():
+    import torch
+
+    class Changer:
+        def __reduce__(self):
+            arguments = _rebuild.first, type, (torch.Tensor,), {"marked": True}
+            return torch._tensor._rebuild_from_type_v2, arguments
+
+    with pytest.raises(anypickle.ForbiddenError, match="_rebuild_from_type_v2"):
+        anypickle.loads(pickle.dumps(Changer()), allow=["torch", type])
+    assert not hasattr(torch.Tensor, "marked")
+    tensor = torch.ones(1)
+    tensor.label = "a"
+    assert anypickle.loads(pickle.dumps(tensor), allow=["torch"]).label == "a"

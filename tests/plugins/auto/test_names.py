@@ -115,3 +115,12 @@ def test_nothing_is_remembered_from_one_dump_to_the_next():
     anypickle.dumps([obj, weakref.ref(obj)])
     del obj
     assert alive() is None
+
+
+def test_a_class_whose_module_is_not_imported_yet(site):
+    site.write("package/__init__.py", "class Thing: __module__ = 'package.public'")
+    site.write("package/public.py", "from package import Thing")
+    site.run("""
+        import anypickle, package
+        assert b"skeleton" not in anypickle.dumps(package.Thing())
+    """)

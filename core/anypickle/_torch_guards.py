@@ -1,11 +1,12 @@
-"""Under `allow=`, what torch's `_load_from_bytes` does with an unrestricted `torch.load`."""
+"""For `allow=`, safe forms of two of torch's helpers."""
 
 import io
 import pickle
 import sys
 from typing import Any
 
-from ._allow import Restriction, find_allowed, refusal
+from ._allow import Restriction, check_changeable, find_allowed, refusal
+from ._guards import Guards
 from ._restricted import RestrictedUnpickler
 
 
@@ -22,7 +23,7 @@ class _Describer(RestrictedUnpickler):
 
 
 def load_storage(data: bytes) -> Any:
-    """torch's legacy format is five pickles, a count, and then the elements."""
+    """Without `torch.load`. Its legacy format is five pickles, a count, and then the elements."""
     file = io.BytesIO(data)
     _, _, _, record, _ = (_Describer(file, Restriction((), None), {}).load() for _ in range(5))
     _, class_name, _, device, count, view = record
@@ -35,3 +36,19 @@ def load_storage(data: bytes) -> Any:
     flat = torch.frombuffer(elements, dtype=torch.uint8) if elements else torch.empty(0)
     storage = flat.to(device, copy=True).untyped_storage()
     return torch.storage.TypedStorage(wrap_storage=storage, dtype=dtype, _internal=True)
+
+
+def rebuild_from_type(make: Any, cls: Any, arguments: Any, state: Any) -> Any:
+    """torch's own sets the state of whatever `make` returns, even of a class."""
+    tensor_class, tensor = find_allowed("torch", "Tensor"), make(*arguments)
+    if not (isinstance(tensor, tensor_class) and issubclass(cls, tensor_class)):
+        raise refusal("torch._tensor", "_rebuild_from_type_v2")
+    check_changeable(tensor)
+    tensor = tensor if type(tensor) is cls else tensor_class.as_subclass(tensor, cls)
+    return sys.modules["torch._tensor"]._rebuild_from_type_v2(lambda: tensor, cls, (), state)
+
+
+TORCH_GUARDS: Guards = {
+    ("torch.storage", "_load_from_bytes"): load_storage,
+    ("torch._tensor", "_rebuild_from_type_v2"): rebuild_from_type,
+}

@@ -1,0 +1,125 @@
+"""What the machinery knows about each stage, built in or not."""
+
+import functools
+import inspect
+import weakref
+from collections.abc import Iterator
+from typing import Any, Literal, Self, cast
+
+from .._parts import brief
+from .._serializable import Serializable
+
+Status = Literal["not started", "iterating", "restored"]
+SCALARS = (type(None), bool, int, float, str)
+
+
+class Cursor:
+    """A stage's position. It is kept apart from the attributes, which are the stage's own."""
+
+    # These are saved, and docs/format.md describes them.
+    epoch = -1
+    next_epoch: int | None = None
+    lap = 0
+    yielded = 0
+    has_begun = False
+    is_finished = False
+    is_armed = False
+    starts_afresh = False
+    origin: dict[str, Any] | None = None
+
+    status: Status = "not started"
+    #: The live iterator holds the same object.
+    token: object = None
+    #: The stage's own iterator, if it is a generator.
+    generator: "weakref.ref[Any] | None" = None
+    #: The live iterator, where `fast_forward` or `next(pipe)` needs it kept.
+    kept: Any = None
+    #: In a tuple, a user's stage's own state for its next `__iter__`, and from before its first.
+    pending: tuple[Any] | None = None
+    initial: tuple[Any] | None = None
+    #: What `_fields` found before the first pass.
+    first_fields: dict[str, Any] | None = None
+    meter: Any = None
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        #: The constructor's. Each is a scalar, or a list that holds its description.
+        self.arguments = arguments
+        #: Told when an epoch is selected or a position is restored.
+        self.listeners: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def invalidate(self) -> None:
+        generator = None if self.generator is None else self.generator()
+        self.token = self.generator = self.kept = None
+        # Now, or its `finally` would run in the midst of the next pass.
+        if generator is not None and not generator.gi_running:
+            generator.close()
+
+
+class Node(Serializable):
+    __slots__ = ("__dict__", "__weakref__", "_cursor")
+
+    _cursor: Cursor
+    _is_built_in = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Here, so that a stage need not call super().__init__().
+        self = super().__new__(cls)
+        object.__setattr__(self, "_cursor", Cursor(_described(cls, args, kwargs)))
+        return self
+
+    def __iter__(self) -> Iterator[Any]:
+        raise NotImplementedError(f"{type(self).__name__} must define __iter__")
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{name}={value[0] if type(value) is list else brief(value)}"
+            for name, value in self._cursor.arguments.items()
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __getstate__(self) -> Any:
+        attributes, slots = cast(Any, super().__getstate__())
+        del slots["_cursor"]  # the position travels apart, so that a stage's own methods keep it
+        return (attributes, slots) if slots else attributes
+
+
+def own_method(node: Any, name: str) -> Any:
+    """The method as the stage wrote it, bound, or None if it has none."""
+    function = getattr(getattr(type(node), name, None), "own", None)
+    return function and function.__get__(node)
+
+
+def is_replayed(node: Node) -> bool:
+    return not node._is_built_in and own_method(node, "state_dict") is None
+
+
+@functools.lru_cache(maxsize=256)
+def _signature(initializer: Any) -> inspect.Signature:
+    return inspect.signature(initializer)
+
+
+def _described(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    try:
+        bound = _signature(cls.__init__).bind(None, *args, **kwargs)
+    except TypeError:
+        return {}  # it is being unpickled, or else `__init__` is about to complain
+    bound.apply_defaults()
+    return {
+        name: value if type(value) in SCALARS and value == value else [_description(value)]
+        for name, value in list(bound.arguments.items())[1:]
+        if not _is_input(value)
+    }
+
+
+def _is_input(value: Any) -> bool:
+    if type(value) in (tuple, list, dict) and len(value) < 100:
+        return all(isinstance(item, Node) for item in value)
+    return isinstance(value, Node)
+
+
+def _description(value: Any) -> str:
+    if callable(value) and isinstance(name := getattr(value, "__name__", None), str):
+        return name
+    is_brief = type(value).__module__ in ("builtins", "functools") or hasattr(value, "__fspath__")
+    # The repr of a table or a model may take long.
+    return brief(value) if is_brief else f"<{type(value).__name__}>"

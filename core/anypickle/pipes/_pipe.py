@@ -1,0 +1,235 @@
+"""`Pipe` and `functional`."""
+
+import keyword
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from types import MethodType
+from typing import Any, Generic, TypeVar
+
+from ._fields import is_iterator, was_born_with
+from ._graph import is_traversing
+from ._node import Cursor, Node, Status
+from ._passes import iterate
+from ._records import FORMAT_VERSION, record_of
+from ._state import restore, select_epoch, state_of
+
+Item = TypeVar("Item", covariant=True)
+Result = TypeVar("Result")
+Class = TypeVar("Class", bound=type)
+
+_MANAGED: dict[str, Callable[..., Any]] = {
+    "__iter__": iterate,
+    "__next__": lambda pipe: next(pipe._cursor.kept if _is_live(pipe._cursor) else iter(pipe)),
+    "state_dict": state_of,
+    "load_state_dict": restore,
+}
+
+
+def _is_live(cursor: Cursor) -> bool:
+    return cursor.kept is not None and cursor.status != "restored"
+
+
+class Managed:
+    """Stands for a method that a stage wrote, and gives callers that of the whole pipe."""
+
+    def __init__(self, name: str, own: Any) -> None:
+        self.name, self.own = name, own
+
+    def __get__(self, pipe: Any, cls: type | None = None) -> Any:
+        return self if pipe is None else MethodType(self, pipe)
+
+    def __call__(self, pipe: Any, *args: Any, **kwargs: Any) -> Any:
+        if getattr(type(pipe), self.name) is not self:  # through super()
+            return self.own.__get__(pipe)(*args, **kwargs)
+        return _MANAGED[self.name](pipe, *args, *kwargs.values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Managed, (self.name, self.own)
+
+
+class _Reading(Generic[Result]):
+    """A property that a stage is free to hide with an attribute of its own."""
+
+    def __init__(self, read: Callable[[Cursor], Result]) -> None:
+        self._read = read
+
+    def __get__(self, pipe: Any, cls: type | None = None) -> Result:
+        if pipe is None:
+            raise AttributeError(
+                "it belongs to an instance"
+            )  # or a dataclass takes it as a default
+        return self._read(pipe._cursor)
+
+
+class Pipe(Node, Generic[Item]):
+    """A stage of a pipeline, and the pipeline that ends in it. A subclass defines `__iter__`.
+
+    It is resumed by replay, unless it also defines `state_dict` and `load_state_dict`.
+    """
+
+    #: How many items this pass has yielded.
+    yielded = _Reading(lambda cursor: cursor.yielded)
+    status: _Reading[Status] = _Reading(lambda cursor: cursor.status)
+    #: The present pass's, counted from 0.
+    epoch = _Reading(lambda cursor: cursor.epoch if cursor.epoch >= 0 else cursor.next_epoch or 0)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name in _MANAGED:
+            own = getattr(cls, name, None)
+            if own is not getattr(Pipe, name, None) and not isinstance(own, Managed):
+                setattr(cls, name, Managed(name, own))
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(cls.state_dict, Managed) != isinstance(cls.load_state_dict, Managed):
+            raise TypeError(f"{cls.__name__} must define both state_dict and load_state_dict")
+        return super().__new__(cls, *args, **kwargs)
+
+    def __iter__(self) -> Iterator[Item]:
+        raise TypeError(f"{type(self).__name__} must define __iter__")
+
+    def __len__(self) -> int:
+        raise TypeError(f"the length of {self!r} is not known")
+
+    def __bool__(self) -> bool:
+        return True
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position of the whole pipeline, as data: no function or stage is in it."""
+        return {} if isinstance(type(self).state_dict, Managed) else state_of(self)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Have the next loop go on from `state`. Another pipeline's is refused."""
+        if not isinstance(type(self).load_state_dict, Managed):
+            restore(self, state)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Select the epoch of the next loop, and so its shuffle. Later ones count on from it."""
+        select_epoch(self, epoch)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        from . import rebuild
+
+        reduced = object.__reduce_ex__(self, max(protocol, 2))
+        if is_traversing.get():
+            return reduced
+        if type(self).__reduce__ is not object.__reduce__:
+            return rebuild.placed, (reduced[0], reduced[1], _saved(self)), *reduced[2:]
+        state = reduced[2]
+        if type(state) is dict:
+            # The next `__iter__` makes them anew.
+            live = [k for k, v in state.items() if is_iterator(v) and not was_born_with(self, k)]
+            state = {**state, **dict.fromkeys(live)}
+        return rebuild.pipe, (type(self), _saved(self)), state
+
+    def map(
+        self, fn: Callable[..., Result], *, rng: bool = False, seed: int | None = None
+    ) -> "Pipe[Result]":
+        """`fn(item)`. With `rng` or `seed`, `fn(item, generator)`, seeded anew for each item."""
+        return _build("Map", self, fn, rng or seed is not None, seed)
+
+    def filter(self, fn: Callable[[Item], object]) -> "Pipe[Item]":
+        return _build("Filter", self, fn)
+
+    def flat_map(self, fn: Callable[[Item], Iterable[Result]]) -> "Pipe[Result]":
+        return _build("FlatMap", self, fn)
+
+    def batch(self, batch_size: int, drop_last: bool = False) -> "Pipe[list[Item]]":
+        return _build("Batch", self, batch_size, drop_last)
+
+    def unbatch(self, unbatch_level: int = 1) -> "Pipe[Any]":
+        """The items of each batch, this many levels down. -1 opens lists to any depth."""
+        return _build("Unbatch", self, unbatch_level)
+
+    def shuffle(
+        self, buffer_size: int = 10_000, *, seed: int | None = None, enabled: bool = True
+    ) -> "Pipe[Item]":
+        """Shuffle within a buffer, differently in each epoch."""
+        return _build("Shuffle", self, buffer_size, seed, enabled)
+
+    def shard(self, num_shards: int = 1, index: int = 0) -> "Pipe[Item]":
+        """Every `num_shards`-th item from `index`. Bare, it marks where `as_dataset` shards."""
+        return _build("Shard", self, num_shards, index)
+
+    def concat(self, *others: "Pipe[Any]") -> "Pipe[Any]":
+        return _build("Concat", self, *others)
+
+    def zip(self, *others: "Pipe[Any]") -> "Pipe[tuple[Any, ...]]":
+        """Tuples, until the shortest ends."""
+        return _build("Zip", self, *others)
+
+    def mux(self, *others: "Pipe[Any]") -> "Pipe[Any]":
+        """One item from each in turn, for as long as all have one."""
+        return _build("Mux", self, *others)
+
+    def fork(self, n: int, buffer_size: int | None = 1000) -> "list[Pipe[Item]]":
+        """`n` pipes of the same items. One may be `buffer_size` items ahead of another."""
+        return _branches(_build("Fork", self, n, buffer_size))
+
+    def demux(
+        self,
+        n: int,
+        classifier: Callable[[Item], int | None],
+        drop_none: bool = False,
+        buffer_size: int | None = 1000,
+    ) -> "list[Pipe[Item]]":
+        """`n` pipes, with each item in the one whose number `classifier` gives."""
+        return _branches(_build("Demux", self, n, classifier, drop_none, buffer_size))
+
+    def groupby(
+        self,
+        key: Callable[[Item], Hashable],
+        *,
+        buffer_size: int = 10_000,
+        group_size: int | None = None,
+        guaranteed_group_size: int | None = None,
+        drop_remaining: bool = False,
+    ) -> "Pipe[list[Item]]":
+        """Lists of items with one key. A full buffer gives up its largest group."""
+        sizes = buffer_size, group_size, guaranteed_group_size
+        return _build("GroupBy", self, key, *sizes, drop_remaining)
+
+
+def _build(name: str, *arguments: Any) -> Pipe[Any]:
+    from . import rebuild  # the stages derive from Pipe
+
+    stage: Pipe[Any] = getattr(rebuild, name)(*arguments)
+    return stage
+
+
+def _branches(hub: Any) -> list[Pipe[Any]]:
+    return [_build("Branch", hub, index) for index in range(hub.n)]
+
+
+def _saved(pipe: Pipe[Any]) -> dict[str, Any]:
+    cursor = pipe._cursor
+    return {
+        "format": FORMAT_VERSION,
+        "position": record_of(pipe),
+        "arguments": cursor.arguments,
+        "initial": cursor.initial,
+        "first_fields": cursor.first_fields,
+    }
+
+
+def functional(name: str) -> Callable[[Class], Class]:
+    """Make a stage a method of all pipes: `pipe.name(...)` is `Stage(pipe, ...)`."""
+    if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+        raise ValueError(f'functional needs a name, as in @functional("name"), not {name!r}')
+
+    def register(cls: Class) -> Class:
+        if not (isinstance(cls, type) and issubclass(cls, Pipe)):
+            raise TypeError(f"@functional decorates a subclass of Pipe, not {cls!r}")
+        earlier = getattr(getattr(Pipe, name, None), "stage", None)
+        is_rerun_cell = repr(earlier) == repr(cls) and cls.__module__ == "__main__"
+        if (name in dir(Pipe) or name == "reset") and not is_rerun_cell:
+            raise ValueError(f"the name {name!r} is taken by {earlier or 'Pipe itself'}")
+
+        def method(self: Pipe[Any], /, *args: Any, **kwargs: Any) -> Any:
+            return cls(self, *args, **kwargs)
+
+        method.__name__, method.__qualname__, method.__doc__ = name, f"Pipe.{name}", cls.__doc__
+        vars(method)["stage"] = cls
+        setattr(Pipe, name, method)
+        return cls
+
+    return register

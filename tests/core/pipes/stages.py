@@ -1,0 +1,134 @@
+"""Stages as users write them."""
+
+import dataclasses
+import random
+
+from anypickle.pipes import Pipe
+
+
+class Twice(Pipe):
+    """A generator with a buffer in its frame."""
+
+    def __init__(self, source):
+        self.source = source
+
+    def __iter__(self):
+        for item in self.source:
+            yield item
+            yield item
+
+
+class Repeat(Pipe):
+    def __init__(self, source, times=2):
+        self.held = {"pipes": [source]}
+        self.times = times
+
+    def __iter__(self):
+        for _ in range(self.times):
+            yield from self.held["pipes"][0]
+
+
+@dataclasses.dataclass
+class Numbered(Pipe):
+    """It returns an iterator."""
+
+    source: Pipe
+
+    def __iter__(self):
+        return enumerate(self.source)
+
+
+class Take(Pipe):
+    """It returns itself."""
+
+    def __init__(self, source, count=5):
+        self.source, self.count = source, count
+
+    def __iter__(self):
+        self.items, self.left = iter(self.source), self.count
+        return self
+
+    def __next__(self):
+        if not self.left:
+            raise StopIteration
+        self.left -= 1
+        return next(self.items)
+
+
+class Sample(Pipe):
+    """Its generator and its counter run on from epoch to epoch."""
+
+    def __init__(self, source):
+        self.source, self.rng, self.epoch = source, random.Random(1), 0
+
+    def __iter__(self):
+        self.epoch += 1
+        for item in self.source:
+            if self.rng.random() < 0.8:
+                yield self.epoch, item
+
+
+class Running(Pipe):
+    """It keeps its own state, and never rewinds it."""
+
+    def __init__(self, source):
+        self.source, self.seen = source, 0
+
+    def __iter__(self):
+        for item in self.source:
+            self.seen += 1
+            yield self.seen, item
+
+    def state_dict(self):
+        return {**super().state_dict(), "seen": self.seen}
+
+    def load_state_dict(self, state):
+        self.seen = state["seen"]
+
+
+class StartsFrom(Running):
+    """It keeps a loaded state apart, and rewinds itself."""
+
+    start = 0
+
+    def __iter__(self):
+        self.seen, self.start = self.start, 0
+        try:
+            yield from super().__iter__()
+        finally:
+            self.seen = -1
+
+    def load_state_dict(self, state):
+        self.start = state["seen"]
+
+
+class Lifelong(Running):
+    """With `reset`, its state lasts from epoch to epoch."""
+
+    def reset(self):
+        pass
+
+
+def checksum(item):
+    return sum(repr(item).encode())
+
+
+def is_kept(item):
+    return checksum(item) % 4 != 0
+
+
+def third(item):
+    return checksum(item) % 3
+
+
+def third_or_none(item):
+    return (0, 1, None)[third(item)]
+
+
+def several(item):
+    for number in range(third(item)):
+        yield number, item
+
+
+def jittered(item, rng):
+    return item, rng.randrange(100)
