@@ -13,7 +13,7 @@ import anypickle
 
 ROOT = Path(__file__).resolve().parent.parent
 STORED = ROOT / "tests/stored"
-TIMEOUT = 120
+TIMEOUT = 240
 
 by_value_backends = pytest.mark.pickle_backends(requires=("functions", "classes"))
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import ROOT, needs, python
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def python_in(page):
@@ -15,7 +15,7 @@ def python_in(page):
 @pytest.mark.parametrize("page", list(filter(python_in, PAGES)), ids=lambda page: page.name)
 def test_a_pages_examples_run(site, page):
     script = site.write("test_page.py", python_in(page))
-    is_suite = "def test_" in python_in(page)
+    is_suite = re.search("def test_|class Test", python_in(page))
     python(*(["-m", "pytest"] if is_suite else []), script, cwd=site.folder)
 
 

@@ -1,21 +1,59 @@
 """What earlier releases stored must load for ever. Add files to tests/stored, and change none."""
 
-import datetime
-import pathlib
+import pickle
 
 import pytest
 
+import anypickle
 from anypickle import checkpoint
-from tests.support import STORED, needs
+from tests import stored_samples
+from tests.interpreters import SUPPORTED
+from tests.support import STORED, is_installed, needs
 
 FORMAT_1 = STORED / "format1"
-PLAIN = {"text": "é", "day": datetime.date(2020, 1, 2), "path": pathlib.PurePosixPath("a/b")}
+PLAIN = stored_samples.plain_data()
 
 
+def stored(name):
+    return anypickle.loads((FORMAT_1 / name).read_bytes())
+
+
+@pytest.mark.parametrize("version", SUPPORTED)
 @pytest.mark.parametrize("allow", [None, ["stdlib"]])
-def test_a_checkpoint(allow):
-    assert checkpoint.load(FORMAT_1 / "plain.ckpt", allow=allow) == PLAIN
-    assert checkpoint.read_metadata(FORMAT_1 / "plain.ckpt") == {"step": 7}
+def test_data_from_every_python(version, allow):
+    assert checkpoint.load(FORMAT_1 / f"plain-{version}.ckpt", allow=allow) == PLAIN
+    assert checkpoint.read_metadata(FORMAT_1 / f"plain-{version}.ckpt") == {"step": 7}
+    for ending in (
+        "",
+        "-pickle",
+        *(f"-{name}" for name in ("cloudpickle", "dill") if is_installed(name)),
+    ):
+        data = (FORMAT_1 / f"plain-{version}{ending}.payload").read_bytes()
+        assert anypickle.loads(data, allow=allow) == PLAIN
+        assert anypickle.loads(data[45 + data[19] :], allow=allow) == PLAIN  # as a plain pickle
+
+
+@needs("cloudpickle")
+@pytest.mark.parametrize("version", SUPPORTED)
+def test_code_loads_on_the_python_that_wrote_it(version):
+    if version == stored_samples.VERSION:
+        stored_samples.check_code(stored(f"code-{version}.payload"))
+    else:
+        with pytest.raises(anypickle.IncompatiblePayloadError, match=version):
+            stored(f"code-{version}.payload")
+
+
+def test_autos_repairs_and_a_carrier():
+    stored_samples.check_repaired_data(stored("repaired.payload"))
+    assert pickle.loads((FORMAT_1 / "carried.pickle").read_bytes()).view == {1: [2] * 2000}
+
+
+def test_a_pipe_and_its_state(monkeypatch):
+    monkeypatch.chdir(FORMAT_1)
+    rebuilt = stored_samples.new_pipe()
+    rebuilt.load_state_dict(stored("pipe-state.payload"))
+    for pipe in stored("pipe.payload"), rebuilt:
+        assert [list(pipe), list(pipe)] == stored("pipe-items.payload")
 
 
 @needs("numpy")
@@ -33,3 +71,7 @@ def test_a_checkpoint_of_tensors():
     base, view, parameter = checkpoint.load(FORMAT_1 / "tensors.ckpt", allow=["torch"])
     assert (base.tolist(), str(base.dtype)) == ([0, 1, 2, 3] * 8192, "torch.bfloat16")
     assert (view.data_ptr(), parameter.requires_grad) == (base[1:].data_ptr(), True)
+
+
+def test_a_task():
+    assert pickle.loads((FORMAT_1 / "task.pickle").read_bytes())(3) == 1

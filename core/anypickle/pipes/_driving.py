@@ -9,6 +9,7 @@ from types import GeneratorType
 from typing import Any
 
 from ._errors import StateError, stale
+from ._fields import made_by_iteration
 from ._node import is_replayed, own_method
 
 _NOTE = "Raised in the pipe stage "
@@ -91,8 +92,12 @@ def _steps(node: Any, items: Any, token: object) -> Generator[Any, Any, Any]:
         raise
     finally:
         thrown = None
-        if hasattr(items, "close"):
-            items.close()
+        getattr(items, "close", int)()
+        if cursor.token is token and not node._is_built_in:
+            # A stage that is its own iterator keeps those of its inputs, and its files, on itself.
+            for iterator in itertools.chain(*made_by_iteration(node).values()):
+                if not getattr(iterator, "gi_running", False):
+                    getattr(iterator, "close", int)()
 
 
 def _keep_own_state(node: Any, token: object) -> None:

@@ -32,7 +32,8 @@ class Cursor:
     token: object = None
     #: The stage's own iterator, if it is a generator.
     generator: "weakref.ref[Any] | None" = None
-    #: The live iterator, where `fast_forward` or `next(pipe)` needs it kept.
+    #: The live iterator, and the same where `fast_forward` or `next(pipe)` needs it kept.
+    live: "weakref.ref[Any] | None" = None
     kept: Any = None
     #: In a tuple, a user's stage's own state for its next `__iter__`, and from before its first.
     pending: tuple[Any] | None = None
@@ -49,7 +50,7 @@ class Cursor:
 
     def invalidate(self) -> None:
         generator = None if self.generator is None else self.generator()
-        self.token = self.generator = self.kept = None
+        self.token = self.generator = self.live = self.kept = None
         # Now, or its `finally` would run in the midst of the next pass.
         if generator is not None and not generator.gi_running:
             generator.close()
@@ -104,9 +105,15 @@ def _described(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[
     except TypeError:
         return {}  # it is being unpickled, or else `__init__` is about to complain
     bound.apply_defaults()
+    arguments = dict(list(bound.arguments.items())[1:])
+    for name, parameter in bound.signature.parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            arguments |= arguments.pop(name, {})
+        elif parameter.kind is parameter.VAR_POSITIONAL:
+            arguments |= {f"{name}[{n}]": value for n, value in enumerate(arguments.pop(name, ()))}
     return {
         name: value if type(value) in SCALARS and value == value else [_description(value)]
-        for name, value in list(bound.arguments.items())[1:]
+        for name, value in arguments.items()
         if not _is_input(value)
     }
 

@@ -7,6 +7,7 @@ has not been reached yet. A stage that resumes arms the inputs that it was readi
 
 import copy
 import sys
+import weakref
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -15,8 +16,8 @@ from ._driving import drive, noting, start
 from ._errors import StateError
 from ._fields import fields_of, set_fields
 from ._graph import inputs_of, stages_of
-from ._node import is_replayed, own_method
-from ._records import apply_record, record_of, remember_beginning, reset_own_state
+from ._node import is_replayed
+from ._records import apply_record, load_own_state, record_of, remember_beginning, reset_own_state
 
 
 def iterate(node: Any) -> Iterator[Any]:
@@ -31,8 +32,19 @@ def iterate(node: Any) -> Iterator[Any]:
         cursor.invalidate()
         with noting(node):
             iterator = drive(node, _open(node))
-    cursor.kept = iterator if hasattr(node, "__next__") else None
+    cursor.kept, cursor.live = None, weakref.ref(iterator)
     return iterator
+
+
+def step(node: Any) -> Any:
+    """`next(pipe)`, for a stage that is its own iterator."""
+    cursor = node._cursor
+    iterator = cursor.live() if cursor.live and cursor.status == "iterating" else None
+    if iterator is None:
+        cursor.is_armed = cursor.epoch >= 0
+        iterator = iterate(node)
+    cursor.kept = iterator
+    return next(iterator)
 
 
 def _is_called_by_a_stage() -> bool:
@@ -104,10 +116,10 @@ def _open(node: Any) -> Iterator[Any]:
     pending, cursor.pending = cursor.pending, None
     if pending is None:
         return start(node)
-    own_method(node, "load_state_dict")(copy.deepcopy(pending[0]))
+    load_own_state(node, pending[0])
     items = start(node)
     if hasattr(node, "__next__"):  # whose __iter__ usually rewinds it
-        own_method(node, "load_state_dict")(copy.deepcopy(pending[0]))
+        load_own_state(node, pending[0])
     cursor.pending = pending  # until the stage has shown that it took it
     return items
 

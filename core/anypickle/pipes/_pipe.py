@@ -1,14 +1,14 @@
 """`Pipe` and `functional`."""
 
 import keyword
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from types import MethodType
 from typing import Any, Generic, TypeVar
 
-from ._fields import is_iterator, was_born_with
+from ._fields import made_by_iteration
 from ._graph import is_traversing
 from ._node import Cursor, Node, Status
-from ._passes import iterate
+from ._passes import iterate, step
 from ._records import FORMAT_VERSION, record_of
 from ._state import restore, select_epoch, state_of
 
@@ -18,14 +18,10 @@ Class = TypeVar("Class", bound=type)
 
 _MANAGED: dict[str, Callable[..., Any]] = {
     "__iter__": iterate,
-    "__next__": lambda pipe: next(pipe._cursor.kept if _is_live(pipe._cursor) else iter(pipe)),
+    "__next__": step,
     "state_dict": state_of,
     "load_state_dict": restore,
 }
-
-
-def _is_live(cursor: Cursor) -> bool:
-    return cursor.kept is not None and cursor.status != "restored"
 
 
 class Managed:
@@ -74,6 +70,9 @@ class Pipe(Node, Generic[Item]):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        if "__orig_bases__" not in vars(cls):
+            # dill would rebuild the class from the ones that it inherits, and so without Pipe.
+            cls.__orig_bases__ = cls.__bases__  # type: ignore[attr-defined]
         for name in _MANAGED:
             own = getattr(cls, name, None)
             if own is not getattr(Pipe, name, None) and not isinstance(own, Managed):
@@ -114,11 +113,11 @@ class Pipe(Node, Generic[Item]):
             return reduced
         if type(self).__reduce__ is not object.__reduce__:
             return rebuild.placed, (reduced[0], reduced[1], _saved(self)), *reduced[2:]
-        state = reduced[2]
-        if type(state) is dict:
-            # The next `__iter__` makes them anew.
-            live = [k for k, v in state.items() if is_iterator(v) and not was_born_with(self, k)]
-            state = {**state, **dict.fromkeys(live)}
+        state, live = reduced[2], made_by_iteration(self)
+        if live and type(state) is tuple and not hasattr(self, "__setstate__"):  # with slots
+            state = tuple(_without(live, half) for half in state)
+        elif live:
+            state = _without(live, state)
         return rebuild.pipe, (type(self), _saved(self)), state
 
     def map(
@@ -198,6 +197,12 @@ def _build(name: str, *arguments: Any) -> Pipe[Any]:
 
 def _branches(hub: Any) -> list[Pipe[Any]]:
     return [_build("Branch", hub, index) for index in range(hub.n)]
+
+
+def _without(names: Container[str], state: Any) -> Any:
+    if type(state) is not dict:
+        return state
+    return {name: None if name in names else value for name, value in state.items()}
 
 
 def _saved(pipe: Pipe[Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One stage's position as data. docs/format.md describes it."""
 
 import copy
+from contextvars import ContextVar
 from typing import Any
 
 from ._fields import changed_among, check_replayable, fields_of, set_fields
@@ -21,6 +22,10 @@ _FIELDS = {
 }
 
 Record = dict[str, Any]
+
+#: While a stage loads its own state, the ids of those above it. It may pass on their old states,
+#: which must not count: at each new epoch they would take the inputs back to the first.
+restored_by_us: ContextVar[frozenset[int]] = ContextVar("anypickle.restoring", default=frozenset())
 
 
 def record_of(node: Any) -> Record:
@@ -76,10 +81,18 @@ def remember_beginning(node: Any) -> None:
             cursor.initial = (copy.deepcopy(own_method(node, "state_dict")()),)
 
 
+def load_own_state(node: Any, state: Any) -> None:
+    token = restored_by_us.set(frozenset(map(id, stages_of(node))))
+    try:
+        own_method(node, "load_state_dict")(copy.deepcopy(state))
+    finally:
+        restored_by_us.reset(token)
+
+
 def reset_own_state(node: Any) -> None:
     node._cursor.pending = None
     if _is_reset_for_it(node):
-        own_method(node, "load_state_dict")(copy.deepcopy(node._cursor.initial[0]))
+        load_own_state(node, node._cursor.initial[0])
     elif (reset := getattr(type(node), "reset", None)) is not None:
         reset(node)
 

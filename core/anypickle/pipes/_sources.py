@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import operator
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 from xxhash import xxh3_64_hexdigest
@@ -38,12 +38,17 @@ def lines(
 
 
 class Source(Stage):
+    _last: Any
+    _fingerprint: str | None
+
     def __init__(self, data: Any) -> None:
         super().__init__()
         if isinstance(data, Iterator):
             raise _one_shot(data)
         if isinstance(data, set | frozenset):
             raise OneShotError("a set's order differs between processes. Pass sorted(data).")
+        if hasattr(type(data), "iloc") and getattr(data, "ndim", 1) > 1:
+            raise TypeError('a table iterates over its columns. Pass data.to_dict("records").')
         self.data, self.is_indexed = data, _is_indexable(data)
         if not self.is_indexed and not isinstance(data, Iterable):
             raise TypeError(
@@ -56,8 +61,12 @@ class Source(Stage):
             items = iter(data)
             if position and items is iter(data):
                 raise _one_shot(data)
-            skip_items(self, items, position)
-            yield from items
+            if position:
+                skip_items(self, items, position - 1)
+                self._check_same(next(items, self))
+            for self._last in items:
+                self._fingerprint = None
+                yield self._last
         elif hasattr(data, "__len__"):
             if position > len(data):
                 raise StateError(f"cannot go to item {position:,}: the source has {len(data):,}")
@@ -74,14 +83,37 @@ class Source(Stage):
     def __len__(self) -> int:
         return len(self.data)
 
+    def reset(self) -> None:
+        self._last, self._fingerprint = self, None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"last": self._fingerprint or _fingerprint(self._last)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._fingerprint = state["last"]
+
+    def _check_same(self, item: Any) -> None:
+        if item is self or self._fingerprint not in (None, _fingerprint(item)):
+            raise StateError(
+                f"{self!r} cannot be resumed: read again, it does not give the same items. "
+                "Shuffle with the pipe's own shuffle, not in its source."
+            )
+
     def settings(self) -> dict[str, Any]:
         is_sized = self.is_indexed and hasattr(self.data, "__len__")
         text = repr(self.data) if type(self.data) is range else None
         return {"length": len(self) if is_sized else None} | ({"range": text} if text else {})
 
 
+def _fingerprint(item: Any) -> str | None:
+    """Only of what a later stage cannot have changed."""
+    parts = item if type(item) is tuple else (item,)
+    is_fixed = all(type(part) in (int, str, bytes) for part in parts)
+    return xxh3_64_hexdigest(ascii(item).encode()) if is_fixed else None
+
+
 def _is_indexable(data: Any) -> bool:
-    if hasattr(type(data), "keys"):  # as in a dict or a table, whose index is not a position
+    if isinstance(data, Mapping) or hasattr(type(data), "iloc"):  # whose index is no position
         return False
     # torch's IterableDataset inherits a __getitem__ that only raises.
     for base in type(data).__mro__:

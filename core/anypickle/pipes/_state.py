@@ -2,7 +2,6 @@
 
 import copy
 import operator
-from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from .._errors import summarize
@@ -15,14 +14,13 @@ from ._records import (
     Record,
     apply_record,
     is_well_formed,
+    load_own_state,
     record_of,
     remember_beginning,
+    restored_by_us,
 )
 
 AnyPipe = TypeVar("AnyPipe", bound=Node)
-
-# A stage's `load_state_dict` may pass part of its state on to its input.
-_is_restoring = ContextVar("anypickle.restoring", default=False)
 
 
 def state_of(root: Node) -> dict[str, Any]:
@@ -32,18 +30,16 @@ def state_of(root: Node) -> dict[str, Any]:
 
 
 def restore(root: Node, state: Any, *, is_for_a_loader: bool = False) -> None:
-    if not (is_for_a_loader or _is_restoring.get()):
+    if id(root) in restored_by_us.get():
+        return
+    if not is_for_a_loader:
         _check_not_restored(root)
     stages = stages_of(root)
     records = copy.deepcopy(_checked_records(state, _outline(stages)))
-    token = _is_restoring.set(True)
-    try:
-        _try_own_states(stages, records)
-        for stage, record in zip(stages, records, strict=True):
-            apply_record(stage, record)
-            stage._cursor.status = "restored"
-    finally:
-        _is_restoring.reset(token)
+    _try_own_states(stages, records)
+    for stage, record in zip(stages, records, strict=True):
+        apply_record(stage, record)
+        stage._cursor.status = "restored"
     if not is_for_a_loader:
         _tell_listeners(root)
 
@@ -171,10 +167,9 @@ def _try_own_states(stages: list[Any], records: list[Record]) -> None:
                 stage.check_state(record["own"][0])
                 continue
             remember_beginning(stage)
-            load = own_method(stage, "load_state_dict")
-            undo.append((load, copy.deepcopy(own_method(stage, "state_dict")())))
-            load(copy.deepcopy(record["own"][0]))
+            undo.append((stage, copy.deepcopy(own_method(stage, "state_dict")())))
+            load_own_state(stage, record["own"][0])
         except Exception as error:
-            for load, earlier in reversed(undo):
-                load(earlier)
+            for changed, earlier in reversed(undo):
+                load_own_state(changed, earlier)
             raise StateError(f"{stage!r} cannot take its state: {summarize(error)}") from error

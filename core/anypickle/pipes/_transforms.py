@@ -4,7 +4,7 @@ import collections
 import itertools
 import operator
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MappingView
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
@@ -14,7 +14,8 @@ from ._errors import BufferFullError
 from ._pipe import Pipe
 from ._stage import RandomStage, Stage, function, opened, positive
 
-_LOOK_AHEAD = 1000
+_IN_MEMORY = (list, tuple, str, bytes, set, frozenset, dict, collections.deque, MappingView)
+_LONG_RANGE = 1000
 
 
 class Map(RandomStage):
@@ -57,7 +58,10 @@ class Filter(Stage):
 
 
 class FlatMap(Stage):
-    """A save takes what is left of an item's results, or if that is long, the item."""
+    """A save takes what is left of a list. Of a lazy result, it takes the item and a count.
+
+    Drawing ahead from a generator would change what it gives, as with `itertools.groupby`.
+    """
 
     def __init__(self, pipe: Pipe[Any], fn: Any) -> None:
         super().__init__(pipe)
@@ -65,50 +69,39 @@ class FlatMap(Stage):
 
     def reset(self) -> None:
         self._ready: collections.deque[Any] = collections.deque()
-        #: The item whose results have not all been drawn, and how many have.
+        #: The item whose lazy result is being read, and how many it has given.
         self._item: list[Any] = []
         self._drawn = 0
-        self._results: Iterator[Any] | None = None
-        self._error: Exception | None = None
 
     def __iter__(self) -> Iterator[Any]:
         with opened(*self.inputs) as (items,):
-            try:
-                yield from self._finish_item()
-                for item in items:
-                    self._item, self._drawn = [item], 0
-                    yield from self._finish_item()
-            finally:
-                getattr(self._results, "close", int)()
-                self._results = None
-
-    def _finish_item(self) -> Iterator[Any]:
-        while self._ready or self._item:
-            if self._ready:
+            while self._ready:
                 yield self._ready.popleft()
-            elif self._error is not None:
-                raise self._error
-            else:
-                if self._results is None:
-                    self._results = iter(self.fn(self._item[0]))
-                    skip_items(self, self._results, self._drawn)
-                self._draw(1)
+            if self._item:
+                yield from self._expand(self._item[0], self._drawn)
+            for item in items:
+                yield from self._expand(item, 0)
 
-    def _draw(self, count: int) -> None:
-        for _ in range(count):
-            try:
-                self._ready.append(next(self._results))  # type: ignore[arg-type]
-            except StopIteration:
-                self._item, self._results = [], None
-                return
-            self._drawn += 1
+    def _expand(self, item: Any, skip: int) -> Iterator[Any]:
+        results = self.fn(item)
+        is_in_memory = isinstance(results, _IN_MEMORY) or hasattr(results, "__array__")
+        if not skip and (is_in_memory or (type(results) is range and not results[_LONG_RANGE:])):
+            self._ready.extend(results)
+            self._item, self._drawn = [], 0
+            while self._ready:
+                yield self._ready.popleft()
+            return
+        results, self._item, self._drawn = iter(results), [item], skip
+        try:
+            skip_items(self, results, skip)
+            for result in results:
+                self._drawn += 1
+                yield result
+        finally:
+            getattr(results, "close", int)()
+        self._item, self._drawn = [], 0
 
     def state_dict(self) -> dict[str, Any]:
-        if self._results is not None and self._error is None:
-            try:
-                self._draw(_LOOK_AHEAD - len(self._ready))
-            except Exception as error:
-                self._error = error  # for the loop, when it gets that far
         return {"ready": list(self._ready), "item": self._item.copy(), "drawn": self._drawn}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

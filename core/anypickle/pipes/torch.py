@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._optional import import_torch
+from ._combining import Concat, Mux, Zip
 from ._epochs import EpochTable
 from ._errors import PipeError, StateError
 from ._graph import check_is_pipe, inputs_of, stages_of
 from ._pipe import Pipe
 from ._stage import RandomStage
 from ._state import drop_restored_position, restore, select_epoch, state_of
-from ._transforms import Shard, Shuffle
+from ._transforms import Batch, Map, Shard, Shuffle
 
 __all__ = ["as_dataset"]
 
@@ -171,12 +172,21 @@ class PipeDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, name-
             )
         ends: list[Pipe[Any]] = [*markers] or [self.pipe]
         for stage in (above for end in ends for above in stages_of(end)):
-            if isinstance(stage, Shuffle) and stage.enabled and not stage.is_seeded:
+            if _may_differ_between_ranks(stage):
                 raise PipeError(
-                    f"{stage!r} comes before the sharding and has no seed, so the ranks would "
-                    "disagree, and items be lost and doubled. Give all ranks the same seed."
+                    f"{stage!r} comes before the sharding and depends on random numbers with no "
+                    "seed, so items would be lost and doubled. Give all ranks the same seed."
                 )
 
 
 def _is_marker(stage: Any) -> bool:
     return isinstance(stage, Shard) and stage.num_shards == 1
+
+
+def _may_differ_between_ranks(stage: Any) -> bool:
+    """Whether the number or order of its items depends on a seed that each rank drew itself."""
+    if isinstance(stage, Shuffle):
+        return stage.enabled and not stage.is_seeded
+    if isinstance(stage, Map | Batch | Shard | Concat | Zip | Mux):
+        return False
+    return any(isinstance(above, Map) and not above.is_seeded for above in stages_of(stage))

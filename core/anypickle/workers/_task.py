@@ -64,7 +64,10 @@ class Task:
 
 
 class ArrivedTask:
-    """It loads its function at the first call, where an error fails only that call."""
+    """It loads its function at the first call, where an error fails only that call.
+
+    A task can end up in a stored file, so this name and `Parcel`'s are permanent.
+    """
 
     def __init__(self, name: str, backend: bytes, parcel: Parcel) -> None:
         self.__name__, self._backend, self._parcel = name, backend, parcel

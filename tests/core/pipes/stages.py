@@ -68,6 +68,41 @@ class Sample(Pipe):
                 yield self.epoch, item
 
 
+class Unique(Pipe):
+    """It changes a container, a slot, and an attribute that starts in the class."""
+
+    __slots__ = ("calls",)
+    repeats = 0
+
+    def __init__(self, source):
+        self.source, self.seen, self.calls = source, {"keys": set()}, 0
+
+    def __iter__(self):
+        self.iterators = [iter(self.source)]
+        for item in self.iterators[0]:
+            self.calls += 1
+            self.repeats += third(item) in self.seen["keys"]
+            self.seen["keys"].add(third(item))
+            yield self.calls, self.repeats, item
+        self.seen["keys"].clear()
+
+
+class Delegating(Pipe):
+    """Its state holds its input's, as in torchdata.nodes."""
+
+    def __init__(self, source):
+        self.source = source
+
+    def __iter__(self):
+        return iter(self.source)
+
+    def state_dict(self):
+        return self.source.state_dict()
+
+    def load_state_dict(self, state):
+        self.source.load_state_dict(state)
+
+
 class Running(Pipe):
     """It keeps its own state, and never rewinds it."""
 

@@ -118,6 +118,8 @@ def test_send_throw_and_close_reach_a_generator():
     "stage",
     [
         stages.Twice,
+        stages.Take,
+        stages.Unique,
         lambda p: p.shuffle(2).batch(1).unbatch().concat(source([])),
         lambda p: p.fork(2)[0],
         lambda p: Pipe.zip(*stages.Twice(p).fork(2)),

@@ -27,7 +27,7 @@ STEPS = [
     lambda p: p.concat(source([7, 8]), p),
     lambda p: p.shuffle(3, seed=1).concat(p.batch(2)),
     *(stages.Twice, stages.Repeat, stages.Numbered, stages.Take, stages.Sample),
-    *(stages.Running, stages.StartsFrom, stages.Lifelong),
+    *(stages.Running, stages.StartsFrom, stages.Lifelong, stages.Unique, stages.Delegating),
 ]
 # These make a second pass, which on a branch would reset its sibling.
 SINGLE_PASS = [step for index, step in enumerate(STEPS) if index not in (10, 11, 13)]
@@ -117,6 +117,7 @@ def test_lambdas_and_a_local_stage_go_on_in_a_new_process(capable_backend, dumps
     data = dumps(pipe)
     expected = [list(items), list(pipe)]
     check_loaded(data, f"assert x.status == 'restored' and [list(x), list(x)] == {expected}")
+    check_loaded(dumps(Negate(source([1]))), "assert list(x.batch(1)) == [[-1]]")
 
 
 def test_an_unseeded_shuffle_resumes_from_json():
@@ -163,7 +164,7 @@ def test_resuming_calls_no_function_again_and_reads_no_item_again():
             return index
 
     def make():
-        rows = source(Rows()).flat_map(lambda n: calls.append(n) or (n for _ in "ab"))
+        rows = source(Rows()).flat_map(lambda n: calls.append(n) or [n, n])
         return stages.Running(rows.filter(lambda n: calls.append(n) or True))
 
     pipe, other = make(), make()
@@ -174,23 +175,37 @@ def test_resuming_calls_no_function_again_and_reads_no_item_again():
     assert (next(iter(other)), calls) == ((102, 50), [50])
 
 
-def test_a_long_or_failing_expansion_is_not_disturbed_by_a_save():
-    def failing(_):
-        yield from "ab"
-        raise KeyError
+def test_a_save_draws_nothing_from_a_lazy_expansion():
+    pipe = source(["aabbc"]).flat_map(itertools.groupby).map(lambda pair: "".join(pair[1]))
+    saved = [(item, copy.deepcopy(pipe)) for item in pipe]
+    assert [(item, list(rest)) for item, rest in saved[:2]] == [("aa", ["bb", "c"]), ("bb", ["c"])]
 
-    pipe = source([5]).flat_map(itertools.count)
-    items = iter(pipe)
-    next(items)
-    for resumed in copy.deepcopy(pipe), items:
-        assert list(itertools.islice(resumed, 2500)) == list(range(6, 2506))
-    pipe = source([5]).flat_map(failing)
-    items = iter(pipe)
-    next(items)
-    for resumed in iter(copy.deepcopy(pipe)), items:
-        assert next(resumed) == "b"
-        with pytest.raises(KeyError):
-            next(resumed)
+
+def test_a_stage_that_passes_its_state_on_does_not_freeze_the_shuffle():
+    plain, wrapped = numbers(), stages.Delegating(numbers())
+    assert [list(wrapped), list(wrapped)] == [list(plain), list(plain)]
+
+
+def test_a_source_that_gives_other_items_when_read_again_is_refused():
+    class Rotating:
+        turns = itertools.count()
+
+        def __iter__(self):
+            return iter(range(next(self.turns), 9))
+
+    pipe = source(Rotating())
+    next(iter(pipe))
+    with pytest.raises(PipeError, match="the same items"):
+        list(copy.deepcopy(copy.deepcopy(pipe)))
+
+
+def test_keywords_count_among_the_settings():
+    class Options(stages.Twice):
+        def __init__(self, *inputs, **options):
+            super().__init__(*inputs)
+
+    with pytest.raises(PipeError, match="k=2"):
+        Options(numbers(), k=3).load_state_dict(Options(numbers(), k=2).state_dict())
 
 
 def test_a_state_is_a_snapshot():

@@ -54,6 +54,7 @@ def test_ranks(site):
         for pipe, words in [
             (numbers.shuffle().shard(), "no seed"),
             (numbers.shuffle(), "no seed"),
+            (numbers.map(max, rng=True).filter(bool), "no seed"),
             (numbers.shard(2, 0), "of its own"),
             (numbers.shard().shard(), "exactly one"),
             (numbers.shard().concat(source([1])), "exactly one"),

@@ -1,0 +1,142 @@
+"""The objects in tests/stored. Stored files name this module and its classes, so those stay.
+
+`write_missing` adds the files of a new Python version.
+"""
+
+import collections
+import dataclasses
+import datetime
+import enum
+import functools
+import itertools
+import pathlib
+import pickle
+import re
+import sys
+import types
+import typing
+import weakref
+
+import anypickle
+from anypickle import checkpoint
+from anypickle.pipes import Pipe, lines, source
+from anypickle.workers import task
+
+MISSING = object()
+VERSION = "{}.{}".format(*sys.version_info)
+
+
+class Record(anypickle.Serializable):
+    def __init__(self, **fields):
+        vars(self).update(fields)
+
+
+class Named:
+    def __init__(self, name):
+        self.name, self.peers = name, set()
+
+    def __hash__(self):
+        return hash(self.name)
+
+
+class Picky(Exception):
+    def __init__(self, *, code):
+        self.code = code
+
+
+class Twice(Pipe):
+    def __init__(self, source):
+        self.source = source
+
+    def __iter__(self):
+        return (item for item in self.source for _ in "ab")
+
+
+def plain_data():
+    return {"text": "é", "day": datetime.date(2020, 1, 2), "path": pathlib.PurePosixPath("a/b")}
+
+
+def repaired_data():
+    member, error = Named("a"), Picky(code=3)
+    member.peers.add(member)
+    error.__cause__ = KeyError("cause")
+    views = types.MappingProxyType({1: 2}), memoryview(b"ab"), list(re.finditer("a*?", "a"))[1]
+    return member, error, views, weakref.ref(member), weakref.WeakSet([member]), MISSING
+
+
+def check_repaired_data(loaded):
+    member, error, (proxy, view, match), reference, weak_set, missing = loaded
+    assert member in member.peers
+    assert (error.code, error.__cause__.args) == (3, ("cause",))
+    assert (proxy, view, match.span()) == ({1: 2}, b"ab", (0, 1))
+    assert (reference(), list(weak_set), missing) == (member, [member], MISSING)
+
+
+def code():
+    Kind = enum.Enum("Kind", "SMALL LARGE")
+    Item = typing.TypeVar("Item")
+    factor = 3
+
+    @dataclasses.dataclass
+    class Box(anypickle.Serializable, typing.Generic[Item]):
+        size: int
+        kind: Kind = Kind.LARGE
+
+        @property
+        def scaled(self):
+            return collections.Counter(a=self.size * factor)["a"]
+
+    return Box(2), functools.lru_cache(lambda: Box)
+
+
+def check_code(loaded):
+    box, get_class = loaded
+    assert (box.scaled, box.kind.name, type(box)) == (6, "LARGE", get_class())
+
+
+def jittered(item, rng):
+    return item + int(100 * rng.random())
+
+
+def parity(number):
+    return number % 2
+
+
+def new_pipe():
+    numbers = source(range(40)).shuffle(6, seed=1).map(jittered, seed=2).filter(bool).shard(2, 1)
+    left, right = numbers.groupby(parity, group_size=2).unbatch().fork(2)
+    even, odd = right.demux(2, parity)
+    words = lines("lines.txt").flat_map(str.split)
+    return Twice(left).zip(even.concat(odd)).mux(words).batch(3)
+
+
+def running_pipe():
+    pipe = source(range(9)).shuffle(4, seed=1).batch(2)
+    next(iter(pipe))
+    return pipe
+
+
+def write_missing():
+    """In the present folder, which must have lines.txt."""
+    pipe = new_pipe()
+    list(pipe)
+    items = iter(pipe)
+    list(itertools.islice(items, 3))
+    with anypickle.backend("auto"):
+        files = {
+            "repaired.payload": anypickle.dumps(repaired_data()),
+            "carried.pickle": pickle.dumps(Record(view=types.MappingProxyType({1: [2] * 2000}))),
+            f"code-{VERSION}.payload": anypickle.dumps(code()),
+            f"plain-{VERSION}.payload": anypickle.dumps(plain_data()),
+            "task.pickle": pickle.dumps(task(parity)),
+            "pipe.payload": anypickle.dumps(pipe),
+            "pipe-state.payload": anypickle.dumps(pipe.state_dict()),
+            "pipe-items.payload": anypickle.dumps([list(items), list(pipe)]),
+        }
+    for name in "pickle", "cloudpickle", "dill":
+        files[f"plain-{VERSION}-{name}.payload"] = anypickle.dumps(plain_data(), backend=name)
+    for name, data in files.items():
+        if not pathlib.Path(name).exists():
+            pathlib.Path(name).write_bytes(data)
+    if not pathlib.Path(f"plain-{VERSION}.ckpt").exists():
+        checkpoint.save(plain_data(), f"plain-{VERSION}.ckpt", metadata={"step": 7})
