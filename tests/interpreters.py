@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SUPPORTED = ("3.11", "3.12", "3.13", "3.14", "3.15")
+SUPPORTED = ("3.11", "3.12", "3.13", "3.14")
 
 
 def other_pythons():

@@ -133,7 +133,7 @@ def fill_dict(obj: Any, attributes: dict[str, Any]) -> None:
 
 
 def descriptor(cls: type, base: Any, arguments: tuple[Any, ...]) -> Any:
-    instance = base.__new__(cls)
+    instance = base.__new__(cls, *arguments)
     base.__init__(instance, *arguments)
     return instance
 
