@@ -20,7 +20,7 @@ TARGETS = """
     class FailsToLoad:
         def __reduce__(self): return int, ("not a number",)
     class Crashes:
-        def __reduce__(self): return os._exit, (3,)
+        def __reduce__(self): return __import__(os.name)._exit, (3,)
     class Loud:
         def __reduce__(self): raise ValueError("\\x1b[2J")
     class Config:
