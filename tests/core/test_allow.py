@@ -281,3 +281,40 @@ def test_a_length_that_lies_allocates_nothing():
 def test_a_wrong_entry(entry, error):
     with pytest.raises(error, match="presets"):
         loads(dumps(1), allow=[entry])
+
+
+@pytest.mark.parametrize(
+    "obj",
+    [
+        Calls(getattr, (Outer, "__new__")),
+        Calls(getattr, (Picky, "__new__")),
+        Calls(getattr, (Picky, "__init__")),
+        Calls(getattr, (KeyError, "__init__")),
+        Calls(getattr, ([], "__new__")),
+        Calls(getattr, (Outer(), "marker")),
+    ],
+)
+@pytest.mark.parametrize("also", [[], [KeyError]])
+def test_getattr_gives_only_a_built_in_exceptions_new(obj, also):
+    with pytest.raises(ForbiddenError):
+        loads(pickle.dumps(obj), allow=[Outer, Picky, *also])
+    assert (
+        type(loads(dumps(Picky(code=1)), allow=[Picky, LookupError, KeyError, Exception])) is Picky
+    )
+
+
+def test_python_2s_names_count_only_where_pickle_renames_them():
+    old_name = b"c__builtin__\nset\n."
+    assert loads(b"\x80\2" + old_name, allow=()) is set
+    for data, fix_imports in (b"\x80\3" + old_name, True), (old_name, False):
+        with pytest.raises(ForbiddenError, match="__builtin__"):
+            loads(data, allow=(), fix_imports=fix_imports)
+
+
+def test_torchs_helpers_need_the_preset_and_a_refusal_names_its_target():
+    with pytest.raises(ForbiddenError, match="unrestricted loader"):
+        loads(b"ctorch.storage\n_load_from_bytes\n0N.", allow=())
+    with pytest.raises(ForbiddenError, match="change Outer"):
+        loads(name_of(__name__, "Outer") + b"}b.", allow=[Outer])
+    with pytest.raises(anypickle.CorruptPayloadError, match="invalid load key"):
+        loads(b"\xff", allow=())

@@ -221,3 +221,31 @@ def test_the_backend_argument_is_in_force_during_the_dump():
 def test_a_configured_backend_survives_pickling():
     copy = pickle.loads(pickle.dumps(anypickle.get_backend(Json(indent=3))))
     assert (copy.indent, repr(copy)) == (3, "<backend 'json' indent=3>")
+
+
+def test_the_reason_for_the_choice(monkeypatch):
+    from anypickle._selection import why_in_force
+
+    assert why_in_force() == "the default"
+    monkeypatch.setenv("ANYPICKLE_BACKEND", "pickle")
+    assert why_in_force() == "ANYPICKLE_BACKEND='pickle'"
+    previous = anypickle.set_default_backend("auto")
+    try:
+        assert why_in_force() == "set_default_backend"
+        with anypickle.backend("pickle"):
+            assert "block" in why_in_force()
+    finally:
+        anypickle.set_default_backend(previous)
+
+
+def test_only_the_innermost_attempt_of_a_plain_pickler_counts_as_the_backend_writing():
+    from anypickle._selection import Attempt, backend_is_writing
+
+    plain, auto = map(anypickle.get_backend, ("pickle", "auto"))
+    assert not backend_is_writing()
+    with Attempt(auto):
+        assert not backend_is_writing()  # its pickler never calls __reduce_ex__ of a Serializable
+        with Attempt(plain):
+            assert backend_is_writing()
+            with anypickle.backend(plain):
+                assert not backend_is_writing()

@@ -98,3 +98,19 @@ def test_the_quickstart(site, with_dill):
     assert ("dill wrote a closure" if with_dill else "dill is not installed") in output
     assert "pickle refuses a closure" in output
     assert ("Dataset: 42, token None" in output) == is_installed("cloudpickle")
+
+
+def test_without_posix_calls_and_without_torch(site):
+    site.run("""
+        import mmap, os, sys
+        sys.modules["fcntl"] = sys.modules["torch"] = None
+        del os.fchown, os.fchmod, os.preadv, mmap.MAP_PRIVATE
+        vars(os).pop("posix_fadvise", None)
+        from anypickle import checkpoint
+        for _ in range(2):
+            checkpoint.save(bytes(20_000_000), "state")
+        assert checkpoint.load("state") == bytes(20_000_000)
+        for module in "anypickle.pipes.torch", "anypickle.workers.torch":
+            with raises(ImportError, "pip install torch"):
+                __import__(module)
+    """)

@@ -1,3 +1,4 @@
+import errno
 import os
 import random
 import signal
@@ -10,7 +11,7 @@ import pytest
 
 import anypickle
 from anypickle import checkpoint
-from anypickle.checkpoint import atomic_write
+from anypickle.checkpoint import _atomic, atomic_write
 from tests.support import TIMEOUT
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
@@ -68,7 +69,10 @@ def test_text_and_long_names(tmp_path):
     path = tmp_path / ("é" * 127)
     with atomic_write(os.fsencode(path), "w") as file:
         file.write("é")
-    assert path.read_bytes() == b"\xc3\xa9"
+    assert (path.read_bytes(), file.encoding) == (b"\xc3\xa9", "utf-8")
+    with atomic_write(path, "w", encoding="latin-1") as file:
+        file.write("é")
+    assert path.read_bytes() == b"\xe9"
 
 
 @posix
@@ -88,12 +92,12 @@ def test_the_file_is_synced_then_renamed_then_the_folder_is_synced(path, monkeyp
 
 @posix
 def test_permissions(path):
-    umask = os.umask(0o027)
+    umask = os.umask(0o020)
     try:
         checkpoint.save(1, path)
     finally:
         os.umask(umask)
-    assert stat.S_IMODE(path.stat().st_mode) == 0o640
+    assert stat.S_IMODE(path.stat().st_mode) == 0o646
     for mode in 0o666, 0o400:
         path.chmod(mode)
         with atomic_write(path) as file:
@@ -207,3 +211,32 @@ def test_what_cannot_be_saved_leaves_the_old_file(path):
     with pytest.raises(ValueError, match="zstd"):
         checkpoint.save(1, path, compress="gzip")
     assert (checkpoint.load(path), names(path.parent)) == ("old", [path.name])
+
+
+@posix
+def test_a_writer_whose_new_file_is_swept_before_it_is_locked_makes_another(path, monkeypatch):
+    claim, swept = _atomic.claim, []
+
+    def claim_late(descriptor):
+        if not swept:
+            swept.extend(path.parent.iterdir())
+            swept[0].unlink()
+        return claim(descriptor)
+
+    monkeypatch.setattr(_atomic, "claim", claim_late)
+    checkpoint.save(1, path)
+    assert (len(swept), checkpoint.load(path)) == (1, 1)
+
+
+@posix
+def test_only_a_folder_that_cannot_be_synced_at_all_is_forgiven(tmp_path, monkeypatch):
+    def fail_with(code):
+        def fsync(descriptor):
+            raise OSError(code, os.strerror(code))
+
+        monkeypatch.setattr(os, "fsync", fsync)
+        _atomic.sync_folder(str(tmp_path))
+
+    fail_with(errno.EINVAL)
+    with pytest.raises(OSError, match="Input/output"):
+        fail_with(errno.EIO)
