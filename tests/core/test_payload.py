@@ -258,3 +258,21 @@ def every_error(base=anypickle.AnypickleError):
 def test_errors_survive_pickling(kind):
     copy = pickle.loads(pickle.dumps(kind("text")))
     assert (type(copy), str(copy)) == (kind, "text")
+
+
+def test_data_that_is_not_contiguous():
+    spread = bytes(
+        byte for pair in zip(anypickle.dumps([1]), bytes(200), strict=False) for byte in pair
+    )
+    assert anypickle.loads(memoryview(spread)[::2]) == [1]
+
+
+def test_the_header_alone_says_whether_the_body_is_a_pickle():
+    class Code(Json):
+        name = "code"
+        capabilities = frozenset({"functions"})
+
+    data = anypickle.dumps([1], backend=Code())
+    assert anypickle.loads(data, backend=Code()) == [1]
+    with pytest.raises(anypickle.ForbiddenError, match="cannot enforce"):
+        anypickle.loads(data, allow=())

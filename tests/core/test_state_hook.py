@@ -141,3 +141,35 @@ def test_copies_are_what_they_are_for_an_ordinary_class(pickle_backend):
 
 def test_serializable_adds_no_dict_to_a_slotted_class():
     assert not hasattr(samples.Slots(1), "__dict__")
+
+
+class Singleton(anypickle.Serializable):
+    def __reduce__(self):
+        return "SINGLETON"
+
+
+SINGLETON = Singleton()
+
+
+def test_an_object_that_goes_by_name_has_no_state_for_a_hook(pickle_backend):
+    with state_hook(lambda *_: pytest.fail("asked")):
+        assert anypickle.loads(anypickle.dumps(SINGLETON)) is SINGLETON
+
+
+class Reduces:
+    def __reduce_ex__(self, protocol):
+        return list, ([type(self).__name__],)
+
+
+class Inherits(anypickle.Serializable, Reduces):
+    pass
+
+
+class Overrides(Inherits):
+    def __reduce_ex__(self, protocol):
+        return tuple, super().__reduce_ex__(protocol)[1]
+
+
+def test_a_reduce_ex_before_or_behind_the_router_still_runs(pickle_backend):
+    for dumps in anypickle.dumps, pickle.dumps:
+        assert anypickle.loads(dumps([Inherits(), Overrides()])) == [["Inherits"], ("Overrides",)]
