@@ -85,6 +85,7 @@ def dumping(bench):
     table("`dumps` of", *(f"x {name}" for name in PEERS), "Target")
     for label, make, peer, limit in [
         ("a three-key dict", workloads.small_dict, "cloudpickle", 1.0),
+        ("one instance", lambda: workloads.instances()[0], None, None),
         ("20,000 dict records", workloads.records, "pickle", 1.15),
         ("20,000 instances", workloads.instances, "pickle", 1.35),
         (
@@ -103,7 +104,7 @@ def dumping(bench):
             if name != "pickle" or "closure" not in label
         }
         cells = (ratios.get(name, "fails") for name in PEERS)
-        row(label, *cells, f"{peer}: {verdict(ratios[peer], limit)}")
+        row(label, *cells, f"{peer}: {verdict(ratios[peer], limit)}" if peer else "")
 
 
 def everything_else(bench):

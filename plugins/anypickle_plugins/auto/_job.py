@@ -176,6 +176,8 @@ def module_of(namespace: dict[str, Any]) -> ModuleType | None:
 def customizes(cls: type, *methods: str) -> bool:
     """Whether code outside the standard library defines one of these methods for `cls`."""
     for base in cls.__mro__:
-        if not vars(base).keys().isdisjoint(methods) and not is_standard(base.__module__):
+        if base is object or vars(base).keys().isdisjoint(methods):
+            continue
+        if not is_standard(base.__module__):
             return True
     return False
