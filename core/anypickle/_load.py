@@ -1,6 +1,7 @@
 """`loads` and `load`."""
 
 import contextlib
+import functools
 import io
 import sys
 from collections.abc import Iterable, Iterator
@@ -160,10 +161,12 @@ def admit(header: _payload.Header, pinned: Backend | None = None) -> Backend:
     reader = _reader_for(header.info.backend, pinned)
     has_private_names = header.info.python[:2] == (3, 13) != sys.version_info[:2]
     if has_private_names and isinstance(reader, PicklerBackend) and in_force.get() is None:
-        return reader._copy_with(unpickler_class=_finding_public_names(reader.unpickler_class))
+        base: Any = reader.unpickler_class
+        return reader._copy_with(unpickler_class=_finding_public_names(base))
     return reader
 
 
+@functools.lru_cache(maxsize=64)
 def _finding_public_names(base: type[Any]) -> type[Any]:
     def find_class(self: Any, module: str, name: str) -> Any:
         return base.find_class(self, public_module(module), name)
