@@ -38,6 +38,12 @@ def skip_items(node: Any, items: Iterator[Any], count: int) -> None:
         raise StateError(f"cannot go to item {count:,} of {node!r}: it ends after {found:,}")
 
 
+def close(items: Any) -> None:
+    """Not every iterator can be closed."""
+    if hasattr(items, "close"):
+        items.close()
+
+
 def _calls_of(step: Any) -> Iterator[Any]:
     while True:
         try:
@@ -49,7 +55,7 @@ def _calls_of(step: Any) -> Iterator[Any]:
 
 def _ending_with_close(items: Iterator[Any]) -> Iterator[Any]:
     yield from items  # which closes a file that the stage returned, if the loop is left early
-    getattr(items, "close", int)()
+    close(items)
 
 
 def drive(node: Any, items: Any) -> Iterator[Any]:
@@ -92,12 +98,12 @@ def _steps(node: Any, items: Any, token: object) -> Generator[Any, Any, Any]:
         raise
     finally:
         thrown = None
-        getattr(items, "close", int)()
+        close(items)
         if cursor.token is token and not node._is_built_in:
             # A stage that is its own iterator keeps those of its inputs, and its files, on itself.
             for iterator in itertools.chain(*made_by_iteration(node).values()):
                 if not getattr(iterator, "gi_running", False):
-                    getattr(iterator, "close", int)()
+                    close(iterator)
 
 
 def _keep_own_state(node: Any, token: object) -> None:

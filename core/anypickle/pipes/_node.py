@@ -48,6 +48,13 @@ class Cursor:
         #: Told when an epoch is selected or a position is restored.
         self.listeners: weakref.WeakSet[Any] = weakref.WeakSet()
 
+    @property
+    def has_restored_position(self) -> bool:
+        return self.status == "restored" and self.epoch >= 0
+
+    def scalar_arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in self.arguments.items() if type(value) is not list}
+
     def invalidate(self) -> None:
         generator = None if self.generator is None else self.generator()
         self.token = self.generator = self.live = self.kept = None

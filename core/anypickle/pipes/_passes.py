@@ -63,7 +63,7 @@ def _begin(root: Any, is_lap: bool) -> None:
         if id(node) not in reached:
             continue
         cursor, is_forced = node._cursor, reached[id(node)]
-        has_position = cursor.status == "restored" and cursor.epoch >= 0
+        has_position = cursor.has_restored_position
         if has_position and not is_forced and _can_go_on(node):
             cursor.is_armed = True
             continue

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ._driving import close
 from ._graph import check_is_pipe, stages_of
 from ._node import Node
 
@@ -51,7 +52,7 @@ class _Timed:
         return self._step(self._items.throw, error)
 
     def close(self) -> None:
-        getattr(self._items, "close", int)()
+        close(self._items)
 
 
 class Profile(list[StageProfile]):

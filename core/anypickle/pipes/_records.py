@@ -35,7 +35,7 @@ def record_of(node: Any) -> Record:
     record["is_armed"] = cursor.epoch >= 0 and (cursor.is_armed or not cursor.has_begun)
     # Once loaded, an input that someone else had iterated would look as if it had been restored.
     record["starts_afresh"] = cursor.epoch < 0 and (
-        cursor.starts_afresh or not any(map(_has_restored_position, stages_of(node)))
+        cursor.starts_afresh or not any(s._cursor.has_restored_position for s in stages_of(node))
     )
     if is_replayed(node):
         record["own"] = _replay_fields(node, record)
@@ -105,10 +105,6 @@ def _has_own_state(node: Any) -> bool:
     """Outside a pass, a stage that is reset for it may still show its last one's position."""
     is_in_pass = node._cursor.has_begun and not node._cursor.is_finished
     return is_in_pass or not _is_reset_for_it(node)
-
-
-def _has_restored_position(node: Any) -> bool:
-    return bool(node._cursor.status == "restored" and node._cursor.epoch >= 0)
 
 
 def _replay_fields(node: Any, record: Record) -> list[Any]:

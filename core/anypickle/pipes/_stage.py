@@ -39,7 +39,7 @@ class Stage(Pipe[Any]):
 
     def settings(self) -> dict[str, Any]:
         """What must be the same in a pipeline that takes this one's state."""
-        return {k: value for k, value in self._cursor.arguments.items() if type(value) is not list}
+        return self._cursor.scalar_arguments()
 
     def inputs_to_restart(self) -> tuple[Pipe[Any], ...]:
         return self.inputs

@@ -108,16 +108,14 @@ def _outline(stages: list[Any]) -> list[dict[str, Any]]:
     return [
         {
             "stage": type(stage).__name__,
-            "settings": stage.settings() if stage._is_built_in else _scalar_arguments(stage),
+            "settings": stage.settings()
+            if stage._is_built_in
+            else stage._cursor.scalar_arguments(),
             "inputs": [numbers[id(below)] for below in inputs_of(stage)],
             "is_replayed": is_replayed(stage),
         }
         for stage in stages
     ]
-
-
-def _scalar_arguments(stage: Node) -> dict[str, Any]:
-    return {k: value for k, value in stage._cursor.arguments.items() if type(value) is not list}
 
 
 def _checked_records(state: Any, ours: list[dict[str, Any]]) -> list[Record]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
-from ._driving import skip_items
+from ._driving import close, skip_items
 from ._errors import BufferFullError
 from ._pipe import Pipe
 from ._stage import RandomStage, Stage, function, opened, positive
@@ -98,7 +98,7 @@ class FlatMap(Stage):
                 self._drawn += 1
                 yield result
         finally:
-            getattr(results, "close", int)()
+            close(results)
         self._item, self._drawn = [], 0
 
     def state_dict(self) -> dict[str, Any]:

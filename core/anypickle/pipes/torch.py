@@ -27,11 +27,11 @@ def as_dataset(
     The rank is by default that of `torch.distributed`, or of the variables RANK and WORLD_SIZE.
     """
     check_is_pipe(pipe)
-    if (rank is None) != (world_size is None) or not 0 <= (rank or 0) < (
-        world_size or rank is None
-    ):
+    if rank is None and world_size is None:
+        return PipeDataset(pipe, None)
+    if rank is None or world_size is None or not 0 <= rank < world_size:
         raise ValueError(f"give both rank and world_size, not {rank} and {world_size}, or neither")
-    return PipeDataset(pipe, None if rank is None or world_size is None else (rank, world_size))
+    return PipeDataset(pipe, (rank, world_size))
 
 
 class PipeDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, name-defined]
@@ -47,7 +47,7 @@ class PipeDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, name-
     def follow_pipe(self) -> None:
         """Take over the epoch that was selected or restored. A mere peek counts for nothing."""
         cursor = self.pipe._cursor
-        self._is_restored = cursor.status == "restored" and cursor.epoch >= 0
+        self._is_restored = cursor.has_restored_position
         self._epochs.select(cursor.epoch if self._is_restored else cursor.next_epoch or 0)
         self._share_seeds()
 
