@@ -68,7 +68,7 @@ def errors():
         error_of(pipes.source([]).load_state_dict, {}),
         error_of(pipes.source, iter([])),
         error_of(list, pipes.source(range(9)).fork(2, buffer_size=1)[0]),
-        error_of(testing.assert_roundtrip, threading.Lock()),
+        error_of(testing.assert_roundtrip, threading.Lock(), backend="pickle"),
         error_of(testing.assert_roundtrip, 1, lambda copy: False),
     ]
 

@@ -14,6 +14,7 @@ import anypickle
 ROOT = Path(__file__).resolve().parent.parent
 STORED = ROOT / "tests/stored"
 TIMEOUT = 240
+_RAISES = "from tests.raising import raises\n"
 
 by_value_backends = pytest.mark.pickle_backends(requires=("functions", "classes"))
 
@@ -42,6 +43,12 @@ def python(*arguments, stdin=b"", path=(), env=None, cwd=None, executable=sys.ex
     return done.stdout.decode().strip()
 
 
+def program(name):
+    """The text of a file in one of the folders `programs`, where ruff sees it."""
+    (path,) = ROOT.glob(f"tests/**/programs/{name}.py")
+    return path.read_text("utf-8")
+
+
 def pip(*arguments):
     return python("-m", "pip", "--disable-pip-version-check", *arguments)
 
@@ -55,21 +62,6 @@ def check_loaded(data, code, *, loader="anypickle", **options):
 
 def check_roundtrip(obj, code, *, backend=None):
     return check_loaded(anypickle.dumps(obj, backend=backend), code)
-
-
-# pytest.raises for child processes, which start ten times faster without pytest.
-_RAISES = """
-class raises:
-    def __init__(self, kind, *words):
-        self.kind, self.words = kind, words
-    def __enter__(self):
-        return self
-    def __exit__(self, kind, error, traceback):
-        assert isinstance(error, self.kind), f"expected {self.kind}, got {error!r}"
-        assert all(word in str(error) for word in self.words), str(error)
-        self.error = error
-        return True
-"""
 
 
 class Site:

@@ -2,28 +2,31 @@
 
 from typing import TYPE_CHECKING
 
-from ._backend import Backend
-from ._by_value import by_value
-from ._dump import dump, dumps
-from ._errors import (
+from ._backends.backend import Backend
+from ._backends.payload import PayloadInfo, describe
+from ._backends.pickler_backend import PicklerBackend
+from ._backends.registry import BackendInfo, available_backends, list_backends, register, unregister
+from ._base.by_value import by_value
+from ._base.errors import (
     AnypickleError,
     BackendError,
     CorruptPayloadError,
     DumpError,
+    EmptyPayloadError,
     ForbiddenError,
     IncompatiblePayloadError,
     LoadError,
     StateHookError,
     UnavailableBackendError,
+    UnavailableReaderError,
     UnknownBackendError,
+    UnknownReaderError,
 )
-from ._load import load, loads
-from ._payload import PayloadInfo, describe
-from ._pickler_backend import PicklerBackend
-from ._registry import BackendInfo, available_backends, list_backends, register, unregister
-from ._selection import backend, current_backend, get_backend, set_default_backend
-from ._serializable import Serializable, serializable
-from ._state import set_global_state_hook, state_hook
+from ._base.paths import publish as _publish
+from ._base.state import set_global_state_hook, state_hook
+from ._carrying.serializable import Serializable, serializable
+from ._switch.dump_and_load import dump, dumps, load, loads
+from ._switch.selection import backend, current_backend, get_backend, set_default_backend
 
 __version__ = "0.1.0"
 
@@ -64,21 +67,22 @@ __all__ = [
     "unregister",
 ]
 
-# Tracebacks and pickles then show the public path, which leaves the private modules free to move.
-for _name in globals().keys() & __all__:
-    globals()[_name].__module__ = __name__
+_publish(__name__, (globals()[name] for name in __all__ if name in globals()))
+_publish(__name__, [EmptyPayloadError, UnavailableReaderError, UnknownReaderError])
+
+from . import _rebuild  # noqa: E402, F401  (the permanent names, for what has no public one)
 
 if TYPE_CHECKING:
-    from ._explain import explain
-    from ._hooks import hookimpl
+    from ._backends.hooks import hookimpl
+    from ._switch.explain import explain
 else:
 
     def __getattr__(name: str) -> object:
         # Few programs need these, and pluggy takes longer to import than the whole kernel.
         if name == "explain":
-            from ._explain import explain as found
+            from ._switch.explain import explain as found
         elif name == "hookimpl":
-            from ._hooks import hookimpl as found
+            from ._backends.hooks import hookimpl as found
         else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return found

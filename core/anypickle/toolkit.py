@@ -1,22 +1,18 @@
 """Helpers for plugin authors who write a `Pickler` of their own."""
 
-from ._allow import check_changeable, find_allowed
-from ._by_value import is_marked, module_contents
-from ._naming import (
-    globals_used,
-    is_found_by_name,
-    is_from_main,
-    is_importable,
-    main_is_interactive,
-)
-from ._rebuild import set_state
-from ._stand_ins import Call, Later
-from ._state import state_reducer
+from ._allowlist.allow_list import check_changeable, find_allowed
+from ._base.by_value import is_marked, module_contents
+from ._base.functions import copy_function, globals_used, names_in
+from ._base.naming import is_found_by_name, is_from_main, is_importable, main_is_interactive
+from ._base.paths import publish as _publish
+from ._base.stand_ins import Call, Later
+from ._base.state import set_state, state_reducer
 
 __all__ = [
     "Call",
     "Later",
     "check_changeable",
+    "copy_function",
     "find_allowed",
     "globals_used",
     "is_found_by_name",
@@ -25,6 +21,10 @@ __all__ = [
     "is_marked",
     "main_is_interactive",
     "module_contents",
+    "names_in",
     "set_state",
     "state_reducer",
 ]
+
+
+_publish(__name__, (globals()[name] for name in __all__ if name != "set_state"))

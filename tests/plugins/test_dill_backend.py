@@ -131,3 +131,11 @@ def test_the_output_holds_no_view_that_crashes_the_collector():
 def test_a_wrong_fmode_is_refused():
     with pytest.raises(anypickle.BackendError, match="fmode must be"):
         anypickle.backend("dill", fmode="handle")
+
+
+def test_the_private_attributes_of_dills_pickler(site):
+    site.run("""
+        import dill, io, sys
+        pickler = dill.Pickler(io.BytesIO())
+        assert pickler._main is sys.modules["__main__"] and pickler._session is False
+    """)

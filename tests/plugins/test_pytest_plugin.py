@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support import TIMEOUT, Site, needs, plugin_source
+from tests.support import TIMEOUT, Site, needs, plugin_source, program
 
 pytestmark = needs("dill", "cloudpickle")
 
@@ -59,30 +59,7 @@ def test_a_backend_registered_in_conftest_can_be_named(run, pytester):
 
 
 def test_it_reaches_fixtures_threads_and_child_processes(run):
-    result = run("""
-        import multiprocessing, subprocess, sys
-        from concurrent.futures import ThreadPoolExecutor
-        import anypickle, pytest
-
-        def name():
-            return anypickle.current_backend().name
-
-        @pytest.fixture
-        def early():
-            return name()
-
-        def test_it(early, pickle_backend):
-            seen = [early, name()]
-            for method in {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()):
-                with multiprocessing.get_context(method).Pool(1) as pool:
-                    seen.append(pool.apply_async(name).get(60))
-                pool.join()
-            with ThreadPoolExecutor() as threads:
-                seen.append(threads.submit(name).result(60))
-            code = "import anypickle; print(anypickle.current_backend().name)"
-            seen.append(subprocess.check_output([sys.executable, "-c", code], text=True).strip())
-            assert set(seen) == {pickle_backend.name}
-    """)
+    result = run(program("suite_with_children"))
     assert ids(result) == ALL
 
 
@@ -168,23 +145,7 @@ def test_the_marker_works_without_the_fixture_and_the_fixture_by_hand(run):
 
 @pytest.mark.parametrize("plugins", [[], ASYNCIO], ids=["alone", "with asyncio"])
 def test_an_unchanged_suite_runs_under_every_backend(run, plugins):
-    source = """
-        import unittest, anypickle, pytest
-        @pytest.mark.parametrize("n", [1])
-        def test_function(n):
-            anypickle.dumps(lambda: n)
-        class TestOld(unittest.TestCase):
-            @classmethod
-            def setUpClass(cls):
-                cls.ready = True
-            def test_method(self):
-                assert self.ready
-                anypickle.dumps(lambda: 1)
-        @pytest.mark.xfail(strict=True)
-        class TestMarked(unittest.TestCase):
-            def test_method(self):
-                raise KeyError
-    """
+    source = program("unchanged_suite")
     run(source).assert_outcomes(passed=2, xfailed=1)
     result = run(source, "--pickle-backend-all", *plugins)
     result.assert_outcomes(passed=6, failed=2, xfailed=4)

@@ -1,5 +1,9 @@
-"""The public names and signatures, as lines. Run it to print what public_api.txt should hold."""
+"""The public and permanent names and their signatures, as lines, and what would break them.
 
+Run it to print what public_api.txt should hold, or with `permanent` for permanent_names.txt.
+"""
+
+import ast
 import importlib
 import inspect
 import re
@@ -19,8 +23,10 @@ PERMANENT_MODULES = [
     "anypickle._rebuild",
     "anypickle.checkpoint.rebuild",
     "anypickle.pipes.rebuild",
+    "anypickle.workers.rebuild",
     "anypickle_plugins.auto.rebuild",
 ]
+IMPORTED_LATE = {"anypickle._rebuild": ("Part", "Problem", "Report")}
 
 
 def signature_of(function):
@@ -36,7 +42,7 @@ def is_ours(cls):
 
 def describe(name, obj):
     if not isinstance(obj, type):
-        yield name + (signature_of(obj) if inspect.isfunction(obj) else "")
+        yield name + (signature_of(obj) if inspect.isfunction(inspect.unwrap(obj)) else "")
         return
     bases = [base.__name__ for base in obj.__bases__ if base.__name__[0] != "_"]
     yield f"{name}: {', '.join(bases)}" if issubclass(obj, Exception) else name
@@ -57,10 +63,51 @@ def public_lines(modules):
 
 
 def permanent_lines():
-    for module in map(importlib.import_module, PERMANENT_MODULES):
-        for name, obj in sorted(vars(module).items()):
-            if name[0] != "_" and getattr(obj, "__module__", None) == module.__name__:
+    """Also the errors that a public module holds and does not export."""
+    for module in map(importlib.import_module, PERMANENT_MODULES + MODULES):
+        for name in sorted({*vars(module), *IMPORTED_LATE.get(module.__name__, ())}):
+            obj = getattr(module, name)
+            is_unlisted = name[0] != "_" and name not in getattr(module, "__all__", ())
+            if is_unlisted and getattr(obj, "__module__", None) == module.__name__:
                 yield from describe_member(f"{module.__name__}.{name}", obj)
+
+
+def name_in(line):
+    return re.match(r"[\w.]+", line)[0]
+
+
+def breaks(released, present):
+    """The released lines that the present ones do not honour."""
+    now = {name_in(line): line for line in present}
+    return [old for old in released if not honours(now.get(name_in(old)), old)]
+
+
+def honours(new, old):
+    if new is None:
+        return False
+    if ":" in old.partition("(")[0]:  # an exception and its bases
+        return set(old.split(": ")[1].split(", ")) <= set(re.split("[:,] ", new))
+    if "(" not in old or "(" not in new:
+        return "(" not in old
+    before, after = parameters_in(old), parameters_in(new)
+    added = [facts for name, facts in after.items() if name not in before]
+    return all(after.get(name) == facts for name, facts in before.items()) and all(
+        default is not None for *_, default in added
+    )
+
+
+def parameters_in(line):
+    """By name: the kind, the position if it has one, and the default."""
+    spec = ast.parse(f"def f({line.partition('(')[2]}: pass").body[0].args
+    ordered = spec.posonlyargs + spec.args
+    defaults = [None] * (len(ordered) - len(spec.defaults)) + spec.defaults
+    found = {"*": ("",)} if spec.vararg else {}
+    found |= {"**": ("",)} if spec.kwarg else {}
+    for position, (each, default) in enumerate(zip(ordered, defaults, strict=True)):
+        found[each.arg] = each in spec.args, position, default and ast.unparse(default)
+    for each, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True):
+        found[each.arg] = True, None, default and ast.unparse(default)
+    return found
 
 
 if __name__ == "__main__":

@@ -1,6 +1,10 @@
-"""A released program keeps working. So lines may be added to the two lists, and none removed."""
+"""A released program keeps working.
 
-import pickle
+The two lists beside this file follow the code, so that a change to them shows in a review.
+Those in tests/stored/api are what was released, and are never written again.
+"""
+
+import hashlib
 import threading
 from pathlib import Path
 
@@ -8,15 +12,51 @@ import pytest
 
 import anypickle
 from anypickle import pipes
-from anypickle.checkpoint._examine import facts_about
-from tests import stored_samples
 from tests.project import public_api
-from tests.samples import Holder
-from tests.support import needs
+from tests.support import STORED, needs
+
+RELEASES = {"627dd07.txt": "c25cc89e50c71d1b"}
+
+
+def released():
+    return [line for name in RELEASES for line in (STORED / "api" / name).read_text().splitlines()]
 
 
 def pinned(name):
     return Path(__file__).with_name(name).read_text("utf-8").splitlines()
+
+
+def test_the_released_lists_are_as_they_were():
+    files = (STORED / "api").iterdir()
+    assert {f.name: hashlib.sha256(f.read_bytes()).hexdigest()[:16] for f in files} == RELEASES
+
+
+def test_no_released_name_or_parameter_is_gone():
+    present = [*public_api.public_lines(public_api.MODULES), *public_api.permanent_lines()]
+    # test_those_that_need_torch holds these to the code.
+    present += (line for line in pinned("public_api.txt") if ".torch." in line)
+    assert public_api.breaks(released(), present) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_a_break"),
+    [
+        ("m.f(a, b=1)", "m.f(a, b=1, *more, c=None, **options)", False),
+        ("m.E: LoadError", "m.E: LoadError, EOFError", False),
+        ("m.f(a)", "m.g(a)", True),
+        ("m.f(a)", "m.f", True),
+        ("m.f(a, b=1)", "m.f(a)", True),
+        ("m.f(a, b=1)", "m.f(a, b=2)", True),
+        ("m.f(a, b=1)", "m.f(a, *, b=1)", True),
+        ("m.f(a, b)", "m.f(b, a)", True),
+        ("m.f(a)", "m.f(a, /)", True),
+        ("m.f(a)", "m.f(a, *, b)", True),
+        ("m.f(**options)", "m.f()", True),
+        ("m.E: LoadError", "m.E: Exception", True),
+    ],
+)
+def test_what_counts_as_a_break(old, new, is_a_break):
+    assert public_api.breaks([old], [new]) == [old] * is_a_break
 
 
 def test_the_public_names_and_signatures():
@@ -47,18 +87,3 @@ def test_the_attributes_of_what_functions_return():
 
 def test_the_names_that_stored_data_may_refer_to():
     assert list(public_api.permanent_lines()) == pinned("permanent_names.txt")
-
-
-@needs("cloudpickle")
-def test_stored_data_refers_to_no_other_name_of_ours(tmp_path, pickle_backend):
-    public = pinned("permanent_names.txt") + pinned("public_api.txt")
-    known = {line.partition("(")[0].partition(":")[0] for line in public}
-    samples = [stored_samples.plain_data(), stored_samples.running_pipe(), anypickle.DumpError()]
-    if pickle_backend.name == "auto":
-        samples += stored_samples.repaired_data(), stored_samples.code()
-    path = tmp_path / "data"
-    for dumps, obj in (anypickle.dumps, samples), (pickle.dumps, Holder(f=samples[-1:])):
-        path.write_bytes(dumps(obj))
-        ours = {name for name in facts_about(path)["globals"] if name.startswith("anypickle")}
-        assert ours or dumps is pickle.dumps
-        assert ours - known == set()

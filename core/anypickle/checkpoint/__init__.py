@@ -1,12 +1,14 @@
 """Files that survive crashes and damage."""
 
-from ._atomic import atomic_write
-from ._jsonable import jsonable
-from ._lenient import try_load
+from .._base.paths import publish as _publish
+from ._detection.opening import ForeignFileError, UnknownFileError
+from ._filesystem.atomic import atomic_write
+from ._filesystem.tree import remove_tree
+from ._jsonable import NotJsonableError, jsonable
 from ._load import load, read_metadata
 from ._save import save
 from ._series import Checkpoints
-from ._tree import remove_tree
+from ._try_load import try_load
 
 __all__ = [
     "Checkpoints",
@@ -19,5 +21,5 @@ __all__ = [
     "try_load",
 ]
 
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_publish(__name__, map(globals().get, __all__))
+_publish(__name__, [ForeignFileError, NotJsonableError, UnknownFileError])

@@ -1,4 +1,4 @@
-"""Handing over the memory of arrays and tensors as it is."""
+"""What checkpoints know of numpy and torch: their memory as it is, and their values as JSON."""
 
 import copyreg
 import ctypes
@@ -7,13 +7,16 @@ import sys
 from types import SimpleNamespace
 from typing import Any
 
-from .._backend import Backend
-from .._loan import Loan, Reducer
-from .._stand_ins import Call
+from .. import Backend
+from .._io.extra_reducers import ExtraReducers, Reducer
+from .._private_apis import torch as torch_api
+from ..toolkit import Call
 from . import rebuild
 
 
-class ArrayLoan(Loan):
+class ArrayReducers(ExtraReducers):
+    """Reducers that hand over the memory of arrays and tensors without a copy."""
+
     def begin(self, link: Backend) -> Backend:
         self._storages: dict[int, tuple[Call, Any]] = {}
         self._has_buffers = "buffers" in link.capabilities
@@ -31,13 +34,13 @@ class ArrayLoan(Loan):
 
     def _reduce_storage(self, storage: Any) -> Any:
         """torch's own way copies it, once for each tensor, so that they no longer share it."""
-        untyped = getattr(storage, "_untyped_storage", storage)
+        untyped = torch_api.untyped(storage)
         if untyped.device.type != "cpu":
             return NotImplemented
-        if untyped._cdata not in self._storages:
+        if (key := torch_api.identity_of(untyped)) not in self._storages:
             stand_in = Call(rebuild.storage, _memory_of(untyped), sys.byteorder)
-            self._storages[untyped._cdata] = stand_in, untyped
-        stand_in = self._storages[untyped._cdata][0]
+            self._storages[key] = stand_in, untyped
+        stand_in = self._storages[key][0]
         # As from torch.load, an untyped one comes back with a type, which tensors rely on.
         dtype = sys.modules["torch"].uint8 if storage is untyped else storage.dtype
         return rebuild.typed_storage, (stand_in, dtype)
@@ -67,3 +70,23 @@ def _reduce_array(array: Any) -> Any:
     from_buffer = memory.__reduce_ex__(5)[0]
     order = "F" if is_fortran else "C"
     return from_buffer, (pickle.PickleBuffer(memory), array.dtype, array.shape, order)
+
+
+def as_plain_value(value: Any) -> Any:
+    """For `jsonable`: one step closer to JSON, or else `value` itself."""
+    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
+        if value.dtype.kind in "mM":  # `tolist` would give nanoseconds as bare integers
+            return _numpy_time(numpy, value)
+        return (value.astype(float) if value.dtype == numpy.longdouble else value).tolist()
+    if torch and isinstance(value, torch.Tensor):
+        return value.tolist()
+    if torch and isinstance(value, torch.dtype | torch.device):
+        return str(value)
+    return str(value) if numpy and isinstance(value, numpy.dtype) else value
+
+
+def _numpy_time(numpy: Any, value: Any) -> Any:
+    if value.dtype.kind == "M":
+        return numpy.asarray(numpy.datetime_as_string(value))
+    return value / numpy.timedelta64(1, "s")

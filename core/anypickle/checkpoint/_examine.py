@@ -3,15 +3,15 @@
 import io
 from typing import Any
 
-from .. import _payload
-from .._errors import CorruptPayloadError
-from .._load import read_payload
-from ._atomic import PathLike
-from ._format import VERSION, read_index
+from .. import CorruptPayloadError
+from .._backends.payload import Header
+from .._io.reading import read_payload
+from ._container.layout import VERSION, read_index
+from ._container.progress import ProgressMeter
+from ._detection.opening import OpenedFile, is_at_end, open_file, scan_whole_pickle
+from ._detection.scan import scan
+from ._filesystem.atomic import PathLike
 from ._load import reader_of, split_payload
-from ._open import Opened, is_at_end, open_file, scan_whole_pickle
-from ._progress import Meter
-from ._scan import scan
 
 
 def verify_file(path: PathLike) -> bool:
@@ -34,7 +34,7 @@ def facts_about(path: PathLike) -> dict[str, Any]:
             return {**facts, "objects": len(objects), **objects[0], "globals": merged}
         index = read_index(opened.file, opened.size)
         reader = reader_of(opened, index._replace(sections=index.sections[:1]))
-        (payload,) = reader.read(Meter(None, "", 0), maps=False, verifies=True)
+        (payload,) = reader.read(ProgressMeter(None, "", 0), maps=False, verifies=True)
         blocks = [block for section in index.sections for block in section]
         if any(block.stored_size < block.size for block in blocks):
             facts["compression"] = opened.wrapper or "zstd"
@@ -48,14 +48,12 @@ def facts_about(path: PathLike) -> dict[str, Any]:
         }
 
 
-def _objects_in(opened: Opened) -> list[dict[str, Any]]:
+def _objects_in(opened: OpenedFile) -> list[dict[str, Any]]:
     """`dump` may have written several."""
     file, objects = opened.file, []
     while True:
         if opened.kind == "payload":
-            header, body = read_payload(file, bytearray())
-            _payload.verify(header, body)
-            objects.append(_payload_facts(header, body))
+            objects.append(_payload_facts(*read_payload(file, bytearray())))
         else:
             found = scan(file, opened.size) if objects else scan_whole_pickle(opened)
             if found.fault is not None:
@@ -67,7 +65,7 @@ def _objects_in(opened: Opened) -> list[dict[str, Any]]:
         file.seek(position)
 
 
-def _payload_facts(header: _payload.Header, body: memoryview) -> dict[str, Any]:
+def _payload_facts(header: Header, body: memoryview) -> dict[str, Any]:
     return {
         "backend": header.info.backend,
         "python": ".".join(map(str, header.info.python)),

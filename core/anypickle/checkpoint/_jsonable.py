@@ -1,4 +1,4 @@
-"""`jsonable`. A library's values can exist only once it is imported, so none is imported here."""
+"""`jsonable`, which turns settings and metrics into what JSON can hold."""
 
 import collections
 import dataclasses
@@ -11,8 +11,10 @@ import sys
 from collections.abc import Mapping, MappingView, Sequence, Set
 from typing import Any
 
-from .._errors import DumpError, summarize
-from .._parts import brief
+from .. import DumpError
+from .._base.errors import summarize
+from .._base.parts import brief
+from ._arrays import as_plain_value
 
 
 class NotJsonableError(DumpError, TypeError):
@@ -85,19 +87,11 @@ def _convert_mapping(mapping: Mapping[Any, Any], path: str, holders: set[int]) -
 
 def _simplified(value: Any) -> Any:
     """One step closer to JSON, or else `value` itself."""
-    numpy, torch, omegaconf = map(sys.modules.get, ("numpy", "torch", "omegaconf"))
+    omegaconf = sys.modules.get("omegaconf")
     if isinstance(value, enum.Enum):
         return value.value
-    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
-        if value.dtype.kind in "mM":  # `tolist` would give nanoseconds as bare integers
-            return _numpy_time(numpy, value)
-        return (value.astype(float) if value.dtype == numpy.longdouble else value).tolist()
-    if torch and isinstance(value, torch.Tensor):
-        return value.tolist()
-    if (numpy and isinstance(value, numpy.dtype)) or (
-        torch and isinstance(value, torch.dtype | torch.device)
-    ):
-        return str(value)
+    if (plain := as_plain_value(value)) is not value:
+        return plain
     if omegaconf and omegaconf.OmegaConf.is_config(value):
         return omegaconf.OmegaConf.to_container(value, resolve=True)
     if isinstance(value, datetime.date | datetime.time):
@@ -109,12 +103,6 @@ def _simplified(value: Any) -> Any:
     if isinstance(value, str | collections.UserString):
         return "".join(map(str, value))
     return next((kind(value) for kind in (int, float) if isinstance(value, kind)), value)
-
-
-def _numpy_time(numpy: Any, value: Any) -> Any:
-    if value.dtype.kind == "M":
-        return numpy.asarray(numpy.datetime_as_string(value))
-    return value / numpy.timedelta64(1, "s")
 
 
 def _refusal(path: str, reason: str) -> NotJsonableError:

@@ -1,21 +1,21 @@
-"""`load` and `read_metadata`."""
+"""`load` and `read_metadata`, for checkpoints and for the files of other picklers."""
 
 import logging
 import os
 from typing import Any
 
-from .. import _payload
-from .._allow import Allow, restricting
-from .._backend import Backend
-from .._errors import CorruptPayloadError, LoadError
-from .._load import decode_payload, load_unless_pinned, read_payload
-from .._selection import Choice, get_backend
-from .._streams import Replay
-from ._atomic import PathLike
-from ._format import Index, damaged, read_index
-from ._open import Opened, is_at_end, open_file, scan_whole_pickle
-from ._progress import Meter, Progress
-from ._sections import SectionReader
+from .. import Backend, CorruptPayloadError, LoadError
+from .._allowlist.allow_list import Allow, restricting
+from .._backends.payload import Header, is_payload, split
+from .._io.headerless import load_headerless
+from .._io.reading import load_payload, read_payload
+from .._io.streams import Replay
+from .._switch.selection import Choice, chosen_or_none
+from ._container.layout import Index, damaged, read_index
+from ._container.progress import Progress, ProgressMeter
+from ._container.sections import SectionReader
+from ._detection.opening import OpenedFile, is_at_end, open_file, scan_whole_pickle
+from ._filesystem.atomic import PathLike
 
 logger = logging.getLogger("anypickle.checkpoint")
 
@@ -37,19 +37,18 @@ def load(
     With `mmap`, large arrays are copy-on-write views of the file. `verify=False` skips their
     checksums. `encoding` is for Python 2's strings. `backend` and `allow` are as in `loads`.
     """
-    pinned = None if backend is None else get_backend(backend)
+    pinned = chosen_or_none(backend)
     label = f"Loading {os.path.basename(os.fsdecode(path))}"
     with restricting(allow), open_file(path) as opened:
         if opened.kind == "checkpoint":
             index = read_index(opened.file, opened.size)
             total = sum(block.size for section in index.sections for block in section)
-            with Meter(progress, label, total) as meter:
+            with ProgressMeter(progress, label, total) as meter:
                 payload, *buffers = reader_of(opened, index).read(meter, maps=mmap, verifies=verify)
             return _decode(*split_payload(payload), pinned, buffers)
-        with Meter(progress, label, opened.size) as meter:
+        with ProgressMeter(progress, label, opened.size) as meter:
             if opened.kind == "payload":
                 header, body = read_payload(opened.file, bytearray())
-                _payload.verify(header, body)
                 _check_alone(opened)
                 obj = _decode(header, body, pinned, [])
             else:
@@ -64,31 +63,29 @@ def read_metadata(path: PathLike) -> Any:
         return read_index(opened.file, opened.size).metadata if opened.kind == "checkpoint" else {}
 
 
-def reader_of(opened: Opened, index: Index) -> SectionReader:
+def reader_of(opened: OpenedFile, index: Index) -> SectionReader:
     return SectionReader(opened.file, index, is_on_disk=opened.wrapper is None)
 
 
-def split_payload(payload: memoryview) -> tuple[_payload.Header, memoryview]:
-    if not _payload.is_payload(payload):
+def split_payload(payload: memoryview) -> tuple[Header, memoryview]:
+    if not is_payload(payload):
         raise damaged("its first section is no payload")
-    header, body = _payload.split(payload)
-    _payload.verify(header, body)
-    return header, body
+    return split(payload)
 
 
 def _decode(
-    header: _payload.Header, body: memoryview, pinned: Backend | None, buffers: list[memoryview]
+    header: Header, body: memoryview, pinned: Backend | None, buffers: list[memoryview]
 ) -> Any:
     try:
-        return decode_payload(header, body, pinned, {"buffers": buffers})
+        return load_payload(header, body, pinned, {"buffers": buffers})
     except CorruptPayloadError as error:
         raise _whole_but(error) from error
 
 
-def _load_pickle(opened: Opened, pinned: Backend | None, encoding: str) -> Any:
+def _load_pickle(opened: OpenedFile, pinned: Backend | None, encoding: str) -> Any:
     names: set[str] = set()
     try:
-        obj = load_unless_pinned(Replay(b"", opened.file), pinned, {"encoding": encoding}, names)
+        obj = load_headerless(Replay(b"", opened.file), pinned, {"encoding": encoding}, names)
     except LoadError as error:
         # Only now, since a scan takes ten times as long as a load.
         scan_whole_pickle(opened)
@@ -107,7 +104,7 @@ def _load_pickle(opened: Opened, pinned: Backend | None, encoding: str) -> Any:
     return obj
 
 
-def _check_alone(opened: Opened) -> None:
+def _check_alone(opened: OpenedFile) -> None:
     if not is_at_end(opened.file):
         raise LoadError(
             "more data follows the first object. To read objects one by one, open the file and "

@@ -1,4 +1,4 @@
-"""`save`."""
+"""`save`, which writes an object and its arrays as a checkpoint."""
 
 import contextlib
 import functools
@@ -10,17 +10,16 @@ from typing import IO, Any
 
 from xxhash import xxh3_64_intdigest
 
-from .._backend import Bytes
-from .._errors import DumpError
-from .._payload import describe
-from .._selection import Choice, current_backend, get_backend
-from . import _format
-from ._arrays import ArrayLoan
-from ._atomic import PathLike, atomic_write
-from ._compression import zstd
-from ._format import Block
+from .. import DumpError, describe
+from .._backends.backend import Bytes
+from .._switch.selection import Choice, chosen_or_current
+from ._arrays import ArrayReducers
+from ._container import layout
+from ._container.compression import zstd
+from ._container.layout import Block
+from ._container.progress import Progress, ProgressMeter
+from ._filesystem.atomic import PathLike, atomic_write
 from ._jsonable import to_json
-from ._progress import Meter, Progress
 
 Compress = bool | int | str | None
 
@@ -40,15 +39,13 @@ def save(
 
     `compress` is True, "zstd" or a zstd level. `metadata` goes through `jsonable`.
     """
-    options = {"backend": backend, "metadata": metadata, "compress": compress, "progress": progress}
-    if write_checkpoint(obj, path, **options):
+    if write_checkpoint(obj, path, backend, metadata, compress, progress):
         warn_of_bytecode(path)
 
 
 def write_checkpoint(
     obj: Any,
     path: PathLike,
-    *,
     backend: Choice | None = None,
     metadata: Any = None,
     compress: Compress = None,
@@ -57,16 +54,16 @@ def write_checkpoint(
     """Returns whether the file holds bytecode."""
     name = os.path.basename(os.fsdecode(path))
     compressor, encoded = _compressor(compress), _encode(metadata)
-    loan = ArrayLoan()
+    reducers = ArrayReducers()
     try:
-        payload = loan.dump(obj, current_backend() if backend is None else get_backend(backend))
-        pieces = list(_split([payload, *([buffer] for buffer in loan.buffers)]))
+        payload = reducers.dump(obj, chosen_or_current(backend))
+        pieces = list(_split([payload, *([buffer] for buffer in reducers.buffers)]))
     finally:
-        vars(loan).clear()  # its reducers refer back to it, and it to the arrays
-    if len(pieces) > _format.MOST_BLOCKS:
-        raise DumpError(f"a checkpoint holds at most {_format.MOST_BLOCKS:,} blocks. Split it.")
+        vars(reducers).clear()  # its reducers refer back to it, and it to the arrays
+    if len(pieces) > layout.MOST_BLOCKS:
+        raise DumpError(f"a checkpoint holds at most {layout.MOST_BLOCKS:,} blocks. Split it.")
     total = sum(len(piece) for _, piece in pieces)
-    with Meter(progress, f"Saving {name}", total) as meter, atomic_write(path) as file:
+    with ProgressMeter(progress, f"Saving {name}", total) as meter, atomic_write(path) as file:
         _write(file, encoded, pieces, compressor, meter)
     return describe(payload[0]).has_bytecode
 
@@ -92,10 +89,10 @@ def _compressor(compress: Compress) -> Callable[[Bytes], bytes] | None:
 
 def _encode(metadata: Any) -> bytes:
     encoded = json.dumps({} if metadata is None else to_json(metadata, "metadata")).encode()
-    if len(encoded) > _format.LARGEST_METADATA:
+    if len(encoded) > layout.LARGEST_METADATA:
         raise DumpError(
             f"the metadata takes {len(encoded):,} bytes, and may take "
-            f"{_format.LARGEST_METADATA:,}. Save large values as part of the object."
+            f"{layout.LARGEST_METADATA:,}. Save large values as part of the object."
         )
     return encoded
 
@@ -103,8 +100,8 @@ def _encode(metadata: Any) -> bytes:
 def _split(sections: list[list[Any]]) -> Iterator[tuple[int, memoryview]]:
     for number, section in enumerate(sections):
         for view in (memoryview(chunk) for chunk in section):
-            for start in range(0, len(view), _format.BLOCK_SIZE):
-                yield number, view[start : start + _format.BLOCK_SIZE]
+            for start in range(0, len(view), layout.BLOCK_SIZE):
+                yield number, view[start : start + layout.BLOCK_SIZE]
 
 
 def _write(
@@ -112,14 +109,14 @@ def _write(
     metadata: bytes,
     pieces: list[tuple[int, memoryview]],
     compressor: Callable[[Bytes], bytes] | None,
-    meter: Meter,
+    meter: ProgressMeter,
 ) -> None:
     blocks: list[Block] = []
     started = 0
-    offset = file.write(bytes(_format.index_size(len(metadata), len(pieces))))
+    offset = file.write(bytes(layout.index_size(len(metadata), len(pieces))))
     for section, piece in pieces:
         if not blocks or section != blocks[-1].section:
-            offset += file.write(bytes(-offset % _format.ALIGNMENT))
+            offset += file.write(bytes(-offset % layout.ALIGNMENT))
         stored: Any = piece if compressor is None else min(piece, compressor(piece), key=len)
         # Block by block, so that the write finds in the cache what the hash has just read.
         blocks.append(Block(section, len(piece), len(stored), xxh3_64_intdigest(stored), offset))
@@ -129,7 +126,7 @@ def _write(
             _start_writing_back(file, started, offset - started)
             started = offset
     file.seek(0)
-    file.write(_format.pack_index(metadata, blocks, offset))
+    file.write(layout.pack_index(metadata, blocks, offset))
 
 
 def _start_writing_back(file: IO[bytes], offset: int, size: int) -> None:

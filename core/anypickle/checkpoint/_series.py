@@ -8,10 +8,10 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from .._errors import CorruptPayloadError, LoadError
-from ._atomic import PathLike, sync_folder
+from .. import CorruptPayloadError, LoadError
+from ._container.layout import MAGIC, is_checkpoint
 from ._examine import verify_file
-from ._format import MAGIC, is_checkpoint
+from ._filesystem.atomic import PathLike, sync_folder
 from ._load import load
 from ._save import warn_of_bytecode, write_checkpoint
 

@@ -7,6 +7,8 @@ change.
 import sys
 from typing import Any
 
+from .._private_apis import torch as torch_api
+
 _SMALL = 1 << 16
 
 
@@ -24,6 +26,4 @@ def storage(buffer: Any, byte_order: str) -> Any:
 
 
 def typed_storage(untyped: Any, dtype: Any) -> Any:
-    import torch
-
-    return torch.storage.TypedStorage(wrap_storage=untyped, dtype=dtype, _internal=True)
+    return torch_api.typed(untyped, dtype)

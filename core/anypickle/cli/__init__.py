@@ -8,8 +8,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from .. import __version__
-from .._errors import BackendError
+from .. import BackendError, __version__
 from . import _backends, _check, _inspect, _verify
 from ._output import UsageError, printable
 

@@ -4,9 +4,8 @@ import argparse
 import importlib.metadata
 from typing import Any
 
-from .._errors import BackendError
-from .._registry import BackendInfo, list_backends
-from .._selection import current_backend, why_in_force
+from .. import BackendError, BackendInfo, current_backend, list_backends
+from .._switch.selection import why_in_force
 from ._output import Result, table
 
 

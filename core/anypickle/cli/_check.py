@@ -6,12 +6,8 @@ import os
 import sys
 from typing import Any
 
-from .._backend import Backend
-from .._dump import dumps
-from .._errors import BackendError, DumpError, summarize
-from .._explain import explain
-from .._registry import list_backends
-from .._selection import get_backend
+from .. import Backend, BackendError, DumpError, dumps, explain, get_backend, list_backends
+from .._base.errors import summarize
 from ..testing._fresh import DEFAULT_TIMEOUT, FreshProcessError, run_fresh
 from ._output import Result, UsageError
 

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from .._errors import LoadError
+from .. import LoadError
 from ..checkpoint._examine import facts_about
 from ._output import Result, UsageError, one_line, table
 

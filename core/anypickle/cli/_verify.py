@@ -2,7 +2,7 @@
 
 import argparse
 
-from .._errors import LoadError
+from .. import LoadError
 from ..checkpoint._examine import verify_file
 from ._output import Result, one_line
 

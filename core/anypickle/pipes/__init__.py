@@ -1,12 +1,12 @@
 """Data pipelines that serialize under any backend, and resume exactly where they stopped."""
 
-from . import rebuild  # noqa: F401  (it gives the stages their permanent names)
-from ._errors import PipeError
-from ._graph import traverse
+from .._base.paths import publish as _publish
+from ._engine.errors import BufferFullError, OneShotError, PipeError, StateError
+from ._engine.graph import traverse
+from ._engine.state import fast_forward
 from ._pipe import Pipe, functional
 from ._profile import profile
-from ._sources import lines, source
-from ._state import fast_forward
+from ._stages.sources import lines, source
 
 __all__ = [
     "Pipe",
@@ -19,5 +19,7 @@ __all__ = [
     "traverse",
 ]
 
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_publish(__name__, map(globals().get, __all__))
+_publish(__name__, [BufferFullError, OneShotError, StateError])
+
+from . import rebuild  # noqa: E402, F401  (the permanent names, for what has no public one)

@@ -1,16 +1,16 @@
-"""`Pipe` and `functional`."""
+"""`Pipe`, the base of all stages, and `functional`, which adds a method to it."""
 
 import keyword
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from types import MethodType
 from typing import Any, Generic, TypeVar
 
-from ._fields import made_by_iteration
-from ._graph import is_traversing
-from ._node import Cursor, Node, Status
-from ._passes import iterate, step
-from ._records import FORMAT_VERSION, record_of
-from ._state import restore, select_epoch, state_of
+from ._engine import records
+from ._engine.fields import made_by_iteration
+from ._engine.graph import is_traversing
+from ._engine.node import Cursor, Node, Status
+from ._engine.passes import iterate, step
+from ._engine.state import restore, select_epoch, state_of
 
 Item = TypeVar("Item", covariant=True)
 Result = TypeVar("Result")
@@ -25,7 +25,7 @@ _MANAGED: dict[str, Callable[..., Any]] = {
 
 
 class Managed:
-    """Stands for a method that a stage wrote, and gives callers that of the whole pipe."""
+    """A stage's own `__iter__` or `state_dict`, wrapped so that callers get the whole pipe's."""
 
     def __init__(self, name: str, own: Any) -> None:
         self.name, self.own = name, own
@@ -39,7 +39,10 @@ class Managed:
         return _MANAGED[self.name](pipe, *args, *kwargs.values())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Managed, (self.name, self.own)
+        # A built-in stage's own method must not go by value, with the private names that it uses.
+        stages = _built_in_stages().values()
+        owner = next((cls for cls in stages if getattr(cls, self.name, None) is self), None)
+        return (getattr, (owner, self.name)) if owner else (Managed, (self.name, self.own))
 
 
 class _Reading(Generic[Result]):
@@ -50,9 +53,7 @@ class _Reading(Generic[Result]):
 
     def __get__(self, pipe: Any, cls: type | None = None) -> Result:
         if pipe is None:
-            raise AttributeError(
-                "it belongs to an instance"
-            )  # or a dataclass takes it as a default
+            raise AttributeError("it belongs to an instance")  # or it is a dataclass's default
         return self._read(pipe._cursor)
 
 
@@ -106,19 +107,17 @@ class Pipe(Node, Generic[Item]):
         select_epoch(self, epoch)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        from . import rebuild
-
         reduced = object.__reduce_ex__(self, max(protocol, 2))
         if is_traversing.get():
             return reduced
         if type(self).__reduce__ is not object.__reduce__:
-            return rebuild.placed, (reduced[0], reduced[1], _saved(self)), *reduced[2:]
+            return records.placed, (reduced[0], reduced[1], records.saved_form(self)), *reduced[2:]
         state, live = reduced[2], made_by_iteration(self)
         if live and type(state) is tuple and not hasattr(self, "__setstate__"):  # with slots
             state = tuple(_without(live, half) for half in state)
         elif live:
             state = _without(live, state)
-        return rebuild.pipe, (type(self), _saved(self)), state
+        return records.pipe, (type(self), records.saved_form(self)), state
 
     def map(
         self, fn: Callable[..., Result], *, rng: bool = False, seed: int | None = None
@@ -188,10 +187,14 @@ class Pipe(Node, Generic[Item]):
         return _build("GroupBy", self, key, *sizes, drop_remaining)
 
 
-def _build(name: str, *arguments: Any) -> Pipe[Any]:
-    from . import rebuild  # the stages derive from Pipe
+def _built_in_stages() -> dict[str, Any]:
+    from . import rebuild  # the one circle of imports: the stages derive from Pipe
 
-    stage: Pipe[Any] = getattr(rebuild, name)(*arguments)
+    return vars(rebuild)
+
+
+def _build(name: str, *arguments: Any) -> Pipe[Any]:
+    stage: Pipe[Any] = _built_in_stages()[name](*arguments)
     return stage
 
 
@@ -203,17 +206,6 @@ def _without(names: Container[str], state: Any) -> Any:
     if type(state) is not dict:
         return state
     return {name: None if name in names else value for name, value in state.items()}
-
-
-def _saved(pipe: Pipe[Any]) -> dict[str, Any]:
-    cursor = pipe._cursor
-    return {
-        "format": FORMAT_VERSION,
-        "position": record_of(pipe),
-        "arguments": cursor.arguments,
-        "initial": cursor.initial,
-        "first_fields": cursor.first_fields,
-    }
 
 
 def functional(name: str) -> Callable[[Class], Class]:
@@ -233,7 +225,7 @@ def functional(name: str) -> Callable[[Class], Class]:
             return cls(self, *args, **kwargs)
 
         method.__name__, method.__qualname__, method.__doc__ = name, f"Pipe.{name}", cls.__doc__
-        vars(method)["stage"] = cls
+        method.__module__, vars(method)["stage"] = Pipe.__module__, cls
         setattr(Pipe, name, method)
         return cls
 

@@ -1,4 +1,4 @@
-"""`profile`."""
+"""`profile`, which measures each stage's items and time."""
 
 import contextlib
 import threading
@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ._driving import close
-from ._graph import check_is_pipe, stages_of
-from ._node import Node
+from .._base.arrays import import_torch
+from ._engine.driving import close
+from ._engine.graph import check_is_pipe, stages_of
+from ._engine.node import Node
 
 
 class StageProfile:
@@ -67,11 +68,7 @@ class Profile(list[StageProfile]):
 def profile(pipe: Node, *, label_torch: bool = False) -> Iterator[Profile]:
     """Measure the loops that begin in this block. `label_torch` is for torch's profiler."""
     check_is_pipe(pipe)
-    label: Callable[[str], Any] = contextlib.nullcontext
-    if label_torch:
-        from torch.profiler import record_function
-
-        label = record_function
+    label: Any = import_torch().profiler.record_function if label_torch else contextlib.nullcontext
     clock = threading.local()
     rows = Profile(StageProfile(stage, clock, label) for stage in stages_of(pipe))
     earlier = [row.stage._cursor.meter for row in rows]

@@ -2,9 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from ._roundtrip import assert_roundtrip
+from .._base.paths import publish as _publish
+from ._fresh import FreshProcessError
+from ._roundtrip import DumpFailure, LoadFailure, assert_roundtrip
 
 __all__ = ["BackendContract", "assert_roundtrip"]
+
+_publish(__name__, [assert_roundtrip, DumpFailure, FreshProcessError, LoadFailure])
 
 if TYPE_CHECKING:
     from ._contract import BackendContract

@@ -12,13 +12,20 @@ from typing import Any
 
 import pytest
 
-from .._backend import Backend
-from .._dump import dump, dumps
-from .._errors import DumpError, LoadError
-from .._load import load, loads
-from .._payload import describe
-from .._selection import Choice, get_backend
-from .._state import state_hook
+from .. import (
+    Backend,
+    DumpError,
+    LoadError,
+    describe,
+    dump,
+    dumps,
+    get_backend,
+    load,
+    loads,
+    state_hook,
+)
+from .._base.paths import publish
+from .._switch.selection import Choice
 from . import _contract_samples as samples
 from ._roundtrip import assert_roundtrip
 
@@ -149,3 +156,6 @@ class BackendContract:
         memory[0] = 7
         loaded = loads(data, backend=backend, buffers=buffers)
         assert bytes(loaded) == memory, "the buffer that was passed to loads was not used"
+
+
+publish("anypickle.testing", [BackendContract])

@@ -4,7 +4,7 @@ import dataclasses
 import enum
 from typing import Any
 
-from .._serializable import Serializable
+from .. import Serializable
 
 
 class Plain:

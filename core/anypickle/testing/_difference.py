@@ -1,12 +1,11 @@
 """The first difference between two outlines."""
 
-import itertools
-import math
 from collections import Counter
 from typing import Any
 
-from .._parts import brief
-from ._outline import Array, Node
+from .._base.parts import brief
+from ._arrays import Array, first_differing_index
+from ._outline import Node
 
 _MEMBER = ".<member"
 _SIGNATURE_DEPTH = 3
@@ -95,7 +94,7 @@ def _of_node(old: Node, new: Node) -> str | None:
             return (
                 f".{field}: was {getattr(old.value, field)}, and is now {getattr(new.value, field)}"
             )
-    return f"{_first_index(old.value, new.value)}: this element differs"
+    return f"{first_differing_index(old.value, new.value)}: this element differs"
 
 
 def _show(node: Node) -> str:
@@ -103,12 +102,3 @@ def _show(node: Node) -> str:
         return "None"
     is_scalar = node.value is not None and not isinstance(node.value, Array)
     return f"{node.kind} {brief(node.value)}" if is_scalar else f"a {node.kind}"
-
-
-def _first_index(old: Array, new: Array) -> list[int]:
-    offset = next(itertools.compress(itertools.count(), map(int.__ne__, old.data, new.data)))
-    flat, index = offset // (len(old.data) // math.prod(old.shape)), []
-    for length in reversed(old.shape):
-        flat, position = divmod(flat, length)
-        index.append(position)
-    return index[::-1]

@@ -10,11 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .._backend import Backend
-from .._dump import dumps
-from .._errors import DumpError
-from .._parts import own_dict
-from .._selection import VARIABLE, get_backend
+from .. import Backend, DumpError, dumps, get_backend
+from .._base.parts import own_dict
+from .._private_apis.pytest import is_pytests_loader
+from .._switch.selection import VARIABLE
 from ._outline import outline
 
 DEFAULT_TIMEOUT = 30.0
@@ -104,16 +103,10 @@ def _test_modules() -> dict[str, tuple[str | None, list[str] | None]]:
     """
     found = {}
     for name, module in list(sys.modules.items()):
-        if type(_peek(module, "__loader__")).__name__ == "AssertionRewritingHook":
+        # Not `getattr`, which would set off a lazily loaded module.
+        if is_pytests_loader(own_dict(module).get("__loader__")):
             parts = name.split(".")
             for prefix in (".".join(parts[: n + 1]) for n in range(len(parts))):
-                file, path = (
-                    _peek(sys.modules.get(prefix), key) for key in ("__file__", "__path__")
-                )
+                file, path = map(own_dict(sys.modules.get(prefix)).get, ("__file__", "__path__"))
                 found[prefix] = file, None if path is None else list(path)
     return found
-
-
-def _peek(module: object, name: str) -> Any:
-    """Not `getattr`, which would set off a lazily loaded module."""
-    return own_dict(module).get(name)

@@ -12,9 +12,7 @@ from collections import deque
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from .._by_value import is_marked
-from .._naming import is_from_main, is_importable
-from .._parts import (
+from .._base.parts import (
     WEAK_CONTAINERS,
     Part,
     Reduction,
@@ -23,6 +21,8 @@ from .._parts import (
     items,
     live_parts,
 )
+from ..toolkit import is_from_main, is_importable, is_marked
+from ._arrays import describe_array
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, bytearray)
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
@@ -32,6 +32,8 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
 class Node(NamedTuple):
+    """One object of an outline."""
+
     kind: str
     #: What is compared besides the parts.
     value: Any = None
@@ -39,12 +41,6 @@ class Node(NamedTuple):
     parts: list[tuple[str, int]] | None = None
     #: Whether it matters which other parts are this same object.
     has_identity: bool = False
-
-
-class Array(NamedTuple):
-    dtype: str
-    shape: tuple[int, ...]
-    data: bytes
 
 
 def outline(root: Any) -> list[Node]:
@@ -84,12 +80,11 @@ def _describe(obj: Any) -> tuple[Any, list[Part] | None, bool]:
     if kind is FunctionType or issubclass(kind, type):
         return *_definition(obj), False
     if issubclass(kind, ModuleType | enum.Enum):
-        return (
-            obj.__name__ if isinstance(obj, ModuleType) else (obj._name_ or obj._value_),
-            [],
-            False,
-        )
-    if (array := _array(obj)) is not None:
+        name = obj.__name__ if isinstance(obj, ModuleType) else (obj._name_ or obj._value_)
+        return name, [], False
+    if (
+        array := describe_array(obj, [] if _is_library(kind) else list(attributes(obj)))
+    ) is not None:
         return *array, False
     if kind is MethodType:
         return None, [(".__self__", obj.__self__), (".__func__", obj.__func__)], False
@@ -132,26 +127,6 @@ def _instance(obj: Any) -> tuple[Any, list[Part] | None, bool]:
     if isinstance(reduced, str):
         return reduced, [], False
     return None, Reduction(obj, reduced).raw_parts(), True
-
-
-def _array(obj: Any) -> tuple[Any, list[Part]] | None:
-    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
-    extras = [] if _is_library(type(obj)) else list(attributes(obj))
-    if torch and issubclass(type(obj), torch.Tensor):
-        dense = obj.detach().cpu()
-        dense = dense.dequantize() if dense.is_quantized else dense.to_dense()
-        data = bytes(dense.resolve_conj().contiguous().reshape(-1).view(torch.uint8).tolist())
-        extras += (".requires_grad", obj.requires_grad), (".device", obj.device.type)
-        return Array(str(obj.dtype), tuple(obj.shape), data), extras
-    if not (numpy and issubclass(type(obj), numpy.ndarray)):
-        return None
-    if hasattr(type(obj), "mask"):
-        extras = [(".mask", numpy.ma.getmaskarray(obj))]
-    plain = numpy.asarray(obj)
-    if not plain.dtype.hasobject:
-        return Array(str(plain.dtype), plain.shape, plain.tobytes()), extras
-    cells = [(f"{list(index)}", plain.item(index)) for index in numpy.ndindex(plain.shape)]
-    return Array(str(plain.dtype), plain.shape, b""), [*cells, *extras]
 
 
 def _definition(obj: Any) -> tuple[Any, list[Part] | None]:

@@ -1,12 +1,11 @@
-"""`assert_roundtrip`."""
+"""`assert_roundtrip`, which fails a test unless an object survives being sent."""
 
 from collections.abc import Callable
 from typing import Any
 
-from .._dump import dumps
-from .._errors import DumpError, LoadError
-from .._load import loads
-from .._selection import BackendScope, Choice, current_backend, get_backend
+from .. import DumpError, LoadError, dumps, loads
+from .._backends.in_force import BackendScope
+from .._switch.selection import Choice, chosen_or_current
 from ._difference import first_difference
 from ._fresh import DEFAULT_TIMEOUT, run_check, run_fresh
 from ._outline import outline
@@ -38,7 +37,7 @@ def assert_roundtrip(
     __tracebackhide__ = True
     if check is not None and not callable(check):
         raise TypeError(f"check must be a function of the copy, not {check!r}")
-    chosen = current_backend() if backend is None else get_backend(backend)
+    chosen = chosen_or_current(backend)
     with BackendScope(chosen):
         # Before the dump, in case that changes the object.
         expected = outline(obj) if check is None else None

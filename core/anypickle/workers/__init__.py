@@ -1,9 +1,11 @@
 """The backend in force follows the work to other processes and machines."""
 
-from ._executors import ProcessPoolExecutor, wrap_executor
-from ._task import task
+from .._base.paths import publish as _publish
+from ._engines.executors import ProcessPoolExecutor, wrap_executor
+from ._engines.task import task
 
 __all__ = ["ProcessPoolExecutor", "task", "wrap_executor"]
 
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_publish(__name__, map(globals().get, __all__))
+
+from . import rebuild  # noqa: E402, F401  (the permanent names, for what has no public one)

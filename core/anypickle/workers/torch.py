@@ -3,9 +3,9 @@
 import copy
 from typing import Any, TypeVar
 
-from .._optional import import_torch
-from .._selection import current_backend
-from ._torch_context import Context
+from .. import current_backend
+from .._base.arrays import import_torch
+from ._engines.data_loader import LoaderContext
 
 __all__ = ["DataLoader"]
 
@@ -20,19 +20,15 @@ class DataLoader(torch.utils.data.DataLoader[Item]):  # type: ignore[misc, name-
     Each epoch uses the backend that is in force when it begins.
     """
 
-    _persistent_context: Context | None = None
+    _persistent_copy: Any = None
 
     def __iter__(self) -> Any:
-        if self._persistent_context is not None:
-            self._persistent_context.link.backend = current_backend()
-        return super().__iter__()
-
-    def _get_iterator(self) -> Any:
         if self.num_workers == 0:
-            return super()._get_iterator()
-        # A copy, so that `multiprocessing_context` still reads as the user set it.
-        loader = copy.copy(self)
-        loader.multiprocessing_context = context = Context(self.multiprocessing_context)
-        if self.persistent_workers:
-            self._persistent_context = context
-        return super(DataLoader, loader)._get_iterator()
+            return super().__iter__()
+        if (loader := self._persistent_copy) is None:
+            # A copy, so that `multiprocessing_context` still reads as the user set it.
+            loader = copy.copy(self)
+            loader.multiprocessing_context = LoaderContext(self.multiprocessing_context)
+            self._persistent_copy = loader if self.persistent_workers else None
+        loader.multiprocessing_context.state.backend = current_backend()
+        return super(DataLoader, loader).__iter__()

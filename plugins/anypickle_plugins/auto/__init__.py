@@ -2,7 +2,6 @@
 
 import functools
 import pickle
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType, SimpleNamespace
@@ -11,12 +10,12 @@ from typing import Any, Literal
 import anypickle
 from anypickle import toolkit
 
-from ._job import Job, sends_main_by_value
+from ._dump_state import NOWHERE, DumpState, sends_main_by_value
 from ._pickler import AutoPickler
+from ._private_apis import is_about_main
 
 # An idle pickler keeps its memo's table, and clears all of it after each dump.
 _LARGEST_REUSED = 2048
-_MISSING_FROM_MAIN = re.compile(r"module (named )?'__(mp_)?main__'")
 
 
 class AutoBackend(anypickle.PicklerBackend):
@@ -48,9 +47,9 @@ class AutoBackend(anypickle.PicklerBackend):
         try:
             _dump(pickler, obj)
         except Exception as error:
-            self._blame_main(obj, pickler.job, error)
+            self._blame_main(obj, pickler.state, error)
             raise
-        if pickler.job is None and is_usual and len(chunks) == 1:
+        if pickler.state is None and is_usual and len(chunks) == 1:
             body = chunks.pop()
             if len(body) < _LARGEST_REUSED:
                 pickler.root = None
@@ -63,7 +62,7 @@ class AutoBackend(anypickle.PicklerBackend):
         try:
             return super().decode(body, **pickle_options)
         except (AttributeError, ImportError) as error:
-            if not _MISSING_FROM_MAIN.search(str(error)):
+            if not is_about_main(error):
                 raise
             raise anypickle.LoadError(
                 "the payload names a definition in the script that wrote it, and this process's "
@@ -94,9 +93,9 @@ class AutoBackend(anypickle.PicklerBackend):
             is_main = toolkit.is_from_main(obj)
             return (is_main and sends_main_by_value(self._main)) or toolkit.is_marked(obj)
 
-        from . import _sentinels
+        from ._repairs.data.sentinels import locate  # the repairs are slow to import
 
-        return _sentinels.locate(Job(AutoPickler, None, 5, self._main), obj) is not None
+        return locate(self._dry_run_state(5, self._main), obj) is not None
 
     def _new(self, protocol: int, buffer_callback: Any) -> tuple[AutoPickler, list[Any]]:
         chunks: list[Any] = []
@@ -106,10 +105,14 @@ class AutoBackend(anypickle.PicklerBackend):
         )
         return pickler, chunks
 
-    def _blame_main(self, obj: Any, job: Job | None, error: Exception) -> None:
-        if self._main is not None or job is None or not job.sent_main_by_value:
+    @staticmethod
+    def _dry_run_state(protocol: int, main: str | None) -> DumpState:
+        return AutoPickler(NOWHERE, protocol, main=main).begin()
+
+    def _blame_main(self, obj: Any, dump: DumpState | None, error: Exception) -> None:
+        if self._main is not None or dump is None or not dump.sent_main_by_value:
             return
-        if Job(AutoPickler, obj, job.protocol, "name").can_write(obj):
+        if self._dry_run_state(dump.protocol, "name").can_write(obj):
             error.add_note(
                 "This fails only because definitions in an interactive __main__ travel by value. "
                 'If the receiver has them too, use backend("auto", main="name").'

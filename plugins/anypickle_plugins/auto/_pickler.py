@@ -1,15 +1,16 @@
 """One pass of the C pickler, which asks for a repair only once per type."""
 
+import functools
 import pickle
 from typing import Any
 
-from ._job import Job
+from ._dump_state import DumpState
 
 _NOTHING: frozenset[type] = frozenset()
 
 
 class AutoPickler(pickle.Pickler):
-    __slots__ = ("_main", "_plain", "_protocol", "job", "root")
+    __slots__ = ("_main", "_plain", "_protocol", "root", "state")
 
     def __init__(
         self, file: Any, protocol: int, *, buffer_callback: Any = None, main: str | None = None
@@ -19,25 +20,35 @@ class AutoPickler(pickle.Pickler):
         self._plain: set[type] | frozenset[type] = _NOTHING
         self.root: Any = None
         #: Made at the first object that is not a built-in container or scalar.
-        self.job: Job | None = None
+        self.state: DumpState | None = None
 
     @property
     def wrote_bytecode(self) -> bool:
-        return self.job is not None and self.job.wrote_bytecode
+        return self.state is not None and self.state.wrote_bytecode
 
     def dump(self, obj: Any) -> None:
         self.root = obj
-        if self.job is not None:
-            self.job.start(obj)
+        if self.state is not None:
+            self.state.start(obj)
         super().dump(obj)
 
     def reducer_override(self, obj: Any) -> Any:
         if type(obj) in self._plain:
             return NotImplemented
-        return (self.job or self.begin()).reduce(obj)
+        return (self.state or self.begin()).reduce(obj)
 
-    def begin(self) -> Job:
-        # A subclass's persistent ids decide what is part of the graph, in rehearsals too.
-        self.job = Job(type(self), self.root, self._protocol, self._main)
-        self._plain = self.job.plain
-        return self.job
+    def begin(self) -> DumpState:
+        # A subclass's persistent ids decide what is part of the graph, in dry runs too.
+        self.state = DumpState(
+            type(self), _import_dispatch(), self.root, self._protocol, self._main
+        )
+        self._plain = self.state.plain
+        return self.state
+
+
+@functools.cache
+def _import_dispatch() -> Any:
+    """The repairs are imported at the first object that might need one."""
+    from ._dispatch import reducer_for
+
+    return reducer_for

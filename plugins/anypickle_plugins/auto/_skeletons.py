@@ -6,6 +6,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from ._introspection import accepts, class_attribute
+from ._private_apis import ABC_DATA, initialize_abc
+
 # `type` has descriptors for these too, but they store the value in the class.
 _STORED = {"__abstractmethods__", "__annotations__", "__doc__", "__module__", "__type_params__"}
 
@@ -35,7 +38,7 @@ class _Made(BaseException):
 
 
 class _Interrupter:
-    """`__set_name__` is called when the class is whole, just before `__init_subclass__`."""
+    """A class attribute that ends `type.__new__` just before `__init_subclass__` is called."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.made = owner
@@ -45,7 +48,7 @@ class _Interrupter:
 def new_class(
     metaclass: Any, builder: Any, name: str, bases: Any, namespace: dict[str, Any]
 ) -> Any:
-    if builder is not None:
+    if builder is not None and _needs_no_keywords(builder, metaclass, name, bases, namespace):
         try:
             body = builder.__prepare__(name, bases)
             for key, value in namespace.items():
@@ -65,7 +68,7 @@ def new_class(
     cls = interrupter.made
     type.__delattr__(cls, "__interrupter__")
     if isinstance(cls, abc.ABCMeta):
-        abc._abc_init(cls)  # type: ignore[attr-defined]
+        initialize_abc(cls)
     return cls
 
 
@@ -94,14 +97,17 @@ def finish(cls: Any, names: list[str], virtual_subclasses: list[type], hook_owne
             _warn_not_run(f"{hook_owner.__name__}.__init_subclass__", cls.__name__, error)
     if class_attribute(type(cls), "__setattr__") is vars(type)["__setattr__"]:
         for name in list(vars(cls)):
-            if not (name.startswith("__") or name == "_abc_impl" or is_shadowed(cls, name)):
+            if not (name.startswith("__") or name == ABC_DATA or is_shadowed(cls, name)):
                 type.__delattr__(cls, name)
     set_attributes(cls, attributes)
 
 
+def _needs_no_keywords(builder: Any, *arguments: Any) -> bool:
+    """Python does not keep those of a class statement."""
+    return all(accepts(method, *arguments) for method in (builder.__new__, builder.__init__))
+
+
 def _warn_not_run(hook: str, name: str, error: Exception) -> None:
-    if isinstance(error, TypeError) and "required" in str(error):
-        return  # it needs class keywords, which Python does not keep
     warnings.warn(
         f"{hook} failed for the received class {name} ({error!r}). The class has all its "
         "attributes, but is missing from any registry that this would have added it to.",
@@ -113,7 +119,3 @@ def _warn_not_run(hook: str, name: str, error: Exception) -> None:
 def is_shadowed(cls: type, name: str) -> bool:
     """Whether the metaclass takes assignments to this attribute for itself."""
     return name not in _STORED and hasattr(type(class_attribute(type(cls), name)), "__set__")
-
-
-def class_attribute(cls: type, name: str) -> Any:
-    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)

@@ -10,14 +10,6 @@ import anypickle
 from anypickle import toolkit
 
 _STANDARD_STREAMS = ("<stdin>", "<stdout>", "<stderr>")
-_FUNCTION_ATTRIBUTES = (
-    "__annotations__",
-    "__dict__",
-    "__doc__",
-    "__kwdefaults__",
-    "__module__",
-    "__qualname__",
-)
 
 
 class DillPickler(dill.Pickler):  # type: ignore[misc]
@@ -61,15 +53,7 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
         """A twin whose globals are just those it uses. dill writes such a namespace whole."""
         if function not in self._stand_ins:
             namespace: dict[str, Any] = {}
-            twin = FunctionType(
-                function.__code__,
-                namespace,
-                function.__name__,
-                function.__defaults__,
-                function.__closure__,
-            )
-            for attribute in _FUNCTION_ATTRIBUTES:
-                setattr(twin, attribute, getattr(function, attribute))
+            twin = toolkit.copy_function(function, namespace)
             self._stand_ins[function] = self._stand_ins[twin] = twin
             # dill breaks a cycle by finding, among the globals, what it is in the midst of writing.
             for name, value in toolkit.globals_used(function).items():

@@ -1,6 +1,6 @@
 import pytest
 
-from anypickle import _loan
+from anypickle._io.extra_reducers import ExtraReducers
 
 
 @pytest.fixture
@@ -11,4 +11,4 @@ def path(tmp_path):
 @pytest.fixture
 def small_buffers(monkeypatch):
     """So that a file of a few hundred bytes has every kind of section."""
-    monkeypatch.setattr(_loan.Loan, "smallest_buffer", 16)
+    monkeypatch.setattr(ExtraReducers, "smallest_buffer", 16)

@@ -11,7 +11,8 @@ import pytest
 
 import anypickle
 from anypickle import checkpoint
-from anypickle.checkpoint import _atomic, atomic_write
+from anypickle.checkpoint import atomic_write
+from anypickle.checkpoint._filesystem import atomic
 from tests.support import TIMEOUT
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
@@ -215,7 +216,7 @@ def test_what_cannot_be_saved_leaves_the_old_file(path):
 
 @posix
 def test_a_writer_whose_new_file_is_swept_before_it_is_locked_makes_another(path, monkeypatch):
-    claim, swept = _atomic.claim, []
+    claim, swept = atomic.claim, []
 
     def claim_late(descriptor):
         if not swept:
@@ -223,7 +224,7 @@ def test_a_writer_whose_new_file_is_swept_before_it_is_locked_makes_another(path
             swept[0].unlink()
         return claim(descriptor)
 
-    monkeypatch.setattr(_atomic, "claim", claim_late)
+    monkeypatch.setattr(atomic, "claim", claim_late)
     checkpoint.save(1, path)
     assert (len(swept), checkpoint.load(path)) == (1, 1)
 
@@ -235,7 +236,7 @@ def test_only_a_folder_that_cannot_be_synced_at_all_is_forgiven(tmp_path, monkey
             raise OSError(code, os.strerror(code))
 
         monkeypatch.setattr(os, "fsync", fsync)
-        _atomic.sync_folder(str(tmp_path))
+        atomic.sync_folder(str(tmp_path))
 
     fail_with(errno.EINVAL)
     with pytest.raises(OSError, match="Input/output"):

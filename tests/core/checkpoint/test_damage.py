@@ -11,6 +11,7 @@ import xxhash
 import anypickle
 from anypickle import checkpoint
 from anypickle.checkpoint._examine import facts_about, verify_file
+from tests.support import program
 
 METADATA, TABLE = slice(56, 58), 58
 
@@ -151,18 +152,4 @@ def test_a_whole_file_that_fails_here_is_not_damaged(path, obj):
 
 
 def test_no_permission_is_not_damage(site):
-    site.run("""
-        import os, tempfile
-        from anypickle import checkpoint
-        with tempfile.TemporaryDirectory() as folder:
-            os.chmod(folder, 0o777)
-            series = checkpoint.Checkpoints(folder)
-            series.save(1, 1).chmod(0)
-            user = os.geteuid()
-            os.seteuid(user or 65534)
-            with raises(PermissionError):
-                checkpoint.try_load(series.path(1))
-            with raises(PermissionError):
-                series.load_latest()
-            os.seteuid(user)
-    """)
+    site.run(program("unreadable_checkpoint"))

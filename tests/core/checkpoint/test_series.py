@@ -5,7 +5,7 @@ import pytest
 
 import anypickle
 from anypickle.checkpoint import Checkpoints, remove_tree
-from tests.support import ROOT
+from tests.support import ROOT, program
 
 
 def damage(path):
@@ -96,19 +96,4 @@ def test_remove_tree_follows_no_link(tmp_path):
 
 
 def test_remove_tree_frees_the_name_of_what_it_cannot_delete(site):
-    site.run("""
-        import os, pathlib, tempfile, warnings
-        from anypickle.checkpoint import remove_tree
-        with tempfile.TemporaryDirectory() as name:
-            os.chmod(name, 0o777)
-            user, run = os.geteuid(), pathlib.Path(name, "run")
-            os.seteuid(user or 65534)
-            (run / "locked").mkdir(parents=True)
-            (run / "locked/file").touch(), (run / "free").touch(), (run / "locked").chmod(0o500)
-            with warnings.catch_warnings(record=True) as caught:
-                remove_tree(run)
-            os.seteuid(user)
-            (aside,) = run.parent.iterdir()
-            assert aside != run and os.listdir(aside) == ["locked"]
-            assert str(aside) in str(caught[0].message)
-    """)
+    site.run(program("undeletable_tree"))

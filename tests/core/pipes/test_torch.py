@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from tests.support import needs
+from tests.support import needs, program
 
 pytestmark = [pytest.mark.engines, needs("torch", "torchdata")]
 
@@ -10,10 +12,7 @@ PRELUDE = """
         from torchdata.stateful_dataloader import StatefulDataLoader
         from anypickle.pipes import PipeError, profile, source
         from anypickle.pipes.torch import as_dataset
-        def workers(count, method="fork", **options):
-            if count:
-                options.update(multiprocessing_context=method, timeout=90)
-            return dict(batch_size=None, num_workers=count, **options)
+        from tests.core.pipes.loaders import workers
 """
 
 
@@ -35,38 +34,7 @@ def test_spawned_workers_lose_and_double_nothing(site, persistent):
 
 
 def test_ranks(site):
-    site.run(
-        PRELUDE
-        + """
-        import os
-        def epochs_of(rank, marked):
-            pipe = source(range(25)).shuffle(8, seed=1)
-            pipe = pipe.shard().shuffle(3) if marked else pipe
-            if rank:
-                next(iter(pipe))
-            loader = DataLoader(as_dataset(pipe, rank=rank, world_size=2), **workers(2 * rank))
-            return [list(loader), list(loader)]
-        for marked in False, True:
-            for ours, theirs in zip(epochs_of(0, marked), epochs_of(1, marked)):
-                assert sorted(ours + theirs) == list(range(25)) and len(ours) == 13
-
-        numbers = source(range(5))
-        for pipe, words in [
-            (numbers.shuffle().shard(), "no seed"),
-            (numbers.shuffle(), "no seed"),
-            (numbers.map(max, rng=True).filter(bool), "no seed"),
-            (numbers.shard(2, 0), "of its own"),
-            (numbers.shard().shard(), "exactly one"),
-            (numbers.shard().concat(source([1])), "exactly one"),
-        ]:
-            with raises(PipeError, words):
-                as_dataset(pipe, rank=0, world_size=2)
-        with raises(ValueError, "both"):
-            as_dataset(numbers, rank=2, world_size=2)
-        os.environ.update(RANK="1", WORLD_SIZE="2")
-        assert (list(as_dataset(numbers)), len(as_dataset(numbers))) == ([1, 3], 2)
-    """
-    )
+    site.run(program("ranks"))
 
 
 def test_the_rank_of_torch_distributed_reaches_a_spawned_worker(site):
@@ -100,30 +68,17 @@ def test_a_state_that_was_loaded_is_resumed_once(site):
 
 @pytest.mark.parametrize(
     "options",
-    ["workers(0)", "workers(2)", "workers(2, persistent_workers=True)", "workers(2, 'spawn')"],
+    [
+        {"count": 0},
+        {"count": 2},
+        {"count": 2, "persistent_workers": True},
+        {"count": 2, "method": "spawn"},
+    ],
+    ids=str,
 )
 def test_a_stateful_data_loader_resumes_exactly(site, options):
-    cuts = [3] if "spawn" in options else [0, 1, 4, 8, 9]
-    site.run(
-        PRELUDE
-        + f"""
-        def jitter(n, rng): return n + rng.random()
-        def make():
-            pipe = source(range(16)).shuffle(5).shard().map(jitter, rng=True)
-            return StatefulDataLoader(as_dataset(pipe.batch(2)), **{options})
-        for cut in {cuts}:
-            loader = make()
-            list(loader)
-            batches = iter(loader)
-            list(itertools.islice(batches, cut))
-            state = copy.deepcopy(loader.state_dict())
-            # This loader goes straight on to the next epoch, if it saw the last one end.
-            expected = [list(batches), list(loader)][cut > 8 :]
-            resumed = make()
-            resumed.load_state_dict(state)
-            assert [list(resumed) for _ in expected] == expected, cut
-    """
-    )
+    cuts = [3] if "method" in options else [0, 1, 4, 8, 9]
+    site.run(program("stateful_data_loader"), env={"CASE": json.dumps([cuts, options])})
 
 
 def test_profile_labels_torchs_profiler(site):

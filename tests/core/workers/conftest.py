@@ -8,9 +8,7 @@ from tests.support import is_installed
 PRELUDE = """
 import multiprocessing, os, anypickle
 from anypickle.workers import ProcessPoolExecutor, task, wrap_executor
-context = multiprocessing.get_context({method!r})
-def new_pool(workers=1, **options):
-    return ProcessPoolExecutor(workers, context, **options)
+from tests.core.workers.pools import context, loader_of, new_pool
 """
 
 
@@ -24,10 +22,12 @@ def notebook(site, method):
     """Runs code in an interactive `__main__` that has `context` and `new_pool`."""
     if not is_installed("cloudpickle"):
         pytest.skip("needs cloudpickle")
-    return lambda code: site.run(PRELUDE.format(method=method) + textwrap.dedent(code))
+    return lambda code: site.run(PRELUDE + textwrap.dedent(code), env={"START_METHOD": method})
 
 
 @pytest.fixture
 def script(site, method):
     """The same in a script, which spawned workers import."""
-    return lambda code: site.run_script(PRELUDE.format(method=method) + textwrap.dedent(code))
+    return lambda code: site.run_script(
+        PRELUDE + textwrap.dedent(code), env={"START_METHOD": method}
+    )

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import by_value_backends, needs
+from tests.support import by_value_backends, needs, program
 
 pytestmark = [pytest.mark.engines, needs("torch")]
 
@@ -10,9 +10,6 @@ PRELUDE = """
         from anypickle.workers.torch import DataLoader
         from tests.core.workers import jobs
         from tests.core.workers.jobs import Witness
-        def loader_of(data, **options):
-            options = {"num_workers": 2, "timeout": 90, **options}
-            return DataLoader(data, multiprocessing_context=context, **options)
 """
 fork_and_spawn = pytest.mark.parametrize("method", ["fork", "spawn"])
 
@@ -20,36 +17,7 @@ fork_and_spawn = pytest.mark.parametrize("method", ["fork", "spawn"])
 @fork_and_spawn
 @by_value_backends
 def test_a_notebooks_dataset_functions_and_batches(notebook, capable_backend):
-    notebook(
-        PRELUDE
-        + """
-        offset = None
-        class Batch:
-            def __init__(self, values):
-                self.values, self.witness = torch.tensor(values), Witness()
-        class Numbers(torch.utils.data.Dataset):
-            def __init__(self, transform): self.transform, self.reads = transform, torch.zeros(8)
-            def __len__(self): return 8
-            def __getitem__(self, index):
-                assert get_worker_info().dataset is self
-                self.reads[index] += 1
-                return self.transform(index) + offset
-        def set_up(worker):
-            global offset
-            offset = 100 * worker
-
-        data = Numbers(lambda n: 2 * n)
-        data.reads.share_memory_()
-        loader = loader_of(data, batch_size=2, collate_fn=lambda b: Batch(b), worker_init_fn=set_up)
-        batches = list(loader)
-        assert [b.values.tolist() for b in batches] == [[0, 2], [104, 106], [8, 10], [112, 114]]
-        assert all(type(batch) is Batch and batch.values.is_shared() for batch in batches)
-        assert batches[0].witness.seen == (anypickle.current_backend().name,)
-        assert data.reads.tolist() == [1] * 8
-        assert loader.dataset is data and loader.multiprocessing_context is context
-        assert isinstance(loader, torch.utils.data.DataLoader) and len(loader) == 4
-    """
-    )
+    notebook(program("notebooks_dataset"))
 
 
 @fork_and_spawn
@@ -72,33 +40,7 @@ def test_persistent_workers_follow_the_backend_of_each_epoch(notebook):
 
 @fork_and_spawn
 def test_a_bad_batch_is_an_error_in_its_turn(notebook):
-    notebook(
-        PRELUDE
-        + """
-        class Refusal(jobs.Picky): pass
-        def refuse(): raise Refusal(7, detail="why")
-        def needs_grad(): return torch.ones(1, requires_grad=True) * 2
-        makers = [refuse, jobs.locked, jobs.Unloadable, needs_grad, int, int, int, int]
-        batches = iter(loader_of(makers, batch_size=None, collate_fn=lambda make: make()))
-        with raises(Refusal) as caught:
-            next(batches)
-        text = "".join(traceback.format_exception(caught.error))
-        assert caught.error.detail == "why" and "in refuse" in text and "worker process 0" in text
-        with raises(anypickle.DumpError, "batch['guard']"):
-            next(batches)
-        with raises(anypickle.LoadError, "no number"):
-            next(batches)
-        with raises(anypickle.DumpError, "batch: a tensor's graph", "detach"):
-            next(batches)
-        assert list(batches) == [0] * 4
-        batches = iter(loader_of([5], batch_size=None, sampler=[jobs.Unloadable(), 0]))
-        with raises(anypickle.LoadError, "no number"):
-            next(batches)
-        assert list(batches) == [5]
-        with raises(RuntimeError, "DataLoader worker"):
-            list(loader_of([jobs.die], batch_size=None, collate_fn=lambda f: f(), num_workers=1))
-    """
-    )
+    notebook(program("bad_batches"))
 
 
 @pytest.mark.parametrize("method", ["spawn"])

@@ -1,0 +1,68 @@
+"""The unpickler that enforces `allow=`.
+
+It is pickle's Python one. The compiled one sets state on any object, and takes extension codes
+from a cache, without asking `find_class`.
+"""
+
+import gc
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+from .._backends.backend import Backend
+from .._backends.pickler_backend import PicklerBackend
+from .._base.errors import ForbiddenError
+from .._private_apis.pickle import WatchingUnpickler
+from .allow_list import AllowList, check_changeable, refusal
+from .guards import CORE_GUARDS, GuardedGlobal, Guards
+from .torch_guards import torch_guards
+
+
+class RestrictedUnpickler(WatchingUnpickler):
+    def __init__(self, file: Any, allow_list: AllowList, guards: Guards, **options: Any) -> None:
+        super().__init__(file, **options)
+        self.allow_list = allow_list
+        self._guards = {**CORE_GUARDS, **torch_guards(allow_list), **guards}
+
+    def before_changing(self, target: Any) -> None:
+        if type(target) not in (list, dict, set) or id(target) in self.allow_list.shared:
+            check_changeable(target)
+        if type(target) is GuardedGlobal:
+            raise ForbiddenError("the data tries to change a function. allow= forbids that.")
+
+    def find_class(self, module: str, name: str) -> Any:
+        module, name = self.fixed_name(module, name)
+        guard = self._guards.get((module, name))
+        if guard is None or self.allow_list.lists(module, name):
+            return self.allow_list.find(module, name)
+        stand_in = GuardedGlobal(guard)
+        self.allow_list.stand_ins.append((weakref.ref(stand_in), module, name))
+        return stand_in
+
+
+def load_restricted(
+    file: Any, allow_list: AllowList, guards: Guards, options: Mapping[str, Any]
+) -> Any:
+    first = len(allow_list.stand_ins)
+    obj = RestrictedUnpickler(file, allow_list, guards, **options).load()
+    stand_ins = allow_list.stand_ins[first:]
+    if any(alive() for alive, *_ in stand_ins):
+        gc.collect()
+    for alive, module, name in stand_ins:
+        if alive():  # it is part of the object, and is not what the data meant
+            raise refusal(module, name)
+    return obj
+
+
+def guards_of(reader: Backend) -> Guards:
+    guards = reader.safe_globals() if isinstance(reader, PicklerBackend) else None
+    if guards is None:
+        raise cannot_enforce(reader.name)
+    return guards
+
+
+def cannot_enforce(name: str) -> ForbiddenError:
+    return ForbiddenError(
+        f"the payload was written by backend {name!r}, which cannot enforce allow=. "
+        "Write it with a backend such as 'auto' or 'pickle'."
+    )

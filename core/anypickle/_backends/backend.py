@@ -1,0 +1,110 @@
+"""What a backend is."""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from collections.abc import Set as AbstractSet
+from pickle import PickleBuffer
+from typing import Any, Self, TypeAlias
+
+from .._base.errors import BackendError
+
+Bytes: TypeAlias = bytes | bytearray | memoryview
+Chunks: TypeAlias = list[Bytes | PickleBuffer]
+BufferCallback: TypeAlias = Callable[[PickleBuffer], object]
+
+CAPABILITIES = frozenset({"objects", "functions", "classes", "buffers"})
+
+
+class Backend:
+    """A serializer. Subclasses set `name` and define `dumps` and `loads`.
+
+    The keyword arguments of a subclass's `__init__` are its options. One instance serves many
+    threads at once.
+    """
+
+    name: str
+    #: Any of "objects", "functions", "classes" and "buffers".
+    capabilities: AbstractSet[str] = frozenset()
+    #: Top-level modules that must be installed. They are looked for, not imported.
+    requires: Sequence[str] = ()
+    #: What to tell a user who lacks them, if `pip install <modules>` is not it.
+    install_command: str | None = None
+    #: Whether the output is a pickle, so that `pickle.loads` may read the whole payload.
+    writes_pickle = False
+    #: Whether scalars, built-in containers, arrays and importable functions are written just as
+    #: pickle writes them, so that workers may leave these to their engine. It is not inherited.
+    leaves_basics_to_pickle = False
+
+    # Whether Serializable objects can tell this backend's pickler from someone else's unaided.
+    _intercepts_serializables = False
+    # The backends that a chain tries in turn.
+    _links: tuple["Backend", ...] = ()
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        # Here, so that subclasses need not call super().__init__().
+        self = super().__new__(cls)
+        self._arguments = args, options
+        return self
+
+    def __init__(self) -> None:
+        pass
+
+    def dumps(self, obj: Any) -> bytes:
+        """The body of a payload. The core adds the header."""
+        raise NotImplementedError
+
+    def loads(self, data: bytes) -> Any:
+        """The object in a body that `dumps` wrote. The core has verified it."""
+        raise NotImplementedError
+
+    def encode(
+        self, obj: Any, protocol: int, buffer_callback: BufferCallback | None
+    ) -> tuple[Chunks, bool]:
+        """The body in pieces, which are not copied, and whether it holds bytecode.
+
+        The default calls `dumps`. It assumes bytecode if the backend can write functions,
+        because loading another Python's bytecode crashes the interpreter.
+        """
+        body = self.dumps(obj)
+        if not isinstance(body, Bytes):
+            raise TypeError(
+                f"{type(self).__name__}.dumps must return bytes, not {type(body).__name__}"
+            )
+        return [body], "functions" in self.capabilities
+
+    def decode(self, body: memoryview, **pickle_options: Any) -> Any:
+        """The object in a body, given `buffers`, `encoding`, `errors` and `fix_imports`."""
+        return self.loads(bytes(body))
+
+    def sends_main_by_value(self) -> bool:
+        """Whether the definitions in `__main__` travel by value, though they have names."""
+        return "functions" in self.capabilities
+
+    def for_remote_workers(self) -> "Backend":
+        """The backend that writes in this one's place if the receiver cannot import `__main__`."""
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        args, options = self._arguments
+        return functools.partial(type(self), *args, **options), ()
+
+    def __repr__(self) -> str:
+        options = "".join(f" {key}={value!r}" for key, value in self._arguments[1].items())
+        return f"<backend {getattr(self, 'name', None)!r}{options}>"
+
+
+def links_of(backend: Backend) -> tuple[Backend, ...]:
+    return backend._links or (backend,)
+
+
+def check_backend_name(backend: Backend | type[Backend]) -> None:
+    """A name must fit in a header, in ANYPICKLE_BACKEND and in a test's id."""
+    name = getattr(backend, "name", None)
+    if not (isinstance(name, str) and re.fullmatch(r"[a-z0-9_.-]{1,64}", name)):
+        cls = backend if isinstance(backend, type) else type(backend)
+        raise BackendError(
+            f"{cls.__name__}.name must be 1 to 64 characters out of a-z, 0-9, '_', '.' and '-', "
+            f"not {name!r}"
+        )

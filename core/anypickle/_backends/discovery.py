@@ -1,0 +1,121 @@
+"""Finding entry points, and loading each at most once.
+
+pluggy's own loader stops at the first plugin that fails, drops a duplicate name silently and
+rescans on every call.
+"""
+
+import os
+import re
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from .._base.errors import BackendError, summarize
+from .backend import Backend
+
+GROUP = "anypickle"
+OWN_DISTRIBUTION = "anypickle"
+
+lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    # A child must not inherit the lock from a thread that it does not have.
+    os.register_at_fork(after_in_child=lambda: globals().update(lock=threading.RLock()))
+
+
+class PluginEntry:
+    """One distribution's entry point for one backend's name."""
+
+    def __init__(self, name: str, distribution: str, version: str, load: Callable[[], object]):
+        self.name, self.distribution, self.version = name, distribution, version
+        self._load = load
+        self._settled = False
+        #: All that the plugin offers, by name.
+        self.offered: dict[str, type[Backend]] = {}
+        self.failure: BaseException | None = None
+
+    def backend_class(self) -> type[Backend] | None:
+        """Loads the plugin on first use. After `None`, see `failure`."""
+        if not self._settled:
+            self._settle()
+        return None if self.failure else self.offered[self.name]
+
+    def explain_failure(self) -> str:
+        assert self.failure is not None
+        ours = type(self.failure) is BackendError
+        reason = str(self.failure) if ours else summarize(self.failure)
+        return f"the plugin from {self.distribution} {self.version} is broken: {reason}"
+
+    def _settle(self) -> None:
+        from .hooks import backends_of  # pluggy is slow to import
+
+        try:
+            # Outside the lock: the module may be half imported by a thread that waits for it.
+            plugin = self._load()
+            with lock:
+                if not self._settled:
+                    self.offered = {cls.name: cls for cls in backends_of(plugin)}
+                    if self.name not in self.offered:
+                        raise BackendError(
+                            f"its entry point is named {self.name!r}, "
+                            f"but it offers {sorted(self.offered)}"
+                        )
+                    self._settled = True
+        except (Exception, SystemExit) as error:
+            self.failure, self._settled = error, True
+
+
+_entries: dict[str, list[PluginEntry]] | None = None
+
+
+def plugin_entries() -> dict[str, list[PluginEntry]]:
+    """The installed entry points by name. Imports no plugin."""
+    global _entries
+    if _entries is None:
+        with lock:
+            if _entries is None:
+                _entries = _scan()
+    return _entries
+
+
+def _scan() -> dict[str, list[PluginEntry]]:
+    import importlib.metadata
+
+    found: dict[str, list[PluginEntry]] = {}
+    seen = set()
+    for distribution in importlib.metadata.distributions():
+        try:
+            # Most distributions are not plugins, and reading text is cheaper than parsing it.
+            if f"[{GROUP}]" not in (distribution.read_text("entry_points.txt") or ""):
+                continue
+        except (OSError, UnicodeError):
+            continue  # nothing says that it is a plugin
+        title, version = _identity(distribution)
+        key = re.sub(r"[-_.]+", "-", title).lower()
+        if key in seen:  # shadowed by an earlier entry of sys.path
+            continue
+        seen.add(key)
+        try:
+            entries = [(e.name, e.load) for e in distribution.entry_points.select(group=GROUP)]
+        except Exception as error:
+            entries = [(key, _failing(f"its entry_points.txt is malformed ({summarize(error)})"))]
+        for name, load in entries:
+            found.setdefault(name, []).append(PluginEntry(name, title, version, load))
+    return found
+
+
+def _identity(distribution: Any) -> tuple[str, str]:
+    try:
+        metadata = distribution.metadata
+        if name := metadata.get("Name"):
+            return name, metadata.get("Version") or ""
+    except Exception:
+        pass  # the plugin may well work without it
+    modules = re.findall(r"= *(\w+)", distribution.read_text("entry_points.txt"))
+    return f"the distribution of {', '.join(sorted(set(modules)))}", "(unreadable metadata)"
+
+
+def _failing(reason: str) -> Callable[[], object]:
+    def load() -> object:
+        raise BackendError(reason)
+
+    return load

@@ -1,0 +1,31 @@
+"""The choices of backend that are in force: `with` blocks, and the process's default."""
+
+from contextvars import ContextVar
+
+from .._base.scope import Scope
+from .backend import Backend
+
+blocks: ContextVar[tuple["BackendScope", ...]] = ContextVar("anypickle.backend", default=())
+default: Backend | None = None
+
+
+class BackendScope(Scope[Backend]):
+    """What `backend(...)` returns: a context manager and decorator."""
+
+    stack = blocks
+
+
+class AttemptScope(BackendScope):
+    """The scope of one backend's try at writing an object."""
+
+
+def chosen_in_code() -> Backend | None:
+    return open_blocks[-1].value if (open_blocks := blocks.get()) else default
+
+
+def backend_is_writing() -> bool:
+    """Whether a call of `__reduce_ex__` comes from the backend in force."""
+    open_blocks = blocks.get()
+    if not open_blocks or type(open_blocks[-1]) is not AttemptScope:
+        return False
+    return not open_blocks[-1].value._intercepts_serializables

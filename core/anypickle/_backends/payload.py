@@ -1,0 +1,198 @@
+"""The payload format. docs/format.md specifies it byte by byte."""
+
+import functools
+import pickle
+import struct
+import sys
+from importlib.util import MAGIC_NUMBER as BYTECODE_MAGIC
+from typing import NamedTuple
+
+from xxhash import xxh3_64, xxh3_64_intdigest
+
+from .._base.errors import CorruptPayloadError, IncompatiblePayloadError, LoadError
+from .backend import Backend, Bytes, Chunks
+
+DEFAULT_PROTOCOL = 5
+FORMAT_VERSION = 1
+MAGIC = b"\xa7APKL\xa7"
+
+_HAS_BYTECODE, _IS_PICKLE = 1, 2
+# Any other body ends the header with no opcode at all, so that pickle stops rather than run it.
+_NOT_AN_OPCODE = b"\xff"
+
+# PROTO, protocol, SHORT_BINBYTES, its length, magic, version, flags, Python, its magic, name size
+_FIXED = struct.Struct("<cBcB6sBB3s4sB")
+# After the name: body length, header check, checksum, POP
+_TAIL = struct.Struct("<QQQc")
+
+FIXED_SIZE = _FIXED.size
+SIGNATURE_SIZE = 10
+_SIGNATURE = pickle.PROTO + b"\0" + pickle.SHORT_BINBYTES + b"\0" + MAGIC
+_SIGNATURE_MASK = b"\xff\xf8\xff\x00" + b"\xff" * len(MAGIC)
+
+_ENDS_IN_HEADER = " is truncated: it ends inside its header"
+_HEADER_IS_DAMAGED = "'s header is damaged"
+
+
+class PayloadInfo(NamedTuple):
+    """What a payload's header says."""
+
+    backend: str
+    #: The writer's (major, minor, micro).
+    python: tuple[int, ...]
+    has_bytecode: bool
+    #: Of the whole payload, in bytes.
+    size: int
+
+
+class Header(NamedTuple):
+    """All that a payload's header holds, once it has been checked."""
+
+    info: PayloadInfo
+    is_pickle: bool
+    bytecode_magic: bytes
+    body_size: int
+    check: int
+    checksum: int
+
+
+def frame(backend: Backend, protocol: int, chunks: Chunks, has_bytecode: bool) -> list[Bytes]:
+    """A payload in pieces: the header, then the body's chunks."""
+    start, start_hash, end = _header_start(
+        backend.name, backend.writes_pickle, protocol, has_bytecode
+    )
+    if len(chunks) == 1 and type(body := chunks[0]) is bytes:
+        size = len(body)
+        check = start_hash ^ size
+        return [start + _TAIL.pack(size, check, xxh3_64_intdigest(body, check), end), body]
+    views = views_of(chunks)
+    size = sum(map(len, views))
+    hasher = xxh3_64(seed=start_hash ^ size)
+    for view in views:
+        hasher.update(view)
+    return [start + _TAIL.pack(size, start_hash ^ size, hasher.intdigest(), end), *views]
+
+
+def views_of(chunks: Chunks) -> list[Bytes]:
+    """Chunks as flat bytes, uncopied. A pickler hands over large arrays as they are."""
+    return [chunk if type(chunk) is bytes else pickle.PickleBuffer(chunk).raw() for chunk in chunks]
+
+
+@functools.cache
+def _header_start(
+    name: str, is_pickle: bool, protocol: int, has_bytecode: bool
+) -> tuple[bytes, int, bytes]:
+    start = _FIXED.pack(
+        pickle.PROTO,
+        protocol,
+        pickle.SHORT_BINBYTES,
+        _literal_size(len(name)),
+        MAGIC,
+        FORMAT_VERSION,
+        _HAS_BYTECODE * bool(has_bytecode) | _IS_PICKLE * bool(is_pickle),
+        bytes(sys.version_info[:3]),
+        BYTECODE_MAGIC,
+        len(name),
+    ) + name.encode("ascii")
+    return start, xxh3_64_intdigest(start), pickle.POP if is_pickle else _NOT_AN_OPCODE
+
+
+def _literal_size(name_size: int) -> int:
+    """The header without the four bytes that open its literal and the one that drops it."""
+    return FIXED_SIZE + name_size + _TAIL.size - 5
+
+
+def could_be_payload(start: Bytes) -> bool:
+    """Whether these first bytes fit the signature, give or take one flipped bit.
+
+    Without that allowance a damaged payload would pass for a plain pickle, and load unchecked.
+    """
+    differences = zip(start, _SIGNATURE, _SIGNATURE_MASK, strict=False)
+    return sum(((seen ^ due) & mask).bit_count() for seen, due, mask in differences) <= 1
+
+
+def is_payload(data: Bytes) -> bool:
+    return data[4:SIGNATURE_SIZE] == MAGIC or (
+        len(data) >= SIGNATURE_SIZE and could_be_payload(data)
+    )
+
+
+def header_size(start: Bytes) -> int:
+    """The size of the header, from its first `FIXED_SIZE` bytes."""
+    if len(start) > SIGNATURE_SIZE and (version := start[SIGNATURE_SIZE]) > FORMAT_VERSION:
+        raise IncompatiblePayloadError(
+            f"the payload has format version {version}, which is newer than this anypickle reads "
+            f"({FORMAT_VERSION}). Upgrade anypickle."
+        )
+    if len(start) < FIXED_SIZE:
+        raise _corrupt(_ENDS_IN_HEADER)
+    name_size = start[FIXED_SIZE - 1]
+    if start[3] != _literal_size(name_size):
+        raise _corrupt(_HEADER_IS_DAMAGED)
+    return FIXED_SIZE + name_size + _TAIL.size
+
+
+def parse_header(data: Bytes) -> Header:
+    size = header_size(data)
+    if len(data) < size:
+        raise _corrupt(_ENDS_IN_HEADER)
+    name_end = size - _TAIL.size
+    *_, version, flags, python, bytecode_magic, _ = _FIXED.unpack_from(data)
+    body_size, check, checksum, end = _TAIL.unpack_from(data, name_end)
+    if (
+        check != xxh3_64_intdigest(data[:name_end]) ^ body_size
+        or end != (pickle.POP if flags & _IS_PICKLE else _NOT_AN_OPCODE)
+        or version != FORMAT_VERSION
+    ):
+        raise _corrupt(_HEADER_IS_DAMAGED)
+    name = str(data[FIXED_SIZE:name_end], "ascii", "replace")
+    info = PayloadInfo(name, tuple(python), bool(flags & _HAS_BYTECODE), size + body_size)
+    return Header(info, bool(flags & _IS_PICKLE), bytecode_magic, body_size, check, checksum)
+
+
+def split(data: memoryview) -> tuple[Header, memoryview]:
+    """Header and verified body. Like pickle, this ignores whatever follows them."""
+    header = parse_header(data)
+    return verified(header, data[header.info.size - header.body_size : header.info.size])
+
+
+def verified(header: Header, body: memoryview) -> tuple[Header, memoryview]:
+    """Raises unless the body is whole."""
+    if len(body) < header.body_size:
+        raise _corrupt(f" is truncated: its body has {len(body)} of {header.body_size} bytes")
+    if xxh3_64_intdigest(body, header.check) != header.checksum:
+        raise _corrupt(" is damaged: its checksum does not match")
+    return header, body
+
+
+def check_bytecode(header: Header) -> None:
+    if header.info.has_bytecode and header.bytecode_magic != BYTECODE_MAGIC:
+        theirs = _python_name(header.info.python, header.bytecode_magic)
+        ours = _python_name(sys.version_info[:3], BYTECODE_MAGIC)
+        raise IncompatiblePayloadError(
+            f"the payload holds bytecode of {theirs}, which {ours} cannot run. Load it with the "
+            "Python that wrote it, or move its functions and classes into a module that both "
+            "sides import."
+        )
+
+
+def describe(data: Bytes) -> PayloadInfo:
+    """The facts in a payload's header. Nothing is loaded, and the body need not be there."""
+    view = byte_view(data)
+    if not is_payload(view):
+        raise LoadError("the data has no anypickle header, so there is nothing to describe")
+    return parse_header(view).info
+
+
+def byte_view(data: Bytes) -> memoryview:
+    view = memoryview(data)
+    return view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
+
+
+def _python_name(version: tuple[int, ...], magic: bytes) -> str:
+    number = int.from_bytes(magic[:2], "little")
+    return f"Python {'.'.join(map(str, version))} (magic number {number})"
+
+
+def _corrupt(fault: str) -> CorruptPayloadError:
+    return CorruptPayloadError(f"the payload{fault}. Fetch or write it again.")

@@ -1,0 +1,164 @@
+"""The base for backends that have a `Pickler`."""
+
+import copyreg
+import functools
+import io
+import pickle
+from collections.abc import Callable, Mapping
+from collections.abc import Set as AbstractSet
+from types import CodeType, FunctionType, MappingProxyType, MethodType, SimpleNamespace
+from typing import Any, Self, final
+
+from .._base.by_value import is_marked
+from .._base.naming import is_found_by_name, is_interactive_definition
+from .._base.state import state_reducer
+from .backend import Backend, BufferCallback, Chunks
+from .payload import DEFAULT_PROTOCOL, views_of
+
+
+class PicklerBackend(Backend):
+    """A backend made of a `Pickler` class, and optionally an `Unpickler` class.
+
+    Set the attributes in the class body, or in `__init__` to import a library late.
+    """
+
+    capabilities: AbstractSet[str] = frozenset({"objects", "buffers"})
+    writes_pickle = True
+
+    pickler_class: type[Any] = pickle.Pickler
+    unpickler_class: type[Any] = pickle.Unpickler
+    #: Extra keyword arguments for the two classes.
+    pickler_options: Mapping[str, Any] = MappingProxyType({})
+    unpickler_options: Mapping[str, Any] = MappingProxyType({})
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if vars(cls).keys() & {"dumps", "loads"}:
+            raise TypeError(
+                f"{cls.__name__} overrides dumps or loads, which the core does not call on a "
+                "PicklerBackend. Set pickler_class, or derive from Backend."
+            )
+
+    def must_carry(self, obj: Any) -> bool:
+        """Whether to take `obj` from someone else's pickler, though pickle would accept it."""
+        if "functions" not in self.capabilities:
+            return False
+        if type(obj) is MethodType:
+            return not is_found_by_name(obj)
+        is_definition = issubclass(type(obj), type | FunctionType)
+        return is_interactive_definition(obj) or (is_definition and is_marked(obj))
+
+    def safe_globals(self) -> Mapping[tuple[str, str], Callable[..., Any]] | None:
+        """For `allow=`: by module and name, a safe form of each helper that plain data needs.
+
+        The core then reads the body with an unpickler of its own. None says that it cannot.
+        """
+        has_own_reader = type(self).decode is not PicklerBackend.decode or self.unpickler_options
+        return None if has_own_reader or self.unpickler_class is not pickle.Unpickler else {}
+
+    def encode(
+        self, obj: Any, protocol: int, buffer_callback: BufferCallback | None
+    ) -> tuple[Chunks, bool]:
+        chunks: Chunks = []
+        options = dict(self.pickler_options)
+        if buffer_callback is not None and "buffers" in self.capabilities:
+            options["buffer_callback"] = buffer_callback
+        pickler = self._watched_class(protocol)(_collector(chunks), protocol, **options)
+        pickler.dump(obj)
+        return chunks, getattr(pickler, "wrote_bytecode", False)
+
+    def decode(self, body: memoryview, **pickle_options: Any) -> Any:
+        if self.unpickler_class is pickle.Unpickler and not self.unpickler_options:
+            return pickle.loads(body, **pickle_options)  # spares a copy of the body
+        options = {**pickle_options, **self.unpickler_options}
+        return self.unpickler_class(io.BytesIO(body), **options).load()
+
+    @final
+    def dumps(self, obj: Any) -> bytes:
+        return b"".join(views_of(self.encode(obj, DEFAULT_PROTOCOL, None)[0]))
+
+    @final
+    def loads(self, data: bytes) -> Any:
+        return self.decode(memoryview(data))
+
+    @functools.cached_property
+    def _intercepts_serializables(self) -> bool:  # type: ignore[override]
+        return self.pickler_class is not pickle.Pickler
+
+    def _copy_with(self, **attributes: Any) -> Self:
+        """Not `copy.copy`, which would run `__init__` again."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **attributes)
+        return copy
+
+    def _watched_class(self, protocol: int) -> type[Any]:
+        base: Any = self.pickler_class
+        watches_itself = hasattr(base, "wrote_bytecode")
+        cannot_write_code = base is pickle.Pickler and CodeType not in copyreg.dispatch_table
+        return base if watches_itself or cannot_write_code else _watched(base, protocol)
+
+    def _pickler_maker(self, protocol: int, **hooks: Any) -> Callable[[Chunks], Any]:
+        """Makes picklers that append to a list. The hooks are those of `hooked`."""
+        cls = hooked(self._watched_class(protocol), **hooks)
+        return lambda chunks: cls(_collector(chunks), protocol, **self.pickler_options)
+
+    def _unpickler(self, file: Any, persistent_load: Callable[[Any], Any]) -> Any:
+        cls = derive(self.unpickler_class, persistent_load=staticmethod(persistent_load))
+        return cls(file, **self.unpickler_options)
+
+
+def _collector(chunks: Chunks) -> Any:
+    """A file that appends what is written to `chunks`."""
+
+    def write(chunk: Any) -> None:
+        # The pure-Python pickler writes views of a BytesIO, and Python 3.12 crashes when it
+        # collects such a view in a cycle. They are frames of 64 kB, so a copy is cheap.
+        chunks.append(bytes(chunk) if type(chunk) is memoryview else chunk)
+
+    return SimpleNamespace(write=write)
+
+
+def derive(base: type[Any], **members: Any) -> type[Any]:
+    """A subclass that passes for its base: dill knows its own picklers by `__module__`."""
+    return type(base.__name__, (base,), {"__module__": base.__module__, **members})
+
+
+def hooked(
+    base: type[Any],
+    persistent_id: Callable[[Any], Any] | None = None,
+    reducer: Callable[[Any], Any] | None = None,
+) -> type[Any]:
+    """A pickler class with this `persistent_id`, which asks `reducer` before its own ways."""
+    inherited = getattr(base, "reducer_override", None)
+
+    def reducer_override(self: Any, obj: Any) -> Any:
+        reduced = reducer(obj)  # type: ignore[misc]
+        return inherited(self, obj) if reduced is NotImplemented and inherited else reduced
+
+    members: dict[str, Any] = {"reducer_override": reducer_override} if reducer else {}
+    if persistent_id:
+        members["persistent_id"] = staticmethod(persistent_id)
+    return derive(base, **members)
+
+
+@functools.lru_cache(maxsize=64)
+def _watched(base: type[Any], protocol: int) -> type[Any]:
+    """A pickler that notices bytecode, and tells `Serializable` objects that it needs no help."""
+    inherited = getattr(base, "reducer_override", None)
+
+    def reducer_override(self: Any, obj: Any) -> Any:
+        kind = type(obj)
+        if kind is CodeType:
+            self.wrote_bytecode = True
+        if inherited is not None and (reduced := inherited(self, obj)) is not NotImplemented:
+            return reduced
+        reducer = state_reducer(kind)
+        if (
+            reducer is None
+            or kind in getattr(self, "dispatch_table", copyreg.dispatch_table)
+            or kind in getattr(self, "dispatch", ())
+        ):
+            return NotImplemented
+        return reducer(obj, protocol)
+
+    return derive(base, wrote_bytecode=False, reducer_override=reducer_override)

@@ -1,0 +1,261 @@
+"""The backends that are known in this process, by name."""
+
+import importlib.util
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from .._base.errors import BackendError, UnavailableBackendError, UnknownBackendError, summarize
+from . import discovery
+from .backend import Backend
+from .discovery import OWN_DISTRIBUTION, PluginEntry, plugin_entries
+
+Plugin = TypeVar("Plugin")
+
+# Reserved even where our own metadata is missing. The modules are only named, never imported.
+_BUILT_IN = {
+    "auto": "anypickle_plugins.auto",
+    "cloudpickle": "anypickle_plugins.cloudpickle_backend",
+    "dill": "anypickle_plugins.dill_backend",
+    "pickle": "anypickle_plugins.pickle_backend",
+}
+
+_registered: dict[str, tuple[object, type[Backend]]] = {}
+#: The backends without options that have been asked for, by name.
+plain_instances: dict[str, Backend] = {}
+
+
+class BackendInfo(NamedTuple):
+    """One plugin's offer of one name."""
+
+    name: str
+    #: "missing" lacks a library, and "broken" is the plugin's own fault. `problem` says more.
+    state: Literal["usable", "missing", "broken"]
+    problem: str | None
+    capabilities: frozenset[str]
+    #: Both are None for a plugin that was passed to `register`.
+    distribution: str | None
+    version: str | None
+    #: The modules that the backend needs.
+    requires: tuple[str, ...] = ()
+
+
+def configure(name: str, options: dict[str, Any]) -> Backend:
+    if not options and (instance := plain_instances.get(name)) is not None:
+        return instance
+    cls = _backend_class(name)
+    if problem := _missing_library(cls):
+        raise UnavailableBackendError(problem)
+    if options:
+        _check_options(cls, options)
+    try:
+        instance = cls(**options)
+    except ImportError as error:
+        raise UnavailableBackendError(
+            f"backend {name!r} cannot import its library ({error}).{_install_hint(cls)}"
+        ) from error
+    except Exception as error:
+        kind = BackendError if options else UnavailableBackendError
+        raise kind(
+            f"backend {name!r}{_origin(cls)} cannot be set up: {summarize(error)}"
+        ) from error
+    return instance if options else plain_instances.setdefault(name, instance)
+
+
+def register(plugin: Plugin) -> Plugin:
+    """Add a plugin that has no entry point: a module or object with the hook, or a `Backend` class.
+
+    It is known in this process only. Returns the plugin.
+    """
+    from .hooks import backends_of
+
+    try:
+        classes = backends_of(plugin)
+    except Exception as error:
+        raise BackendError(f"cannot register {plugin!r}: {error}") from error
+    installed = {cls.name: _working_entries(cls.name) for cls in classes}
+    with discovery.lock:
+        for cls in classes:
+            if owner := _other_owner(cls, installed[cls.name]):
+                raise BackendError(
+                    f"cannot register {plugin!r}: the name {cls.name!r} is taken by {owner}"
+                )
+        _registered.update({cls.name: (plugin, cls) for cls in classes})
+    return plugin
+
+
+def unregister(plugin: object) -> None:
+    """Undo `register`."""
+    with discovery.lock:
+        names = [name for name, (owner, _) in _registered.items() if owner is plugin]
+        if not names:
+            raise BackendError(f"cannot unregister {plugin!r}: it was not passed to register()")
+        for name in names:
+            del _registered[name]
+            plain_instances.pop(name, None)
+
+
+def list_backends() -> list[BackendInfo]:
+    """Every known backend, usable or not, by name. Loads the plugins but not their libraries."""
+    rows = [_working_row(cls, None) for _, cls in list(_registered.values())]
+    for name in plugin_entries():
+        rows += _entry_point_rows(name)
+    if not rows:
+        raise _no_metadata("auto")
+    return sorted(set(rows), key=lambda row: (row.name, row.state == "broken", str(row.problem)))
+
+
+def available_backends() -> list[str]:
+    """The sorted names of the usable backends. Warns about each broken plugin."""
+    rows = list_backends()
+    for row in rows:
+        if row.state == "broken":
+            warnings.warn(f"backend {row.name!r}: {row.problem}", RuntimeWarning, stacklevel=2)
+    return [row.name for row in rows if row.state == "usable"]
+
+
+def _backend_class(name: str) -> type[Backend]:
+    if registered := _registered.get(name):
+        return registered[1]
+    working = _working_entries(name)
+    if len(working) == 1:
+        return next(iter(working))
+    if working:
+        raise UnavailableBackendError(_contested(name, working))
+    if broken := _eligible_entries(name):
+        reasons = "; ".join(entry.explain_failure() for entry in broken)
+        raise UnavailableBackendError(f"backend {name!r}: {reasons}") from broken[0].failure
+    if name in _BUILT_IN:
+        raise _no_metadata(name)
+    known = sorted(plugin_entries().keys() | _registered.keys() | _BUILT_IN.keys())
+    raise UnknownBackendError(
+        f"unknown backend {name!r}.{_suggestion(name, known)} Known backends: {', '.join(known)}."
+    )
+
+
+def _eligible_entries(name: str) -> list[PluginEntry]:
+    return [
+        entry
+        for entry in plugin_entries().get(name, ())
+        if name not in _BUILT_IN or entry.distribution == OWN_DISTRIBUTION
+    ]
+
+
+def _working_entries(name: str) -> dict[type[Backend], PluginEntry]:
+    return {cls: entry for entry in _eligible_entries(name) if (cls := entry.backend_class())}
+
+
+def _other_owner(cls: type[Backend], installed: dict[type[Backend], PluginEntry]) -> str | None:
+    if (registered := _registered.get(cls.name)) and registered[1] is not cls:
+        return repr(registered[0])
+    if _BUILT_IN.get(cls.name, cls.__module__) != cls.__module__:
+        return "a built-in backend"
+    if installed and cls not in installed:
+        return " and ".join(entry.distribution for entry in installed.values())
+    return None
+
+
+def _entry_point_rows(name: str) -> Iterator[BackendInfo]:
+    def broken(name: str, problem: str) -> BackendInfo:
+        return BackendInfo(name, "broken", problem, frozenset(), entry.distribution, entry.version)
+
+    eligible, working = _eligible_entries(name), _working_entries(name)
+    for entry in plugin_entries()[name]:
+        if entry not in eligible:
+            yield broken(name, f"{entry.distribution} is ignored: it claims a built-in's name")
+            continue
+        cls = entry.backend_class()
+        if cls is None:
+            yield broken(name, entry.explain_failure())
+            continue
+        if name not in _registered:
+            if len(working) > 1:
+                yield broken(name, _contested(name, working))
+            elif working[cls] is entry:
+                yield _working_row(cls, entry)
+        for extra in entry.offered:
+            if all(
+                rival.distribution != entry.distribution
+                for rival in plugin_entries().get(extra, ())
+            ):
+                problem = f"{entry.distribution} offers it without an entry point of that name"
+                yield broken(extra, f"{problem}, so it is ignored")
+
+
+def _working_row(cls: type[Backend], entry: PluginEntry | None) -> BackendInfo:
+    problem = _missing_library(cls)
+    distribution, version = (entry.distribution, entry.version) if entry else (None, None)
+    state: Literal["usable", "missing"] = "missing" if problem else "usable"
+    capabilities, requires = frozenset(cls.capabilities), tuple(cls.requires)
+    return BackendInfo(cls.name, state, problem, capabilities, distribution, version, requires)
+
+
+def _origin(cls: type[Backend]) -> str:
+    entry = _working_entries(cls.name).get(cls)
+    return f" from {entry.distribution}" if entry else ""
+
+
+def _contested(name: str, working: dict[type[Backend], PluginEntry]) -> str:
+    # Picking one would let an installed package decide what a program does.
+    rivals = " and ".join(sorted(entry.distribution for entry in working.values()))
+    return (
+        f"the name {name!r} is claimed by {rivals}. "
+        "Uninstall all but one, or pass the plugin that you mean to anypickle.register()."
+    )
+
+
+def _no_metadata(name: str) -> UnavailableBackendError:
+    module = _BUILT_IN[name]
+    return UnavailableBackendError(
+        f"backend {name!r} was not found, because anypickle's distribution metadata is missing, "
+        "as it can be in a frozen application. Bundle the metadata, or register the backend: "
+        f"import {module}; anypickle.register({module})"
+    )
+
+
+def _missing_library(cls: type[Backend]) -> str | None:
+    missing = [module for module in cls.requires if not _is_installed(module)]
+    if not missing:
+        return None
+    return (
+        f"backend {cls.name!r} needs {' and '.join(missing)}, which is not installed."
+        f"{_install_hint(cls)}"
+    )
+
+
+def _is_installed(module: str) -> bool:
+    if module in sys.modules:
+        return sys.modules[module] is not None
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ImportError:
+        return False
+
+
+def _install_hint(cls: type[Backend]) -> str:
+    command = cls.install_command or (cls.requires and f"pip install {' '.join(cls.requires)}")
+    return f" Install it with: {command}" if command else ""
+
+
+def _check_options(cls: type[Backend], options: dict[str, Any]) -> None:
+    import inspect
+
+    parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return
+    known = [parameter.name for parameter in parameters]
+    for option in options:
+        if option not in known:
+            offer = f"Its options: {', '.join(known)}." if known else "It takes none."
+            raise BackendError(
+                f"backend {cls.name!r} has no option {option!r}."
+                f"{_suggestion(option, known)} {offer}"
+            )
+
+
+def _suggestion(word: str, known: list[str]) -> str:
+    import difflib
+
+    nearest = difflib.get_close_matches(word.lower(), known, n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -1,0 +1,1 @@
+"""Errors, scopes, and questions about objects. Nothing here knows of backends."""

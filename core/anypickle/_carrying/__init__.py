@@ -1,0 +1,1 @@
+"""Having the backend write what someone else's pickler cannot, in a `Serializable` object."""

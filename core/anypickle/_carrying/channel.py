@@ -1,0 +1,162 @@
+"""The backend's pickles inside someone else's pickle: how they are written and read.
+
+They are segments of one stream, with one memo, so objects, cells and classes that several segments
+mention stay the same object.
+"""
+
+import contextlib
+import functools
+import io
+import itertools
+from typing import Any
+
+from .._allowlist.allow_list import allow_list_in_force
+from .._backends.backend import Backend, Chunks, links_of
+from .._backends.in_force import AttemptScope
+from .._backends.payload import DEFAULT_PROTOCOL, frame, split
+from .._backends.pickler_backend import PicklerBackend
+from .._base.errors import as_load_error
+from .._base.state import is_routed
+from .._diagnosis.context import DumpContext
+from .._io.reading import admit, load_bytes
+from .._io.writing import first_success
+
+#: The constructor calls of objects that are written without their state, by id.
+Blanks = dict[int, tuple[Any, ...]]
+
+
+class ChannelWriter:
+    """The writer of one dump's segments. It unpickles as the `Channel` that reads them."""
+
+    def __init__(self, backend: Backend, blanks: Blanks) -> None:
+        self._backend = backend
+        self._blanks = blanks
+        self._streams: dict[int, _Stream] = {}
+        self._stream_numbers = itertools.count()
+        self._positions: dict[int, int] = {}
+        self._borrowed: list[Any] = []
+        #: The ids of the objects that the reading end already has.
+        self.delivered: set[int] = set()
+        self._picklers = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._picklers += 1
+        return Channel, ()
+
+    @property
+    def is_stale(self) -> bool:
+        """A pickler reduces an object once. A second one lacks the earlier segments."""
+        return self._picklers > 1
+
+    def borrow(self, objects: list[Any]) -> tuple[Any, ...]:
+        """Refer to these by position from now on. Returns the ones that are new."""
+        new = tuple(obj for obj in objects if id(obj) not in self._positions)
+        self._positions.update(zip(map(id, new), itertools.count(len(self._borrowed))))
+        self._borrowed += new
+        self.delivered.update(map(id, new))
+        return new
+
+    def write(self, obj: Any) -> tuple[int | None, bytes]:
+        """The number of the stream, if any, and the payload that continues it with `obj`."""
+        write = functools.partial(self._write_with, obj=obj)
+        context = DumpContext(roots="field", borrowed=self._positions.keys())
+        return first_success(obj, self._backend, write, context)
+
+    def _write_with(self, link: Backend, obj: Any) -> tuple[int | None, bytes]:
+        if not isinstance(link, PicklerBackend):
+            return None, _framed(link, *link.encode(obj, DEFAULT_PROTOCOL, None))
+        # Put back only on success: a failure leaves memo entries that the reading end lacks.
+        stream = self._streams.pop(id(link), None) or _Stream(
+            link, next(self._stream_numbers), self._positions, self._blanks
+        )
+        payload = _framed(link, *stream.encode(obj))
+        self._streams[id(link)] = stream
+        return stream.number, payload
+
+
+def _framed(link: Backend, chunks: Chunks, has_bytecode: bool) -> bytes:
+    return b"".join(frame(link, DEFAULT_PROTOCOL, chunks, has_bytecode))
+
+
+class _Stream:
+    """One backend's pickler, whose memo lasts from segment to segment."""
+
+    def __init__(
+        self, link: PicklerBackend, number: int, positions: dict[int, int], blanks: Blanks
+    ) -> None:
+        self.number = number
+        self._chunks: Chunks = []
+        self._pickler = link._pickler_maker(
+            DEFAULT_PROTOCOL,
+            persistent_id=lambda obj: positions.get(id(obj)),
+            reducer=lambda obj: blanks.get(id(obj), NotImplemented),
+        )(self._chunks)
+
+    def encode(self, obj: Any) -> tuple[Chunks, bool]:
+        self._pickler.dump(obj)
+        chunks = self._chunks.copy()
+        self._chunks.clear()
+        return chunks, getattr(self._pickler, "wrote_bytecode", False)
+
+
+def try_writing(backend: Backend, obj: Any) -> list[Any] | None:
+    """If the backend can write `obj`, the `Serializable` objects in it, which are left aside."""
+
+    def try_with(link: Backend) -> list[Any]:
+        inside: list[Any] = []
+
+        def persistent_id(part: Any) -> int | None:
+            if not is_routed(type(part)):
+                return None
+            inside.append(part)
+            return len(inside)
+
+        if isinstance(link, PicklerBackend):
+            link._pickler_maker(DEFAULT_PROTOCOL, persistent_id=persistent_id)([]).dump(obj)
+        else:
+            link.encode(obj, DEFAULT_PROTOCOL, None)
+        return inside
+
+    for link in links_of(backend):
+        with contextlib.suppress(Exception), AttemptScope(link):
+            return try_with(link)
+    return None  # the other pickler gets the object, and writes it or says why not
+
+
+class Channel:
+    """The objects and unpicklers that the segments of one `ChannelWriter` share."""
+
+    def __init__(self) -> None:
+        self.borrowed: list[Any] = []
+        self.streams: dict[int, tuple[io.BytesIO, Any]] = {}
+
+
+def receive(channel: Channel, borrowed: tuple[Any, ...], stream: int | None, payload: bytes) -> Any:
+    """The object in the next segment of a stream, or in a payload that stands alone."""
+    table = channel.borrowed
+    table += borrowed
+    if stream is None:
+        return load_bytes(payload, None, {})
+    header, body = split(memoryview(payload))
+    reader = admit(header)
+    with as_load_error(f"a field that backend {header.info.backend!r} wrote"):
+        if stream not in channel.streams:
+            file = io.BytesIO()
+            channel.streams[stream] = file, _unpickler_of(reader, file, table)
+        file, unpickler = channel.streams[stream]
+        file.seek(0)
+        file.truncate(file.write(body))
+        file.seek(0)
+        return unpickler.load()
+
+
+def _unpickler_of(reader: Backend, file: io.BytesIO, table: list[Any]) -> Any:
+    if (allow_list := allow_list_in_force.get()) is not None:
+        from .._allowlist.unpickler import RestrictedUnpickler, guards_of
+
+        unpickler = RestrictedUnpickler(file, allow_list, guards_of(reader))
+        unpickler.persistent_load = table.__getitem__
+        return unpickler
+    if not isinstance(reader, PicklerBackend):
+        raise TypeError(f"{reader!r} is no longer a PicklerBackend")
+    return reader._unpickler(file, table.__getitem__)

@@ -1,0 +1,205 @@
+"""Finding the parts of an object graph that pickle cannot write and a backend can."""
+
+import copyreg
+import functools
+import sys
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator
+from types import FunctionType, MethodType
+from typing import Any
+
+from .._backends.backend import Backend, links_of
+from .._backends.pickler_backend import PicklerBackend
+from .._base.naming import is_importable, is_interactive_definition
+from .._base.parts import (
+    ATOMS,
+    COLLECTIONS,
+    Reduction,
+    function_parts,
+    is_split_for_slots,
+    reachable,
+)
+from .._base.state import is_routed, padded
+from .._private_apis.pools import is_pickling_for_a_new_process, multiprocessing_types
+from .channel import try_writing
+
+_NEW_OBJECT = vars(copyreg)["__newobj__"]
+_SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
+# What looking at one object costs, in units of passing over one number.
+_COST_OF_AN_OBJECT = 25
+
+
+class Probe:
+    """A sorter of objects into those that need a backend and those that do not.
+
+    Trying pickle on each field instead would run multiprocessing's reducers twice, copy every
+    tensor, and be quadratic on a container that many objects share.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        # Holding the objects keeps their ids from being reused.
+        self._seen: dict[int, Any] = {}
+        #: The parts of each object that needs the backend.
+        self._needy: dict[int, list[Any]] = {}
+        self.cost = 0
+
+    def needs_backend(self, obj: Any) -> bool:
+        if type(obj) in ATOMS:
+            return False
+        if id(obj) not in self._seen:
+            self._explore(obj)
+        return id(obj) in self._needy
+
+    def border(self, roots: Iterable[Any], done: Collection[int]) -> tuple[set[int], list[Any]]:
+        """The ids of the needy objects under `roots`, and the other objects that those hold."""
+
+        def parts_of(obj: Any) -> list[Any]:
+            return self._needy.get(id(obj), []) if id(obj) not in done else []
+
+        inside, outside = set(), []
+        for obj in reachable(roots, parts_of):
+            if id(obj) in done or type(obj) in ATOMS:
+                continue
+            if self.needs_backend(obj):
+                inside.add(id(obj))
+            elif not issubclass(type(obj), type | FunctionType):  # names need no sharing
+                outside.append(obj)
+        return inside, outside
+
+    def _explore(self, root: Any) -> None:
+        parts_of: dict[int, list[Any]] = {}
+        holders: dict[int, list[int]] = {}
+        needy = []
+        pending = [(root, 0)]
+        # A __reduce__ can invent objects for ever. The real pickler will report it.
+        depth_limit = 10 * sys.getrecursionlimit()
+        while pending:
+            obj, depth = pending.pop()
+            if id(obj) in self._seen:
+                if id(obj) in self._needy:
+                    needy.append(id(obj))
+                continue
+            if depth > depth_limit:
+                break
+            self._seen[id(obj)] = obj
+            is_needy, everything = self._inspect(obj)
+            self.cost += _COST_OF_AN_OBJECT + len(everything)
+            parts = parts_of[id(obj)] = [part for part in everything if type(part) not in ATOMS]
+            if is_needy:
+                needy.append(id(obj))
+            for part in parts:
+                holders.setdefault(id(part), []).append(id(obj))
+                pending.append((part, depth + 1))
+        while needy:
+            key = needy.pop()
+            if key in parts_of:
+                self._needy[key] = parts_of[key]
+            needy += holders.pop(key, ())
+
+    def _inspect(self, obj: Any) -> tuple[bool, Collection[Any]]:
+        """Whether `obj` needs the backend for its own sake, and what it holds."""
+        kind = type(obj)
+        if kind in COLLECTIONS:
+            return False, obj
+        if kind is dict:
+            return False, [*obj, *obj.values()]
+        if kind is FunctionType or issubclass(kind, type):
+            if _pickles_by_name(obj) and not _must_carry(self._backend, obj):
+                return False, ()
+            return True, list(_captured(obj))
+        if kind is MethodType and _must_carry(self._backend, obj):
+            return True, (obj.__func__, obj.__self__)
+        if is_routed(kind) or kind in self._multiprocessing_types:
+            return False, ()
+        try:
+            reducer = copyreg.dispatch_table.get(kind)
+            reduced = reducer(obj) if reducer else obj.__reduce_ex__(5)
+            if not isinstance(reduced, str):
+                return _must_carry(self._backend, obj), Reduction(obj, reduced).held()
+            if is_importable(obj, reduced):
+                return _must_carry(self._backend, obj), ()
+        except Exception:
+            pass  # not lost: whichever pickler gets the object will raise it again
+        inside = try_writing(self._backend, obj)
+        if inside is None:
+            return False, ()
+        return True, [*inside, obj()] if kind is weakref.ref else inside
+
+    @functools.cached_property
+    def _multiprocessing_types(self) -> Collection[type]:
+        """Connections, shared memory and tensors, which only the other pickler moves rightly."""
+        return set(multiprocessing_types()) - {
+            *copyreg.dispatch_table,
+            MethodType,
+            functools.partial,
+        }
+
+
+def _must_carry(backend: Backend, obj: Any) -> bool:
+    first = links_of(backend)[0]
+    if not (isinstance(first, PicklerBackend) and first.must_carry(obj)):
+        return False
+    if issubclass(type(obj), type) and not is_routed(obj) and is_interactive_definition(obj):
+        # The other pickler may reach the same instances, and then each would exist twice.
+        # For a spawned child it could not write them, so there that cannot pass unseen.
+        return is_pickling_for_a_new_process()
+    return True
+
+
+def is_plainly_fine(backend: Backend, reduced: tuple[Any, ...]) -> bool:
+    """The usual case, without a `Probe`: an importable class, and only numbers and text."""
+    constructor, arguments, state, items, pairs, setter = padded(reduced)
+    return (
+        constructor is _NEW_OBJECT
+        and len(arguments) == 1
+        and items is pairs is setter is None
+        and _is_shallow(state, 2)
+        and is_importable(arguments[0])
+        and not _must_carry(backend, arguments[0])
+    )
+
+
+def _is_shallow(value: Any, levels: int) -> bool:
+    kind = type(value)
+    if (kind is not dict and kind not in COLLECTIONS) or len(value) > 32 or not levels:
+        return kind in ATOMS
+    held = (*value, *value.values()) if kind is dict else value
+    return ATOMS.issuperset(map(type, held)) or all(_is_shallow(part, levels - 1) for part in held)
+
+
+def _pickles_by_name(definition: Any) -> bool:
+    return is_importable(definition) or any(definition is kind for kind in _SINGLETON_TYPES)
+
+
+def map_fields(obj: Any, state: Any, convert: Callable[[Any], Any]) -> Any:
+    """A state of the same shape, with each of its fields converted."""
+    if type(state) is dict:
+        return {convert(key): convert(value) for key, value in state.items()}
+    if is_split_for_slots(obj, state):
+        return tuple(map_fields(obj, half, convert) for half in state)
+    if type(state) is tuple or type(state) is list:
+        return type(state)(map(convert, state))
+    return convert(state)
+
+
+def _captured(definition: Any) -> Iterator[Any]:
+    """The program's objects that a function or class would take along."""
+    if isinstance(definition, type):
+        yield from definition.__bases__
+        for name, member in vars(definition).items():
+            kind = type(member)
+            if kind is classmethod or kind is staticmethod:
+                yield member.__func__
+            elif kind is property:
+                yield from (member.fget, member.fset, member.fdel)
+            elif (
+                kind is FunctionType
+                or is_routed(kind)
+                or (not str(name).startswith("_") and not hasattr(kind, "__get__"))
+            ):
+                yield member
+        return
+    # That cell holds all of a class's machinery, for its annotations.
+    parts = function_parts(definition)
+    yield from (part for step, part in parts if step != ".<closure __classdict__>")

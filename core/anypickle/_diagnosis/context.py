@@ -1,0 +1,23 @@
+"""The facts about a dump that the search for its culprits needs. Only a failure imports that."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from .._backends.backend import Backend
+from .._backends.payload import DEFAULT_PROTOCOL
+
+#: How paths begin. Several names are for the items of a list.
+Roots = str | tuple[str, ...]
+
+
+class DumpContext(NamedTuple):
+    """How one dump was made, and what its error should call the object."""
+
+    protocol: int = DEFAULT_PROTOCOL
+    #: For the message's first line. By default, the object's type.
+    what: str | None = None
+    roots: Roots = "obj"
+    #: The ids of the objects that someone else's pickler has written.
+    borrowed: Collection[int] = ()
+    #: Gives the backend that really writes for a link.
+    writer_for: Callable[[Backend], Backend] = lambda link: link

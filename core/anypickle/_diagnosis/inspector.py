@@ -1,0 +1,149 @@
+"""Asking a backend about one object, apart from the objects that it holds."""
+
+import copyreg
+import functools
+from collections.abc import Callable, Iterable
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from .._backends.backend import Backend
+from .._backends.payload import views_of
+from .._backends.pickler_backend import PicklerBackend
+from .._base.arrays import array_cells, is_object_array
+from .._base.parts import Part, Reduction, live_parts
+from .._base.state import is_routed, state_reducer
+
+#: A text or bytes object of this length is worth a path of its own.
+LONG = 1000
+
+_DEFAULTS = ("__reduce_ex__", "__reduce__", "__getstate__", "__getattribute__")
+_CUSTOM = {"__getnewargs__", "__getnewargs_ex__"}
+
+
+class Finding(NamedTuple):
+    """What a backend does with one object."""
+
+    #: What the backend goes on to write.
+    held: list[Any]
+    #: The same with their steps, which take ten times as long and are seldom needed.
+    name_parts: Callable[[], list[Part]] = list
+    own_size: int = 0
+    error: Exception | None = None
+    is_by_value: bool = False
+
+
+class Inspector:
+    """A stand-in for a backend that has no `Pickler` to ask. It is taken to write everything."""
+
+    def is_plain(self, obj: Any) -> bool:
+        """Whether all instances of this type are written as their class and their `__dict__`."""
+        kind = type(obj)
+        return all(getattr(kind, name) is getattr(object, name) for name in _DEFAULTS) and all(
+            base is object or (_is_unslotted_python(base) and _CUSTOM.isdisjoint(vars(base)))
+            for base in kind.__mro__
+        )
+
+    def inspect(self, obj: Any, beside: Iterable[Any] = ()) -> Finding:
+        if issubclass(type(obj), type | FunctionType | ModuleType):
+            return Finding([], own_size=20)
+        return _finding([part for part in live_parts(obj) if part[0] != ".__class__"], 10)
+
+
+def _finding(parts: list[Part], own_size: int, is_by_value: bool = False) -> Finding:
+    return Finding([part for _, part in parts], parts.copy, own_size, None, is_by_value)
+
+
+def _is_unslotted_python(cls: type) -> bool:
+    members = vars(cls)
+    if cls.__flags__ & (1 << 8) or type(members.get("__new__")) is type(len):  # compiled
+        return False
+    return cls.__dictoffset__ != 0 and not members.get("__slots__")
+
+
+class PicklerInspector(Inspector):
+    """An inspector that has the backend's pickler write each object without its parts."""
+
+    def __init__(self, backend: PicklerBackend, protocol: int) -> None:
+        self._protocol = protocol
+        self._left_out: dict[int, Part] = {}
+        self._reached: dict[int, Part] = {}
+        left_out, reached = self._left_out, self._reached
+
+        def persistent_id(obj: Any) -> str | None:
+            if id(obj) not in left_out:
+                return None
+            reached[id(obj)] = left_out[id(obj)]
+            return "0"
+
+        self._new_pickler = backend._pickler_maker(protocol, persistent_id=persistent_id)
+        self._asked = self._new_pickler([])
+
+    def is_plain(self, obj: Any) -> bool:
+        return super().is_plain(obj) and not self._is_special(obj)
+
+    def inspect(self, obj: Any, beside: Iterable[Any] = ()) -> Finding:
+        """`beside` is written along with `obj`, for a weak reference that needs its target."""
+        if is_object_array(obj):
+            return Finding(list(obj.flat), functools.partial(array_cells, obj), 10)
+        if not self._is_special(obj):
+            try:
+                kind: Any = type(obj)
+                reduced = (state_reducer(kind) or kind.__reduce_ex__)(obj, self._protocol)
+                if not isinstance(reduced, str):
+                    reduction = Reduction(obj, reduced)
+                    return Finding(reduction.held(), reduction.parts, 10)
+            except Exception:
+                pass  # the trial gets the backend's own words for it
+        return self._trial(obj, beside)
+
+    def _is_special(self, obj: Any) -> bool:
+        """Whether the backend has a way of its own to write `obj`."""
+        kind, pickler = type(obj), self._asked
+        if issubclass(kind, type | FunctionType):
+            return True
+        if kind in getattr(pickler, "dispatch_table", copyreg.dispatch_table):
+            return True
+        if kind in getattr(pickler, "dispatch", ()):
+            return True
+        if is_routed(kind) or not hasattr(pickler, "reducer_override"):
+            return False
+        try:
+            return pickler.reducer_override(obj) is not NotImplemented
+        except Exception:
+            return True
+
+    def _trial(self, obj: Any, beside: Iterable[Any]) -> Finding:
+        """Write `obj` with its parts left out, and see which of them the backend asks for."""
+        for step, part in reversed(list(live_parts(obj))):
+            if part is not obj and not _is_trivial(part):
+                self._left_out[id(part)] = step, part
+        order = {key: index for index, key in enumerate(reversed(self._left_out))}
+        chunks: list[Any] = []
+        pickler = self._new_pickler(chunks)
+        try:
+            pickler.dump([obj, *beside])
+        except Exception as error:
+            return Finding([], error=error.with_traceback(None))
+        else:
+            parts = [self._reached[key] for key in sorted(self._reached, key=order.__getitem__)]
+            if type(obj) is FunctionType:
+                is_by_value = getattr(pickler, "wrote_bytecode", False)
+            else:
+                is_by_value = issubclass(type(obj), type) and id(obj.__base__) in self._reached
+            return _finding(parts, sum(map(len, views_of(chunks))), is_by_value)
+        finally:
+            self._left_out.clear()
+            self._reached.clear()
+
+
+def _is_trivial(obj: Any) -> bool:
+    kind = type(obj)
+    if kind is str or kind is bytes:
+        return len(obj) < LONG
+    return kind in (type(None), bool, int, float) or (kind is tuple and not obj)
+
+
+def inspector_for(backend: Backend, protocol: int) -> Inspector:
+    if isinstance(backend, PicklerBackend):
+        return PicklerInspector(backend, protocol)
+    return Inspector()

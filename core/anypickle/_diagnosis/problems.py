@@ -1,0 +1,187 @@
+"""The culprits of a failed dump: where each is, why it fails, and what to do."""
+
+import functools
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any
+
+from .._backends.backend import Backend
+from .._backends.in_force import AttemptScope
+from .._backends.payload import DEFAULT_PROTOCOL, frame
+from .._backends.pickler_backend import PicklerBackend
+from .._backends.registry import configure, list_backends
+from .._base.errors import BackendError, DumpError, summarize
+from .._base.paths import publish
+from .._private_apis.pickle import is_own_note
+from .context import DumpContext, Roots
+from .inspector import inspector_for
+from .tree import ObjectTree
+
+_LONGEST_PATH, _IN_AN_ERROR = 24, 3
+_TOO_DEEP = (
+    "it is nested too deeply for the recursion limit, or a __reduce__ never ends",
+    "Flatten it, for example by storing a linked structure as a list.",
+)
+
+
+class Location:
+    """A part of the object that a report is about."""
+
+    _FOUND_LATE: tuple[str, ...] = ("path", "short_path")
+
+    def __init__(self, tree: ObjectTree, node: int, roots: Roots) -> None:
+        self._walk, self._node, self._roots = tree, node, roots
+
+    @functools.cached_property
+    def path(self) -> str:
+        return "".join(self._steps())
+
+    @functools.cached_property
+    def short_path(self) -> str:
+        steps = self._steps()
+        if len(steps) > _LONGEST_PATH:
+            steps[8:-8] = [f" ... {len(steps) - 16} more steps ... "]
+        return "".join(steps)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The findings, without the tree, which holds the whole object."""
+        found = {name: getattr(self, name) for name in self._FOUND_LATE}
+        return {name: value for name, value in (vars(self) | found).items() if name != "_walk"}
+
+    def _steps(self) -> list[str]:
+        steps = self._walk.steps(self._node)
+        if isinstance(self._roots, str):
+            return [self._roots, *steps]
+        if not steps:
+            return [", ".join(self._roots)]
+        return [self._roots[int(steps[0].strip("[]"))], *steps[1:]]
+
+
+class Problem(Location):
+    """One culprit: where it is, why it fails, and what to do."""
+
+    _FOUND_LATE = ("path", "short_path", "reason", "other_backends")
+
+    def __init__(
+        self, tree: ObjectTree, node: int, roots: Roots, backend: Backend, error: Exception
+    ) -> None:
+        super().__init__(tree, node, roots)
+        self._backend = backend
+        self._cause, self.advice = _cause_and_advice(error, tree.objects[node])
+
+    @functools.cached_property
+    def reason(self) -> str:
+        objects = (self._walk.objects[node] for node in reversed(self._walk.lineage(self._node)))
+        function = next((obj for obj in objects if type(obj) is FunctionType), None)
+        return self._cause if function is None else f"{self._cause} ({whereabouts(function)})"
+
+    @functools.cached_property
+    def other_backends(self) -> list[str]:
+        """The installed backends that take this part. Finding out imports their libraries."""
+        names = []
+        for info in list_backends():
+            # One without "objects" may well accept a thing and lose it.
+            is_capable = info.state == "usable" and "objects" in info.capabilities
+            if is_capable and info.name != self._backend.name:
+                try:
+                    other = configure(info.name, {})
+                except BackendError:
+                    continue  # its library fails to import, so it is no way out
+                if isinstance(try_dump(other, self._walk.objects[self._node]), int):
+                    names.append(info.name)
+        return names
+
+    @property
+    def way_out(self) -> str:
+        others = ", ".join(self.other_backends)
+        return f"{self.advice} Or use a backend that takes it: {others}." if others else self.advice
+
+    def __repr__(self) -> str:
+        return f"{self.short_path}: {self.reason}"
+
+
+def whereabouts(function: FunctionType) -> str:
+    code = function.__code__
+    return f"{code.co_name} is at {code.co_filename}:{code.co_firstlineno}"
+
+
+def try_dump(backend: Backend, obj: Any) -> int | Exception:
+    """The size of the payload that the backend writes, or else its error."""
+    try:
+        with AttemptScope(backend):
+            encoded = backend.encode(obj, DEFAULT_PROTOCOL, None)
+            return sum(map(len, frame(backend, DEFAULT_PROTOCOL, *encoded)))
+    except Exception as error:
+        return error.with_traceback(None)
+
+
+def find_problems(
+    tree: ObjectTree, backend: Backend, error: Exception, roots: Roots
+) -> list[Problem]:
+    """The culprits of a dump that failed with `error`. There is always at least one."""
+    if isinstance(backend, PicklerBackend):
+        culprits = {node: f.error for node, f in tree.findings.items() if f.error is not None}
+    else:
+        culprits = {} if _is_too_deep(error) else dict(_narrow_down(tree, backend, error))
+    causes = list(culprits.items())
+    if _is_too_deep(error) and not any(map(_is_too_deep, culprits.values())):
+        causes.append((tree.deepest(), error))
+    return [Problem(tree, n, roots, backend, cause) for n, cause in causes or [(0, error)]]
+
+
+def first_problems(obj: Any, backend: Backend, error: Exception, context: DumpContext) -> list[str]:
+    """The lines of a `DumpError`. They name no other backend, which would mean importing it."""
+    with AttemptScope(backend):
+        writer = context.writer_for(backend)
+        tree = ObjectTree(obj, inspector_for(writer, context.protocol), context.borrowed)
+        problems = find_problems(tree, backend, error, context.roots)
+    shown = problems[:_IN_AN_ERROR]
+    lines = [*map(repr, shown)]
+    if len(problems) > len(shown):
+        lines.append(f"... and {len(problems) - len(shown):,} more: see anypickle.explain(obj)")
+    return [*lines, *dict.fromkeys(problem.advice for problem in shown), *remarks_on(error)]
+
+
+def _narrow_down(
+    tree: ObjectTree, backend: Backend, error: Exception
+) -> Iterator[tuple[int, Exception]]:
+    """Without a pickler to ask: a culprit is a part that fails while all its own parts pass."""
+    children: dict[int, list[int]] = {}
+    for node, parent in enumerate(tree.parents):
+        children.setdefault(parent, []).append(node)
+    pending = [(0, error)]
+    while pending:
+        node, failure = pending.pop()
+        failing = [
+            (child, cause)
+            for child in children.get(node, ())
+            if not issubclass(type(tree.objects[child]), type)
+            and isinstance(cause := try_dump(backend, tree.objects[child]), Exception)
+        ]
+        pending += reversed(failing)
+        if not failing:
+            yield node, failure
+
+
+def _is_too_deep(error: BaseException) -> bool:
+    return isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError)
+
+
+def _cause_and_advice(error: Exception, culprit: Any) -> tuple[str, str]:
+    if _is_too_deep(error):
+        return _TOO_DEEP
+    cause, _, advice = str(error).partition("\n") if isinstance(error, DumpError) else ("", "", "")
+    if advice:
+        return cause, advice.strip()
+    if issubclass(type(culprit), type | FunctionType):
+        return cause or summarize(error), "Define it at the top level of an importable module."
+    return cause or summarize(error), "Leave it out in __getstate__, or create it where it is used."
+
+
+def remarks_on(error: Exception) -> list[str]:
+    """What a backend noted about the dump as a whole. pickle's own notes only retrace the path."""
+    notes = getattr(error, "__notes__", ())
+    return [note for note in notes if not is_own_note(note)]
+
+
+publish("anypickle._rebuild", [Problem])

@@ -1,0 +1,1 @@
+"""Writing and reading payloads with a backend that has already been chosen."""

@@ -1,0 +1,86 @@
+"""Dumping with reducers that the backend does not have."""
+
+import functools
+import pickle
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, TypeAlias, cast
+
+from .._backends.backend import Backend, Bytes
+from .._backends.payload import DEFAULT_PROTOCOL, frame
+from .._backends.pickler_backend import PicklerBackend, hooked
+from .._diagnosis.context import DumpContext, Roots
+from .writing import first_success
+
+#: Returns what `__reduce__` would, or NotImplemented to leave the object to the backend.
+Reducer: TypeAlias = Callable[[Any], Any]
+
+# Not on the pickler, since a backend may make further picklers of the same class for dry runs.
+_current: ContextVar["ExtraReducers"] = ContextVar("anypickle.extra_reducers")
+
+
+class ExtraReducers:
+    """Reducers that are added to a backend's pickler for one dump. Subclasses define them.
+
+    Workers use them for shared memory, and checkpoints for tensors. Large buffers are left where
+    they are. Only a `PicklerBackend` takes reducers, and any other writes the object unaided.
+    """
+
+    smallest_buffer = 1 << 16
+
+    def dump(
+        self, obj: Any, chosen: Backend, what: str | None = None, roots: Roots = "obj"
+    ) -> list[Bytes]:
+        """The payload in pieces. `buffers` then has what it left out."""
+
+        def write(link: Backend) -> list[Bytes]:
+            writer = self.begin(link)
+            encoded = writer.encode(self.root_for(obj), DEFAULT_PROTOCOL, self._is_in_band)
+            return frame(link, DEFAULT_PROTOCOL, *encoded)
+
+        context = DumpContext(DEFAULT_PROTOCOL, what, roots, (), self.begin)
+        token = _current.set(self)
+        try:
+            return first_success(obj, chosen, write, context)
+        finally:
+            _current.reset(token)
+
+    def begin(self, link: Backend) -> Backend:
+        """Forget any earlier attempt, and return the backend that is to write this one."""
+        self.buffers: list[memoryview] = []
+        self.reducers: dict[type, Reducer | None] = {}
+        if not isinstance(link, PicklerBackend):
+            return link
+        if "_extended" not in vars(link):
+            # A copy, so that a `dumps` inside some `__getstate__` writes an ordinary payload.
+            extended = _with_extra_reducers(cast(Any, link.pickler_class))
+            vars(link)["_extended"] = link._copy_with(pickler_class=extended)
+        writer: Backend = vars(link)["_extended"]
+        return writer
+
+    def root_for(self, obj: Any) -> Any:
+        return obj
+
+    def reducer_for(self, kind: type) -> Reducer | None:
+        return None
+
+    def _is_in_band(self, buffer: pickle.PickleBuffer) -> bool:
+        view = buffer.raw()
+        if view.nbytes < self.smallest_buffer:
+            return True
+        self.buffers.append(view)
+        return False
+
+
+@functools.lru_cache(maxsize=64)
+def _with_extra_reducers(base: type[Any]) -> type[Any]:
+    return hooked(base, reducer=_reduce)
+
+
+def _reduce(obj: Any) -> Any:
+    extra, kind = _current.get(), type(obj)
+    try:
+        reducer = extra.reducers[kind]
+    except KeyError:
+        reducer = extra.reducers[kind] = extra.reducer_for(kind)
+    return NotImplemented if reducer is None else reducer(obj)

@@ -1,0 +1,82 @@
+"""Reading what pickle, cloudpickle and dill wrote on their own."""
+
+import io
+import pickle
+from typing import Any
+
+from .._allowlist.allow_list import allow_list_in_force
+from .._backends.backend import Backend
+from .._backends.pickler_backend import PicklerBackend
+from .._backends.registry import configure
+from .._base.errors import (
+    BackendError,
+    CorruptPayloadError,
+    ForbiddenError,
+    LoadError,
+    UnavailableReaderError,
+    as_load_error,
+)
+from .._base.naming import public_module
+
+# dill writes these two, and only its own Unpickler knows them.
+_DILL_PSEUDO_GLOBALS = {("__builtin__", "__main__"), ("__builtin__", "NoneType")}
+
+
+class _Unpickler(pickle.Unpickler):
+    """pickle's unpickler, which turns to dill's at the first name that only dill writes."""
+
+    dill_unpickler: Any = None
+    names: set[str]
+    loaded: list[Any]
+
+    def find_class(self, module: str, name: str) -> Any:
+        self.names.add(name)
+        module = public_module(module)
+        if module.partition(".")[0] != "dill" and (module, name) not in _DILL_PSEUDO_GLOBALS:
+            return super().find_class(module, name)
+        if self.dill_unpickler is None:
+            self.dill_unpickler = _dill_unpickler(self.loaded)
+        return self.dill_unpickler.find_class(module, name)
+
+
+@as_load_error("a plain pickle")
+def load_headerless(
+    file: Any, pinned: Backend | None, options: dict[str, Any], names: set[str] | None = None
+) -> Any:
+    """`names` receives those of the globals that the pickle used."""
+    if pinned is not None:
+        raise ForbiddenError(
+            f"the data has no anypickle header, and only backend {pinned.name!r} is allowed. "
+            "Leave out backend= to load a plain pickle."
+        )
+    unpickler = _Unpickler(file, **options)
+    unpickler.names, unpickler.loaded = set() if names is None else names, []
+    try:
+        if (allow_list := allow_list_in_force.get()) is not None:
+            from .._allowlist.unpickler import load_restricted
+
+            return load_restricted(file, allow_list, {}, options)
+        obj = unpickler.load()
+    except LoadError:
+        raise
+    except (EOFError, pickle.UnpicklingError) as error:
+        raise CorruptPayloadError(
+            f"the data is neither an anypickle payload nor a whole pickle: {error}"
+        ) from error
+    if unpickler.dill_unpickler is None:
+        return obj
+    # dill's load() ends by giving a __main__ instance the class that __main__ has now.
+    unpickler.loaded.append(obj)
+    return unpickler.dill_unpickler.load()
+
+
+def _dill_unpickler(loaded: list[Any]) -> Any:
+    """dill's Unpickler, on a pickle that only asks for the object in `loaded`."""
+    try:
+        # The backend imports dill without letting it rewrite pickle's tables.
+        dill = configure("dill", {})
+    except BackendError as error:
+        raise UnavailableReaderError(f"the data was written by dill, but {error}") from error
+    assert isinstance(dill, PicklerBackend)
+    file = io.BytesIO(pickle.NONE + pickle.BINPERSID + pickle.STOP)
+    return dill._unpickler(file, lambda _: loaded.pop())

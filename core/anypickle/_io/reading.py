@@ -1,0 +1,136 @@
+"""From bytes or a stream to an object: checking the header, and finding the backend it names."""
+
+import functools
+import io
+import sys
+from typing import Any
+
+from .._allowlist.allow_list import allow_list_in_force
+from .._backends import payload
+from .._backends.backend import Backend, Bytes, links_of
+from .._backends.in_force import chosen_in_code
+from .._backends.payload import Header
+from .._backends.pickler_backend import PicklerBackend, derive
+from .._backends.registry import configure
+from .._base.errors import (
+    BackendError,
+    EmptyPayloadError,
+    ForbiddenError,
+    UnavailableReaderError,
+    UnknownBackendError,
+    UnknownReaderError,
+    as_load_error,
+)
+from .._base.naming import public_module
+from .headerless import load_headerless
+from .streams import Readable, Replay, read_up_to
+
+
+def read_payload(file: Readable, start: bytearray) -> tuple[Header, memoryview]:
+    """The header and the verified body. `start` is what has been read already."""
+    start += read_up_to(file, payload.FIXED_SIZE - len(start))
+    start += read_up_to(file, payload.header_size(start) - len(start))
+    header = payload.parse_header(start)
+    return payload.verified(header, memoryview(read_up_to(file, header.body_size)))
+
+
+def load_stream(file: Readable, pinned: Backend | None, options: dict[str, Any]) -> Any:
+    start = _read_signature(file)
+    if not start:
+        raise EOFError("the stream holds no more objects")
+    if not payload.is_payload(start):
+        return load_headerless(Replay(start, file), pinned, options)
+    return load_payload(*read_payload(file, start), pinned, options)
+
+
+def load_bytes(data: Bytes, pinned: Backend | None, options: dict[str, Any]) -> Any:
+    view = payload.byte_view(data)
+    if payload.is_payload(view):
+        return load_payload(*payload.split(view), pinned, options)
+    if not view:
+        raise EmptyPayloadError("the data is empty")
+    return load_headerless(io.BytesIO(data), pinned, options)
+
+
+def _read_signature(file: Readable) -> bytearray:
+    # A plain pickle can be two bytes long, and reading past it would block or eat the next one.
+    start = bytearray()
+    while len(start) < payload.SIGNATURE_SIZE and payload.could_be_payload(start):
+        byte = read_up_to(file, 1)
+        if not byte:
+            break
+        start += byte
+    return start
+
+
+def load_payload(
+    header: Header, body: memoryview, pinned: Backend | None, options: dict[str, Any]
+) -> Any:
+    """The object in a body that has been verified."""
+    reader, allow_list = admit(header, pinned), allow_list_in_force.get()
+    with as_load_error(f"a payload of backend {reader.name!r}"):
+        if allow_list is None:
+            return reader.decode(body, **options)
+        from .._allowlist.unpickler import guards_of, load_restricted
+
+        return load_restricted(io.BytesIO(body), allow_list, guards_of(reader), options)
+
+
+def admit(header: Header, pinned: Backend | None = None) -> Backend:
+    """The backend to read a payload with, unless its header rules that out."""
+    if allow_list_in_force.get() is not None:
+        from .._allowlist.unpickler import cannot_enforce
+
+        if not header.is_pickle:
+            raise cannot_enforce(header.info.backend)
+        if header.info.has_bytecode:
+            raise ForbiddenError(
+                "the payload holds code by value, which allow= refuses. Move its functions and "
+                "classes into a module that both sides import, and list them."
+            )
+    payload.check_bytecode(header)
+    reader = _reader_for(header.info.backend, pinned)
+    has_private_names = header.info.python[:2] == (3, 13) != sys.version_info[:2]
+    if (
+        has_private_names
+        and isinstance(reader, PicklerBackend)
+        and allow_list_in_force.get() is None
+    ):
+        base: Any = reader.unpickler_class
+        return reader._copy_with(unpickler_class=_finding_public_names(base))
+    return reader
+
+
+@functools.lru_cache(maxsize=64)
+def _finding_public_names(base: type[Any]) -> type[Any]:
+    def find_class(self: Any, module: str, name: str) -> Any:
+        return base.find_class(self, public_module(module), name)
+
+    return derive(base, find_class=find_class)
+
+
+def _reader_for(name: str, pinned: Backend | None) -> Backend:
+    if pinned is not None:
+        if reader := _link_named(name, pinned):
+            return reader
+        raise ForbiddenError(
+            f"the payload was written by backend {name!r}, and only {pinned.name!r} is allowed"
+        )
+    try:
+        return configure(name, {})
+    except UnknownBackendError as error:
+        # A Backend instance can be put in force without ever being registered.
+        if (chosen := chosen_in_code()) and (reader := _link_named(name, chosen)):
+            return reader
+        raise UnknownReaderError(
+            f"the payload was written by backend {name!r}, which is not installed here. "
+            "Install the plugin that provides it, or pass that to anypickle.register()."
+        ) from error
+    except BackendError as error:
+        raise UnavailableReaderError(
+            f"the payload was written by backend {name!r}, which cannot run here: {error}"
+        ) from error
+
+
+def _link_named(name: str, backend: Backend) -> Backend | None:
+    return next((link for link in links_of(backend) if link.name == name), None)

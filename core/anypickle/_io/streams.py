@@ -1,0 +1,73 @@
+"""Exact reads and writes on streams that may be raw, unseekable and still open at the far end."""
+
+import errno
+import io
+from typing import Any, Protocol
+
+from .._backends.backend import Bytes
+from .._base.errors import CorruptPayloadError
+
+_FIRST_STEP, _LARGEST_STEP = 1 << 16, 1 << 22
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes | None: ...
+
+
+class Writable(Protocol):
+    def write(self, data: Any, /) -> object: ...
+
+
+def write_all(file: Writable, data: Bytes) -> None:
+    while data:
+        written = file.write(data)
+        if not isinstance(file, io.RawIOBase):
+            return  # only raw streams write in part; others may return anything
+        if not isinstance(written, int):
+            raise BlockingIOError(errno.EAGAIN, "anypickle.dump needs a blocking stream")
+        data = memoryview(data)[written:]
+
+
+def read_up_to(file: Readable, size: int) -> bytearray:
+    """`size` bytes, or fewer at the end. Memory follows what arrives, not what was asked for."""
+    data = bytearray()
+    while len(data) < size:
+        step = min(max(len(data), _FIRST_STEP), _LARGEST_STEP, size - len(data))
+        try:
+            piece = file.read(step)
+        except EOFError as error:
+            # From gzip, bz2 and lzma. Passed on, it would look like a clean end.
+            raise CorruptPayloadError(f"the stream is truncated: {error}") from error
+        if piece is None:
+            raise BlockingIOError(errno.EAGAIN, "anypickle.load needs a blocking stream")
+        if isinstance(piece, str):
+            raise TypeError("anypickle.load needs a binary stream: open the file with 'rb'")
+        if not piece:
+            break
+        data += piece
+    return data
+
+
+class Replay:
+    """A stream with its first bytes put back, for an `Unpickler`."""
+
+    def __init__(self, start: Bytes, file: Any) -> None:
+        self._start = io.BytesIO(start)
+        self._start_size = len(start)
+        self._file = file
+
+    def read(self, size: int) -> bytes:
+        head = self._start.read(size)
+        return head + read_up_to(self._file, size - len(head))
+
+    def readline(self) -> bytes:
+        line = self._start.readline()
+        if line.endswith(b"\n"):
+            return line
+        return line + bytes(self._file.readline())
+
+    def peek(self, size: int) -> bytes:
+        # With this the unpickler reads old protocols by the block, not by the opcode.
+        if self._start.tell() < self._start_size or not hasattr(self._file, "peek"):
+            return b""
+        return bytes(self._file.peek(size))

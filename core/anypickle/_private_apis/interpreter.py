@@ -1,0 +1,36 @@
+"""CPython's frames, and the dict behind `os.environ`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from types import FrameType
+
+_BACKEND_KEY = getattr(os.environ, "encodekey", str)("ANYPICKLE_BACKEND")
+
+
+def may_have_backend_variable() -> bool:
+    """`os.environ.get` raises and catches a KeyError, which is a third of a small dump's time."""
+    try:
+        return _BACKEND_KEY in os.environ._data  # type: ignore[attr-defined]
+    except AttributeError:
+        return True
+
+
+def calling_frame() -> FrameType | None:
+    """Who called the caller. Neither `__reduce_ex__` nor `__call__` is told in another way."""
+    return sys._getframe(1).f_back
+
+
+def frames_from(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def module_of(frame: FrameType | None) -> str:
+    return "" if frame is None else str(frame.f_globals.get("__name__"))
+
+
+def is_called_from(module: str) -> bool:
+    """Whether that module's code is on the stack. A flag would cost a generator each step."""
+    return module in map(module_of, frames_from(sys._getframe(1)))

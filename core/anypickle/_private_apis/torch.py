@@ -1,0 +1,68 @@
+"""torch's storages, the functions that its pickles name, and its DataLoader's worker loop.
+
+Importing this module does not import torch.
+"""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+#: As the presets of `allow=` list them: a module, then names in it.
+REBUILDERS = (
+    "torch._utils _rebuild_parameter _rebuild_parameter_with_state _rebuild_qtensor",
+    "torch._utils _rebuild_meta_tensor_no_storage _rebuild_sparse_tensor",
+    "torch._utils _rebuild_tensor_v2 _rebuild_tensor_v3",
+    "torch.serialization _get_layout",
+)
+TENSOR_REBUILDER = "torch._utils", "_rebuild_tensor_v2"
+SUBCLASS_REBUILDER = "torch._tensor", "_rebuild_from_type_v2"
+STORAGE_LOADER = "torch.storage", "_load_from_bytes"
+#: `torch.load` raises general classes for a damaged file.
+SAYS_DAMAGED = r"unexpected EOF|Unsupported operand \d"
+
+#: The parameters of the worker loop that hold the user's objects, and the user's names for them.
+USER_PARAMETERS = {"dataset": "dataset", "collate_fn": "collate_fn", "init_fn": "worker_init_fn"}
+INIT_PARAMETER, INDEX_QUEUE, DATA_QUEUE = "init_fn", "index_queue", "data_queue"
+
+
+def untyped(storage: Any) -> Any:
+    """The public `untyped()` warns that typed storages are deprecated. Tensors still use them."""
+    return getattr(storage, "_untyped_storage", storage)
+
+
+def typed(storage: Any, dtype: Any) -> Any:
+    """Without that warning."""
+    import torch
+
+    return torch.storage.TypedStorage(wrap_storage=storage, dtype=dtype, _internal=True)
+
+
+def dtype_of(storage_class: Any) -> Any:
+    """Without that warning."""
+    return storage_class._dtype
+
+
+def identity_of(storage: Any) -> int:
+    """The same for all tensors that share it. Empty storages have no address to tell them by."""
+    return int(storage._cdata)
+
+
+def set_tensor_state(tensor: Any, state: Any) -> Any:
+    module, name = SUBCLASS_REBUILDER
+    return vars(sys.modules[module])[name](lambda: tensor, type(tensor), (), state)
+
+
+def exception_wrapper() -> Any:
+    """The class whose instances a loader takes for an error in a batch's place, and `reraise`s."""
+    return importlib.import_module("torch._utils").ExceptionWrapper
+
+
+def replace_exception_wrapper(loop: Any, wrap: Callable[..., Any]) -> None:
+    """Only for a worker's process. torch's own keeps just an exception's type and text."""
+    vars(sys.modules[loop.__module__])["ExceptionWrapper"] = wrap
+
+
+def is_loader_signal(obj: Any) -> bool:
+    """Whether it is one of the messages with which a loader stops and resumes its workers."""
+    return type(obj).__module__ == "torch.utils.data._utils.worker"

@@ -1,0 +1,1 @@
+"""Choosing the backend, and the public functions that act on that choice."""

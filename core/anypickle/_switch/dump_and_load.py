@@ -1,0 +1,105 @@
+"""`dumps`, `dump`, `loads` and `load`: they choose the backend, and leave the rest to `_io`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from .._allowlist.allow_list import Allow, restricting
+from .._backends.backend import BufferCallback, Bytes
+from .._backends.payload import DEFAULT_PROTOCOL, frame
+from .._diagnosis.context import DumpContext
+from .._io.reading import load_bytes, load_stream
+from .._io.streams import Readable, Writable, write_all
+from .._io.writing import raise_dump_error, write_payload
+from .selection import Choice, chosen_or_current, chosen_or_none, current_backend
+
+
+def dumps(
+    obj: Any,
+    protocol: int | None = None,
+    *,
+    backend: Choice | None = None,
+    buffer_callback: BufferCallback | None = None,
+) -> bytes:
+    """Serialize `obj` with the given backend, or else the one in force."""
+    if backend is None and protocol is None and buffer_callback is None:
+        chosen = current_backend()
+        # It is in force already, and opening a scope would double the time of a small dump.
+        if chosen._intercepts_serializables:
+            try:
+                chunks, has_bytecode = chosen.encode(obj, DEFAULT_PROTOCOL, None)
+            except Exception as error:
+                raise_dump_error(obj, chosen, [(chosen, error)], DumpContext())
+            return b"".join(frame(chosen, DEFAULT_PROTOCOL, chunks, has_bytecode))
+    return b"".join(write_payload(obj, chosen_or_current(backend), protocol, buffer_callback))
+
+
+def dump(
+    obj: Any,
+    file: Writable,
+    protocol: int | None = None,
+    *,
+    backend: Choice | None = None,
+    buffer_callback: BufferCallback | None = None,
+) -> None:
+    """Write `obj` to a binary stream. If it cannot be serialized, nothing is written."""
+    if not hasattr(file, "write"):
+        raise TypeError(f"anypickle.dump needs an open binary stream, not {type(file).__name__}")
+    # In pieces, since seeking back to fill in a header goes wrong on gzip and append-mode files.
+    for piece in write_payload(obj, chosen_or_current(backend), protocol, buffer_callback):
+        write_all(file, piece)
+
+
+def loads(
+    data: Bytes,
+    /,
+    *,
+    backend: Choice | None = None,
+    buffers: Iterable[Any] | None = None,
+    allow: Allow | None = None,
+    encoding: str = "ASCII",
+    errors: str = "strict",
+    fix_imports: bool = True,
+) -> Any:
+    """The object in a payload, or in what pickle, cloudpickle or dill wrote.
+
+    The header chooses the reader. `backend=` pins it, and forbids all other data.
+    Loading runs code that the data names. `allow=` lists the only globals that it may reach.
+    """
+    pinned = chosen_or_none(backend)
+    options = {
+        "buffers": buffers,
+        "encoding": encoding,
+        "errors": errors,
+        "fix_imports": fix_imports,
+    }
+    if allow is None:
+        return load_bytes(data, pinned, options)
+    with restricting(allow):
+        return load_bytes(data, pinned, options)
+
+
+def load(
+    file: Readable,
+    *,
+    backend: Choice | None = None,
+    buffers: Iterable[Any] | None = None,
+    allow: Allow | None = None,
+    encoding: str = "ASCII",
+    errors: str = "strict",
+    fix_imports: bool = True,
+) -> Any:
+    """Read one object from a binary stream, and not a byte more. See `loads`.
+
+    Raises `EOFError` only if the stream ends between two objects.
+    """
+    if not hasattr(file, "read"):
+        raise TypeError(f"anypickle.load needs an open binary stream, not {type(file).__name__}")
+    pinned = chosen_or_none(backend)
+    options = {
+        "buffers": buffers,
+        "encoding": encoding,
+        "errors": errors,
+        "fix_imports": fix_imports,
+    }
+    with restricting(allow):
+        return load_stream(file, pinned, options)

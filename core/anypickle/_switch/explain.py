@@ -1,0 +1,28 @@
+"""`explain`, which tries a dump and reports on it."""
+
+from typing import Any
+
+from .._backends.backend import links_of
+from .._backends.in_force import AttemptScope
+from .._backends.payload import DEFAULT_PROTOCOL
+from .._base.paths import publish
+from .._diagnosis.inspector import inspector_for
+from .._diagnosis.problems import try_dump
+from .._diagnosis.report import Report
+from .._diagnosis.tree import ObjectTree
+from .selection import Choice, chosen_or_current
+
+
+def explain(obj: Any, *, backend: Choice | None = None) -> Report:
+    """Report on serializing `obj`: every culprit, the largest parts, and what goes by value.
+
+    It runs the objects' `__getstate__` and `__reduce__`, and loads nothing.
+    """
+    for link in links_of(chosen_or_current(backend)):
+        if isinstance(outcome := try_dump(link, obj), int):
+            break
+    with AttemptScope(link):
+        return Report(ObjectTree(obj, inspector_for(link, DEFAULT_PROTOCOL)), link, outcome)
+
+
+publish("anypickle", [explain])

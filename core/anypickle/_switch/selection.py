@@ -1,0 +1,123 @@
+"""Which backend is in force, and turning names into backends and chains."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from .._backends import in_force
+from .._backends.backend import Backend, check_backend_name, links_of
+from .._backends.in_force import BackendScope
+from .._backends.registry import configure, plain_instances
+from .._base.errors import BackendError
+from .._io.reading import load_bytes
+from .._io.writing import write_payload
+from .._private_apis.interpreter import may_have_backend_variable
+
+Choice: TypeAlias = str | Backend
+
+VARIABLE = "ANYPICKLE_BACKEND"
+
+
+class Chain(Backend):
+    """Backends that are tried in order, until one can write the object."""
+
+    def __init__(self, links: Sequence[Backend]) -> None:
+        self.links = self._links = tuple(links)
+        self.name = ",".join(link.name for link in links)
+        self.capabilities = frozenset().union(*(link.capabilities for link in links))
+
+    # Only a header can say which link wrote a body, so these two deal in whole payloads.
+    def dumps(self, obj: Any) -> bytes:
+        return b"".join(write_payload(obj, self))
+
+    def loads(self, data: bytes) -> Any:
+        return load_bytes(data, self, {})
+
+
+def backend(*choices: Choice, **options: Any) -> BackendScope:
+    """Put a backend in force for a `with` block or a decorated function.
+
+    Several choices form a chain, tried in order. The block is private to its thread or task.
+    """
+    return BackendScope(_resolve(choices, options))
+
+
+def get_backend(name: Choice, /, **options: Any) -> Backend:
+    """The backend of this name, configured with these options."""
+    return _resolve((name,), options)
+
+
+def set_default_backend(choice: Choice | None) -> Backend | None:
+    """Choose for all threads, or with `None` stop choosing. Returns the previous choice."""
+    previous, in_force.default = in_force.default, chosen_or_none(choice)
+    return previous
+
+
+def current_backend() -> Backend:
+    """The innermost `with backend(...)`, the default, ANYPICKLE_BACKEND, or else `auto`."""
+    if blocks := in_force.blocks.get():
+        return blocks[-1].value
+    if in_force.default is not None:
+        return in_force.default
+    if may_have_backend_variable():
+        return _from_environment()
+    return plain_instances.get("auto") or configure("auto", {})
+
+
+def chosen_or_current(choice: Choice | None) -> Backend:
+    return current_backend() if choice is None else get_backend(choice)
+
+
+def chosen_or_none(choice: Choice | None) -> Backend | None:
+    return None if choice is None else get_backend(choice)
+
+
+def why_in_force() -> str:
+    if in_force.blocks.get():
+        return "a `with backend(...)` block"
+    if in_force.default is not None:
+        return "set_default_backend"
+    return f"{VARIABLE}={os.environ[VARIABLE]!r}" if _names_in_environment() else "the default"
+
+
+def _names_in_environment() -> tuple[str, ...]:
+    return tuple(filter(None, "".join(os.environ.get(VARIABLE, "").lower().split()).split(",")))
+
+
+def _from_environment() -> Backend:
+    try:
+        return _resolve(_names_in_environment() or ("auto",), {})
+    except BackendError as error:
+        raise type(error)(f"{VARIABLE}={os.environ.get(VARIABLE)!r}: {error}") from error.__cause__
+
+
+def _resolve(choices: tuple[Choice, ...], options: dict[str, Any]) -> Backend:
+    parts: list[Choice] = []
+    for choice in choices:
+        if isinstance(choice, str):
+            parts += (name.strip() for name in choice.split(","))
+        elif isinstance(choice, Backend):
+            parts += links_of(choice)
+        else:
+            raise TypeError(f"a backend is chosen by a name or a Backend instance, not {choice!r}")
+    if not parts:
+        raise TypeError("backend() needs at least one name or Backend")
+    if options and len(parts) > 1:
+        raise BackendError(
+            f"a chain takes no options itself, but got {', '.join(options)}. Configure the link: "
+            'backend("pickle", get_backend("dill", recurse=False))'
+        )
+    links = [_configured(part, options) for part in parts]
+    return links[0] if len(links) == 1 else Chain(links)
+
+
+def _configured(choice: Choice, options: dict[str, Any]) -> Backend:
+    if isinstance(choice, str):
+        return configure(choice, options)
+    if options:
+        raise BackendError(
+            f"{choice!r} is already configured and cannot take {', '.join(options)}. "
+            "Pass the options with its name."
+        )
+    check_backend_name(choice)
+    return choice

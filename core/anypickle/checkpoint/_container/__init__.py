@@ -1,0 +1,1 @@
+"""The checkpoint format: its layout, its blocks and their compression."""

@@ -1,0 +1,1 @@
+"""Telling what a file is, without running any of it."""

@@ -1,0 +1,1 @@
+"""Replacing and deleting files so that a crash loses nothing."""

@@ -1,0 +1,86 @@
+"""`try_load`, and telling a damaged file from one that only cannot be loaded here."""
+
+import errno
+import json
+import os
+import re
+import struct
+import zipfile
+from collections.abc import Callable
+from typing import Any
+
+from .. import CorruptPayloadError, LoadError
+from .._base.errors import summarize
+from .._private_apis import numpy, pickle, safetensors, torch
+from ._detection.opening import ForeignFileError, UnknownFileError
+from ._examine import verify_file
+from ._filesystem.atomic import PathLike
+from ._load import load, logger
+
+_ABOUT_THIS_MACHINE = (ImportError, AttributeError, MemoryError, TypeError)
+_ENDS_EARLY = (EOFError, struct.error, json.JSONDecodeError)
+# Whole phrases, since a message may also name a class such as TruncatedSVD.
+_SAYS_DAMAGED = re.compile(
+    "|".join(api.SAYS_DAMAGED for api in (numpy, pickle, safetensors, torch))
+)
+
+
+def try_load(
+    path: PathLike,
+    default: Any = None,
+    *,
+    loader: Callable[..., Any] = load,
+    **options: Any,
+) -> Any:
+    """`loader(path, **options)`, or `default` if the file is missing or damaged.
+
+    A file that is whole but cannot be loaded here raises: starting afresh would overwrite it.
+    """
+    try:
+        os.stat(path)
+    except FileNotFoundError:
+        return default
+    try:
+        return loader(path, **options)
+    except Exception as error:
+        if not (
+            isinstance(error, CorruptPayloadError) if loader is load else _is_damaged(path, error)
+        ):
+            raise
+        logger.warning("%s is damaged, and was not loaded. %s", os.fsdecode(path), summarize(error))
+        return default
+
+
+def _is_damaged(path: PathLike, error: Exception) -> bool:
+    """Another loader's error says little, so the file is examined first."""
+    code = getattr(error, "errno", None)
+    if isinstance(error, _ABOUT_THIS_MACHINE) or code not in (None, errno.EINVAL):
+        return False
+    try:
+        verify_file(path)
+    except UnknownFileError:
+        pass  # it may be a format that only the loader knows
+    except CorruptPayloadError:
+        return True
+    except ForeignFileError as verdict:
+        if verdict.is_placeholder:
+            return False
+    except LoadError:
+        return False
+    else:
+        return False
+    with open(path, "rb") as file:
+        if b"PK\x03\x04".startswith(file.read(4)):
+            return not _is_whole_zip(file)
+    return isinstance(error, _ENDS_EARLY) or bool(_SAYS_DAMAGED.search(str(error)))
+
+
+def _is_whole_zip(file: Any) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            # torch can be told to leave its checksums blank.
+            return not any(info.CRC for info in archive.infolist()) or archive.testzip() is None
+    except (NotImplementedError, RuntimeError):  # an unknown method, or a password
+        return True
+    except Exception:
+        return False

@@ -1,0 +1,1 @@
+"""Iterating a graph of stages, and saving and restoring its position."""

@@ -1,0 +1,141 @@
+"""Beginning, resuming and replaying a pass over a graph of stages.
+
+A new iterator restarts all the stages at once, and leaves them *armed*: the next `iter` on an armed
+stage goes on from its position. So a graph is consistent whenever it is saved, also where a stage
+has not been reached yet. A stage that resumes arms the inputs that it was reading.
+"""
+
+import copy
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from ..._private_apis.interpreter import is_called_from
+from .driving import drive, noting, start
+from .errors import StateError
+from .fields import fields_of, set_fields
+from .graph import inputs_of, stages_of
+from .node import is_replayed
+from .records import apply_record, load_own_state, record_of, remember_beginning, reset_own_state
+
+
+def iterate(node: Any) -> Iterator[Any]:
+    cursor = node._cursor
+    was_restored = cursor.status == "restored"
+    if was_restored or not cursor.is_armed:
+        _begin(node, is_lap=is_called_from(drive.__module__))
+    cursor.is_armed, cursor.status = False, "iterating"
+    # If it is still there, it is the one that `fast_forward` left.
+    iterator: Iterator[Any] | None = cursor.kept if was_restored else None
+    if iterator is None:
+        cursor.invalidate()
+        with noting(node):
+            iterator = drive(node, _open(node))
+    cursor.kept, cursor.live = None, weakref.ref(iterator)
+    return iterator
+
+
+def step(node: Any) -> Any:
+    """`next(pipe)`, for a stage that is its own iterator."""
+    cursor = node._cursor
+    iterator = cursor.live() if cursor.live and cursor.status == "iterating" else None
+    if iterator is None:
+        cursor.is_armed = cursor.epoch >= 0
+        iterator = iterate(node)
+    cursor.kept = iterator
+    return next(iterator)
+
+
+def _begin(root: Any, is_lap: bool) -> None:
+    """A lap is a further pass that a stage makes over its input within one epoch."""
+    stages, restarted = stages_of(root), []
+    # For each stage that is reached, whether even a restored position is to be dropped.
+    reached = {id(root): False}
+    for node in reversed(stages):
+        if id(node) not in reached:
+            continue
+        cursor, is_forced = node._cursor, reached[id(node)]
+        has_position = cursor.has_restored_position
+        if has_position and not is_forced and _can_go_on(node):
+            cursor.is_armed = True
+            continue
+        restarted.append(node)
+        is_forced = is_forced or has_position or cursor.starts_afresh
+        for below in node.inputs_to_restart() if node._is_built_in else inputs_of(node):
+            reached[id(below)] = reached.get(id(below), False) or is_forced
+    for node in reversed(restarted):
+        _restart(node, is_lap)
+    for node in stages:
+        cursor = node._cursor
+        cursor.status = "iterating"
+        if id(node) not in reached and cursor.next_epoch == cursor.epoch and restarted:
+            cursor.next_epoch = None  # a branch has joined the epoch that was selected
+
+
+def _can_go_on(node: Any) -> bool:
+    if node._is_built_in and node.is_shared:
+        return False  # a branch asks for it only to begin a new round
+    return not any(stage._is_built_in and stage.is_outdated() for stage in stages_of(node))
+
+
+def _restart(node: Any, is_lap: bool) -> None:
+    cursor = node._cursor
+    cursor.invalidate()
+    remember_beginning(node)
+    if is_lap and cursor.epoch >= 0:
+        cursor.lap += 1
+    else:
+        cursor.epoch = cursor.epoch + 1 if cursor.next_epoch is None else cursor.next_epoch
+        cursor.next_epoch, cursor.lap = None, 0
+    cursor.yielded, cursor.origin, cursor.is_armed = 0, None, True
+    cursor.has_begun = cursor.is_finished = cursor.starts_afresh = False
+    reset_own_state(node)
+
+
+def _open(node: Any) -> Iterator[Any]:
+    cursor = node._cursor
+    if cursor.is_finished:
+        return iter(())
+    if is_replayed(node):
+        if cursor.origin is not None:
+            return _replay(node)
+        upstream = copy.deepcopy(list(map(record_of, stages_of(node)[:-1])))
+        cursor.origin = {"upstream": upstream, "fields": fields_of(node), "is_reduced": False}
+        return start(node)
+    if cursor.has_begun:
+        for below in node.inputs_in_use() if node._is_built_in else inputs_of(node):
+            below._cursor.is_armed = below._cursor.epoch >= 0
+    pending, cursor.pending = cursor.pending, None
+    if pending is None:
+        return start(node)
+    load_own_state(node, pending[0])
+    items = start(node)
+    if hasattr(node, "__next__"):  # whose __iter__ usually rewinds it
+        load_own_state(node, pending[0])
+    cursor.pending = pending  # until the stage has shown that it took it
+    return items
+
+
+def _replay(node: Any) -> Iterator[Any]:
+    """Make the pass again up to the position, from how the stages above were at its start."""
+    cursor, upstream = node._cursor, stages_of(node)[:-1]
+    if len(upstream) != len(cursor.origin["upstream"]):
+        raise StateError(f"{node!r} cannot be replayed: it holds other pipes than when it began")
+    hubs = [stage for stage in upstream if stage._is_built_in and stage.is_shared]
+    # A hub that also feeds other branches is only borrowed, and then put back.
+    borrowed = [hub for hub in hubs if not hub.is_read_only_by(upstream)]
+    present = {id(s): (s, record_of(s)) for hub in borrowed for s in stages_of(hub)}
+    for stage, record in zip(upstream, copy.deepcopy(cursor.origin["upstream"]), strict=True):
+        apply_record(stage, {**record, "next_epoch": stage._cursor.next_epoch})
+    reset_own_state(node)
+    set_fields(node, cursor.origin["fields"])
+    cursor.origin = {**cursor.origin, "fields": fields_of(node), "is_reduced": False}
+    try:
+        for hub in hubs:
+            hub.replays_for(upstream)
+        return start(node, skip=cursor.yielded)
+    finally:
+        for hub in hubs:
+            hub.replays_for(None)
+        for stage, record in present.values():
+            apply_record(stage, record)

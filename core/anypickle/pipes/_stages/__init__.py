@@ -1,0 +1,1 @@
+"""The built-in stages, which `Pipe`'s methods make."""

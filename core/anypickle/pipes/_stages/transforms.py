@@ -1,0 +1,285 @@
+"""The stages that have one input and one output."""
+
+import collections
+import itertools
+import operator
+import random
+from collections.abc import Callable, Iterable, Iterator, MappingView
+from typing import Any
+
+from xxhash import xxh3_64_intdigest
+
+from .._engine.driving import close, skip_items
+from .._engine.errors import BufferFullError
+from .._pipe import Pipe
+from .base import RandomStage, Stage, function, opened, positive
+
+_IN_MEMORY = (list, tuple, str, bytes, set, frozenset, dict, collections.deque, MappingView)
+_LONG_RANGE = 1000
+
+
+class Map(RandomStage):
+    def __init__(self, pipe: Pipe[Any], fn: Any, rng: bool, seed: int | None) -> None:
+        super().__init__(pipe)
+        self.fn, self.rng = function("fn", fn), rng
+        self.choose_seed(seed if rng else 0)
+        if not rng:
+            del self._cursor.arguments["rng"], self._cursor.arguments["seed"]
+
+    def __iter__(self) -> Iterator[Any]:
+        fn, cursor = self.fn, self._cursor
+        with opened(*self.inputs) as (items,):
+            if self.rng:
+                key = self.key() << 64
+                for item in items:
+                    yield fn(item, random.Random(key + cursor.yielded))
+            else:
+                for item in items:
+                    yield fn(item)
+
+    def __len__(self) -> int:
+        return len(self.inputs[0])
+
+    def settings(self) -> dict[str, Any]:
+        return {"rng": self.rng, **super().settings()}
+
+
+class Filter(Stage):
+    def __init__(self, pipe: Pipe[Any], fn: Any) -> None:
+        super().__init__(pipe)
+        self.fn = function("fn", fn)
+
+    def __iter__(self) -> Iterator[Any]:
+        fn = self.fn
+        with opened(*self.inputs) as (items,):
+            for item in items:
+                if fn(item):
+                    yield item
+
+
+class FlatMap(Stage):
+    """A save takes what is left of a list. Of a lazy result, it takes the item and a count.
+
+    Drawing ahead from a generator would change what it gives, as with `itertools.groupby`.
+    """
+
+    def __init__(self, pipe: Pipe[Any], fn: Any) -> None:
+        super().__init__(pipe)
+        self.fn = function("fn", fn)
+
+    def reset(self) -> None:
+        self._ready: collections.deque[Any] = collections.deque()
+        #: The item whose lazy result is being read, and how many it has given.
+        self._item: list[Any] = []
+        self._drawn = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        with opened(*self.inputs) as (items,):
+            while self._ready:
+                yield self._ready.popleft()
+            if self._item:
+                yield from self._expand(self._item[0], self._drawn)
+            for item in items:
+                yield from self._expand(item, 0)
+
+    def _expand(self, item: Any, skip: int) -> Iterator[Any]:
+        results = self.fn(item)
+        is_in_memory = isinstance(results, _IN_MEMORY) or hasattr(results, "__array__")
+        if not skip and (is_in_memory or (type(results) is range and not results[_LONG_RANGE:])):
+            self._ready.extend(results)
+            self._item, self._drawn = [], 0
+            while self._ready:
+                yield self._ready.popleft()
+            return
+        results, self._item, self._drawn = iter(results), [item], skip
+        try:
+            skip_items(self, results, skip)
+            for result in results:
+                self._drawn += 1
+                yield result
+        finally:
+            close(results)
+        self._item, self._drawn = [], 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"ready": list(self._ready), "item": self._item.copy(), "drawn": self._drawn}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._ready, self._item = collections.deque(state["ready"]), list(state["item"])
+        self._drawn = operator.index(state["drawn"])
+
+
+class Buffered(Stage):
+    def reset(self) -> None:
+        self._buffer: Any = []
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**super().state_dict(), "buffer": list(self._buffer)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._buffer = list(state["buffer"])
+
+    def _flattened(self, groups: Iterable[Iterable[Any]]) -> Iterator[Any]:
+        """What is left in the buffer, which is in reverse, then each group's items through it."""
+        for group in itertools.chain([self._buffer[::-1]], groups):
+            self._buffer = list(group)[::-1]
+            while self._buffer:
+                yield self._buffer.pop()
+
+
+class Batch(Buffered):
+    def __init__(self, pipe: Pipe[Any], batch_size: int, drop_last: bool) -> None:
+        super().__init__(pipe)
+        self.batch_size, self.drop_last = positive("batch_size", batch_size), drop_last
+
+    def __iter__(self) -> Iterator[Any]:
+        size = self.batch_size
+        with opened(*self.inputs) as (items,):
+            while True:
+                self._buffer.extend(itertools.islice(items, size - len(self._buffer)))
+                batch, self._buffer = self._buffer, []
+                if not batch or (self.drop_last and len(batch) < size):
+                    return
+                yield batch
+
+    def __len__(self) -> int:
+        whole, rest = divmod(len(self.inputs[0]), self.batch_size)
+        return whole + bool(rest and not self.drop_last)
+
+
+class Unbatch(Buffered):
+    def __init__(self, pipe: Pipe[Any], unbatch_level: int) -> None:
+        super().__init__(pipe)
+        if operator.index(unbatch_level) < -1:
+            raise ValueError(f"unbatch_level must be -1 or more, not {unbatch_level}")
+        self.unbatch_level = unbatch_level
+
+    def __iter__(self) -> Iterator[Any]:
+        with opened(*self.inputs) as (items,):
+            yield from self._flattened(self._unpack(batch, self.unbatch_level) for batch in items)
+
+    def _unpack(self, batch: Any, levels: int) -> Iterator[Any]:
+        if levels == 0 or (levels < 0 and not isinstance(batch, list)):
+            yield batch
+        elif isinstance(batch, str | bytes | dict) or not hasattr(batch, "__iter__"):
+            raise TypeError(f"unbatch got a {type(batch).__name__} where it expected a batch")
+        else:
+            for item in batch:
+                yield from self._unpack(item, levels - 1)
+
+
+class Shuffle(Buffered, RandomStage):
+    def __init__(self, pipe: Pipe[Any], buffer_size: int, seed: int | None, enabled: bool) -> None:
+        super().__init__(pipe)
+        self.buffer_size, self.enabled = positive("buffer_size", buffer_size), enabled
+        self.choose_seed(seed)
+
+    def __iter__(self) -> Iterator[Any]:
+        buffer, size, key, cursor = self._buffer, self.buffer_size, self.key(), self._cursor
+        with opened(*self.inputs) as (items,):
+            if not self.enabled:
+                yield from items
+                return
+            buffer.extend(itertools.islice(items, size - len(buffer)))
+            for item in items:
+                index = xxh3_64_intdigest(cursor.yielded.to_bytes(8), key) % size
+                item, buffer[index] = buffer[index], item
+                yield item
+            while buffer:
+                index = xxh3_64_intdigest(cursor.yielded.to_bytes(8), key) % len(buffer)
+                buffer[index], buffer[-1] = buffer[-1], buffer[index]
+                yield buffer.pop()
+
+    def __len__(self) -> int:
+        return len(self.inputs[0])
+
+
+class Shard(Stage):
+    def __init__(self, pipe: Pipe[Any], num_shards: int, index: int) -> None:
+        super().__init__(pipe)
+        self.num_shards, self.index = positive("num_shards", num_shards), operator.index(index)
+        if not 0 <= index < num_shards:
+            raise ValueError(f"index must be from 0 to {num_shards - 1}, not {index}")
+        self.assign(self.num_shards, self.index)
+
+    def assign(self, num_shards: int, index: int) -> None:
+        self.share = (num_shards, index) if num_shards > 1 else None
+
+    def reset(self) -> None:
+        self._seen = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        count, index = self.share or (1, 0)
+        with opened(*self.inputs) as (items,):
+            for item in items:
+                self._seen += 1
+                if (self._seen - 1) % count == index:
+                    yield item
+
+    def __len__(self) -> int:
+        count, index = self.share or (1, 0)
+        return len(range(index, len(self.inputs[0]), count))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"seen": self._seen}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._seen = operator.index(state["seen"])
+
+
+class GroupBy(Stage):
+    def __init__(
+        self,
+        pipe: Pipe[Any],
+        key: Callable[[Any], Any],
+        buffer_size: int,
+        group_size: int | None,
+        guaranteed_group_size: int | None,
+        drop_remaining: bool,
+    ) -> None:
+        super().__init__(pipe)
+        self.key, self.buffer_size = function("key", key), positive("buffer_size", buffer_size)
+        if group_size is not None and positive("group_size", group_size) > buffer_size:
+            raise ValueError(f"group_size {group_size} is more than buffer_size {buffer_size}")
+        if guaranteed_group_size is not None and not 0 < guaranteed_group_size <= (group_size or 0):
+            raise ValueError("guaranteed_group_size needs a group_size, and must be from 1 to that")
+        self.group_size, self.drop_remaining = group_size, drop_remaining
+        self.smallest = guaranteed_group_size or group_size or 1
+
+    def reset(self) -> None:
+        self._groups: dict[Any, list[Any]] = {}
+
+    def __iter__(self) -> Iterator[Any]:
+        groups = self._groups
+        held = sum(map(len, groups.values()))
+        with opened(*self.inputs) as (items,):
+            for item in items:
+                key = self.key(item)
+                groups.setdefault(key, []).append(item)
+                held += 1
+                if len(groups[key]) != self.group_size:
+                    if held < self.buffer_size:
+                        continue
+                    key = self._key_to_give_up()
+                group = groups.pop(key)
+                held -= len(group)
+                if len(group) >= self.smallest:
+                    yield group
+            while groups:
+                yield groups.pop(next(iter(groups)))
+
+    def _key_to_give_up(self) -> Any:
+        key, group = max(self._groups.items(), key=lambda entry: len(entry[1]))
+        if len(group) < self.smallest and not self.drop_remaining:
+            raise BufferFullError(
+                f"groupby holds {self.buffer_size} items, and its largest group has {len(group)} "
+                f"of the {self.smallest} guaranteed. Raise buffer_size, or set drop_remaining."
+            )
+        return key
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"groups": [[key, group.copy()] for key, group in self._groups.items()]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._groups = {key: list(group) for key, group in state["groups"]}

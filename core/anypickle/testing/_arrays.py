@@ -1,0 +1,42 @@
+"""numpy's arrays and torch's tensors, as data that two processes can compare."""
+
+import itertools
+import math
+import sys
+from typing import Any, NamedTuple
+
+from .._base.arrays import array_cells
+from .._base.parts import Part
+
+
+class Array(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+    data: bytes
+
+
+def describe_array(obj: Any, extras: list[Part]) -> tuple[Any, list[Part]] | None:
+    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    if torch and issubclass(type(obj), torch.Tensor):
+        dense = obj.detach().cpu()
+        dense = dense.dequantize() if dense.is_quantized else dense.to_dense()
+        data = bytes(dense.resolve_conj().contiguous().reshape(-1).view(torch.uint8).tolist())
+        extras += (".requires_grad", obj.requires_grad), (".device", obj.device.type)
+        return Array(str(obj.dtype), tuple(obj.shape), data), extras
+    if not (numpy and issubclass(type(obj), numpy.ndarray)):
+        return None
+    if hasattr(type(obj), "mask"):
+        extras = [(".mask", numpy.ma.getmaskarray(obj))]
+    plain = numpy.asarray(obj)
+    if not plain.dtype.hasobject:
+        return Array(str(plain.dtype), plain.shape, plain.tobytes()), extras
+    return Array(str(plain.dtype), plain.shape, b""), [*array_cells(plain), *extras]
+
+
+def first_differing_index(old: Array, new: Array) -> list[int]:
+    offset = next(itertools.compress(itertools.count(), map(int.__ne__, old.data, new.data)))
+    flat, index = offset // (len(old.data) // math.prod(old.shape)), []
+    for length in reversed(old.shape):
+        flat, position = divmod(flat, length)
+        index.append(position)
+    return index[::-1]

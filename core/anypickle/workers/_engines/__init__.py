@@ -1,0 +1,1 @@
+"""The ways to run work: executors, `task` and torch's `DataLoader`."""

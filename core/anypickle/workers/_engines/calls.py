@@ -1,0 +1,119 @@
+"""What an executor's workers run: each call, and a pool's initializer before the first."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+from ... import Backend
+from ..._backends.backend import links_of
+from ..._backends.in_force import BackendScope
+from ..._base.errors import as_load_error
+from .._main_sync.inherited import InheritedMain
+from .._transport.message import Message, pack_backend, unpack_backend
+from .._transport.receiver import Receiver
+from .._transport.remote_exception import CallFailed, RemoteException
+from .._transport.sender import Sender
+
+# Set in a worker of our own pool.
+_receiver: Receiver | None = None
+
+
+class CallItem:
+    """A call of `run` as one opaque object, for an engine that looks into its arguments."""
+
+    __slots__ = ("arguments",)
+
+    def __init__(self, *arguments: Any) -> None:
+        #: Those of `run`.
+        self.arguments = arguments
+
+    def __call__(self) -> Any:
+        outcome = run(*self.arguments)
+        if type(outcome) is RemoteException:
+            raise CallFailed(outcome)
+        return outcome
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CallItem, self.arguments
+
+    def __dask_tokenize__(self) -> str:
+        # Dask would take two equal calls for one, and hash all their data to find out.
+        return os.urandom(16).hex()
+
+
+def run(packed_backend: bytes, remote_shares: bool | None, *messages: Any) -> Any:
+    """Make a call, and return a `RemoteException`, a `Message`, or a result that needs none.
+
+    `remote_shares` is a remote sender's `engine_shares`, and None in our own pool. The messages
+    hold a function, and its arguments and keywords or a chunk of calls. A basic call is a pickle.
+    """
+    receiver = _receiver if remote_shares is None else Receiver(Sender(remote_shares))
+    assert receiver is not None
+    backend = None
+    try:
+        backend = unpack_backend(packed_backend)
+        with BackendScope(backend):
+            if type(messages[0]) is bytes:
+                fn, *rest = _load_basic(messages[0], backend)
+            else:
+                fn, *rest = [
+                    item for message in messages for item in receiver.load(message, backend)
+                ]
+            if len(rest) == 1:
+                return receiver.pack_result([fn(*args) for args in rest[0]], backend, "results")
+            return receiver.pack_result(fn(*rest[0], **rest[1]), backend)
+    except BaseException as error:
+        return RemoteException(error, receiver, backend)
+
+
+def _load_basic(call: bytes, backend: Backend) -> Any:
+    try:
+        return links_of(backend)[0].decode(memoryview(call))
+    except Exception:
+        with as_load_error("the function"):
+            raise
+
+
+class Initializer:
+    """A pool's initializer. A fork inherits it, so there nothing in it need be serializable."""
+
+    def __init__(
+        self,
+        sender: Sender,
+        backend: Backend,
+        initializer: Callable[..., object] | None,
+        initargs: Any,
+    ) -> None:
+        self._sender, self._backend, self._call = sender, backend, [initializer, initargs]
+
+    def __call__(self) -> None:
+        _initialize(_start(self._sender), self._backend, *self._call)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._call[0] is None:
+            return functools.partial, (_initialize_spawned, b"", [])
+        # Only now, since multiprocessing's locks and queues let themselves be pickled only now.
+        roots = "initializer", "initargs"
+        message = self._sender.pack(self._call, self._backend, "the initializer", roots)
+        return functools.partial, (_initialize_spawned, pack_backend(self._backend), [message])
+
+
+def _initialize_spawned(packed_backend: bytes, messages: list[Message]) -> None:
+    receiver = _start(Sender(engine_shares=True, inherited=InheritedMain()))
+    if messages:
+        with BackendScope(unpack_backend(packed_backend)) as backend:
+            call = receiver.load(messages.pop(), backend)  # or it would live as long as the worker
+        _initialize(receiver, backend, *call)
+
+
+def _start(sender: Sender) -> Receiver:
+    global _receiver
+    _receiver = Receiver(sender)
+    return _receiver
+
+
+def _initialize(receiver: Receiver, backend: Backend, initializer: Any, initargs: Any) -> None:
+    if initializer is not None and receiver.namespace is not None:
+        with BackendScope(backend), receiver.namespace.initializing([initializer, *initargs]):
+            initializer(*initargs)

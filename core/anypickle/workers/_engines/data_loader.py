@@ -1,0 +1,213 @@
+"""The processes and queues that a `DataLoader` makes, with messages on the way between them."""
+
+import contextlib
+import functools
+import inspect
+import multiprocessing
+import multiprocessing.queues
+import sys
+from collections.abc import Callable
+from multiprocessing.context import BaseContext
+from queue import Empty
+from typing import Any, NoReturn
+
+from ... import Backend, DumpError, LoadError, current_backend, set_default_backend
+from ..._backends.in_force import BackendScope
+from ..._base.arrays import import_torch
+from ..._base.errors import summarize
+from ..._private_apis import torch as torch_api
+from ..._private_apis.pools import FeederErrors
+from ..._private_apis.torch import INIT_PARAMETER, USER_PARAMETERS
+from .._main_sync.inherited import InheritedMain
+from .._transport.basics import is_basic, leaves_basics
+from .._transport.message import Message, pack_backend, unpack_backend
+from .._transport.receiver import Receiver
+from .._transport.remote_exception import RemoteException
+from .._transport.sender import Sender
+
+import_torch()  # for its advice, if torch is missing
+
+
+class LoaderState:
+    """What one loader's queues share within a process."""
+
+    def __init__(self, sender: Sender, backend: Backend) -> None:
+        self.sender, self.backend = sender, backend
+        #: Set in a worker.
+        self.receiver: Receiver | None = None
+        self.data_queue: Any = None
+        self._scope = contextlib.ExitStack()
+
+    def put_in_force(self, backend: Backend) -> None:
+        self.backend = backend
+        set_default_backend(backend)
+        self._scope.close()
+        self._scope.enter_context(BackendScope(backend))  # above any block that a fork inherited
+
+
+class LoaderContext(BaseContext):
+    """A multiprocessing context whose processes and queues use the backend."""
+
+    def __init__(self, base: Any) -> None:
+        self._base = base or multiprocessing.get_context()
+        inherited = InheritedMain()
+        if self._base.get_start_method() == "fork":
+            inherited.note_fork()
+        sender = Sender(engine_shares=True, inherited=inherited)
+        self.state = LoaderState(sender, current_backend())
+
+    def Event(self) -> Any:
+        return self._base.Event()
+
+    def Queue(self, maxsize: int = 0) -> Any:
+        queue = _Queue(maxsize, ctx=self._base)
+        queue.state = self.state
+        return queue
+
+    def Process(self, target: Callable[..., None], args: tuple[Any, ...]) -> Any:
+        arguments = dict(inspect.signature(target).bind(*args).arguments)
+        return self._base.Process(target=_Worker(target, arguments, self.state))
+
+
+class _Worker:
+    """A worker's target. A fork inherits it, and any other process gets a message of it."""
+
+    def __init__(
+        self, loop: Callable[..., None], arguments: dict[str, Any], state: LoaderState
+    ) -> None:
+        self._loop, self._arguments, self._state = loop, arguments, state
+
+    def __call__(self) -> None:
+        _work(self._loop, self._arguments, self._state.sender, self._state.backend, [])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rest, state = self._arguments.copy(), self._state
+        users = [rest.pop(name) for name in USER_PARAMETERS]
+        message = state.sender.pack(
+            users, state.backend, "the DataLoader", tuple(USER_PARAMETERS.values())
+        )
+        backend = pack_backend(state.backend)
+        return functools.partial, (_work, self._loop, rest, state.sender, backend, [message])
+
+
+def _work(
+    loop: Callable[..., None],
+    arguments: dict[str, Any],
+    sender: Sender,
+    backend: Backend | bytes,
+    messages: list[Message],
+) -> None:
+    backend = unpack_backend(backend) if isinstance(backend, bytes) else backend
+    state = LoaderState(sender, backend)
+    state.receiver = Receiver(sender)
+    state.put_in_force(backend)
+    state.data_queue = arguments[torch_api.DATA_QUEUE]
+    arguments[torch_api.INDEX_QUEUE].state = state.data_queue.state = state
+    torch_api.replace_exception_wrapper(loop, functools.partial(_caught, state))
+    if messages:
+        try:
+            arguments.update(
+                zip(USER_PARAMETERS, state.receiver.load(messages.pop(), backend), strict=True)
+            )
+        except LoadError as error:
+            # The loop reports what its init function raises, in place of the first batch.
+            arguments |= dict.fromkeys(USER_PARAMETERS)
+            arguments[INIT_PARAMETER] = functools.partial(_raise, error)
+    if (init_fn := arguments[INIT_PARAMETER]) is not None and state.receiver.namespace is not None:
+        arguments[INIT_PARAMETER] = state.receiver.namespace.initializing([init_fn])(init_fn)
+    loop(**arguments)
+
+
+def _raise(error: Exception, worker_id: int) -> NoReturn:
+    raise error
+
+
+class _Reraiser(torch_api.exception_wrapper()):  # type: ignore[misc]
+    """An error in a batch's place. The loader calls `reraise` when its turn comes."""
+
+    def __init__(self, error: Any, where: str | None = None) -> None:
+        self.error, self._where = error, where
+
+    def reraise(self) -> NoReturn:
+        error, self.error = self.error, None
+        if self._where is not None:
+            with contextlib.suppress(Exception):  # a frozen exception takes no note
+                error.add_note(f"Caught {type(error).__name__} {self._where}.")
+        try:
+            raise error
+        finally:
+            del error  # in a cycle with its traceback, it would keep the workers alive
+
+
+def _caught(state: LoaderState, where: str | None = None) -> _Reraiser:
+    error: Any = sys.exception()
+    assert state.receiver is not None
+    return _Reraiser(RemoteException(error, state.receiver, state.backend), where)
+
+
+class _Queue(FeederErrors, multiprocessing.queues.Queue):  # type: ignore[type-arg]
+    """A queue of numbered items: a batch's indices on the way out, and its data on the way back."""
+
+    state: LoaderState
+
+    def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:
+        if _is_batch(obj):
+            obj = obj[0], self._pack(obj[1])
+        super().put(obj, block, timeout)
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        message = super().get(block, timeout)
+        if not _is_numbered(message):
+            return message
+        try:
+            return message[0], self._load(message[1])
+        except LoadError as error:
+            if self.state.receiver is None:
+                return message[0], _Reraiser(error)
+            self.state.data_queue.put((message[0], _caught(self.state)))
+            raise Empty from error  # on which the worker's loop asks for the next
+
+    def _pack(self, data: Any) -> Any:
+        state = self.state
+        if state.receiver is None:
+            if not (is_basic(data) and leaves_basics(state.backend)):
+                data = state.sender.pack([data], state.backend, "the indices", ("indices",))
+            return pack_backend(state.backend), data
+        try:
+            return state.receiver.pack_result(data, state.backend, "batch")
+        except DumpError:
+            return _caught(state)
+
+    def _load(self, data: Any) -> Any:
+        state = self.state
+        if state.receiver is not None:
+            if data[0] != pack_backend(state.backend):  # a later epoch, on persistent workers
+                state.put_in_force(unpack_backend(data[0]))
+            is_packed = type(data[1]) is Message
+            return state.receiver.load(data[1], state.backend)[0] if is_packed else data[1]
+        if type(data) is not Message and type(data) is not _Reraiser:
+            return data
+        with BackendScope(state.backend):
+            if type(data) is _Reraiser and type(data.error) is RemoteException:
+                data.error = data.error.exception(state.backend)
+            return data.load(state.backend) if type(data) is Message else data
+
+    def replace_unsent(self, item: Any, error: Exception) -> bool:
+        """Otherwise the batch is dropped, and the loader waits for it for ever."""
+        if self.state.receiver is None or not _is_batch(item):
+            return False
+        text = f"cannot send a tensor or connection of the batch: {summarize(error)}"
+        with contextlib.suppress(ValueError):  # the loader is shutting down
+            self.put((item[0], _Reraiser(DumpError(text))))
+        return True
+
+
+def _is_numbered(message: Any) -> bool:
+    return type(message) is tuple and type(message[0]) is int
+
+
+def _is_batch(item: Any) -> bool:
+    """Or a batch's indices."""
+    if not _is_numbered(item):
+        return False
+    return type(item[1]) is not _Reraiser and not torch_api.is_loader_signal(item[1])

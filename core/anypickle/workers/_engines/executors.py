@@ -1,0 +1,202 @@
+"""Executors whose calls and results are serialized by the backend in force."""
+
+import concurrent.futures
+import inspect
+import itertools
+import multiprocessing
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from multiprocessing.context import BaseContext
+from typing import Any, ParamSpec, TypeVar
+
+from ... import Backend, DumpError, current_backend
+from ..._backends.backend import links_of
+from .._main_sync.inherited import InheritedMain
+from .._transport.basics import pickle_if_basic
+from .._transport.message import Message, pack_backend
+from .._transport.sender import Sender
+from .calls import CallItem, Initializer, run
+from .futures import FollowingFuture, failed, take_over
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class _BackendExecutor(Executor):
+    """An executor that writes each call as a message. Subclasses hand that to an engine."""
+
+    _sender: Sender
+
+    def submit(
+        self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[Result]:
+        """Schedule a call under the backend in force. If it cannot be sent, its future fails."""
+        backend, roots = current_backend(), ("fn", "args", "kwargs")
+        return self._send_basic(backend, fn, args, kwargs) or self._send(
+            backend, (), [fn, args, kwargs], roots
+        )
+
+    def map(
+        self,
+        fn: Callable[..., Result],
+        *iterables: Iterable[Any],
+        timeout: float | None = None,
+        chunksize: int = 1,
+        **options: Any,
+    ) -> Iterator[Result]:
+        """As the standard `map`. `fn` is serialized once."""
+        if chunksize < 1:
+            raise ValueError("chunksize must be >= 1.")
+        calls = zip(*iterables, strict=False)
+        chunks = iter(lambda: list(itertools.islice(calls, chunksize)), [])
+        mapper = _Mapper(self, fn, is_chunked=chunksize > 1)
+        return mapper.flatten(mapper.map(fn, chunks, timeout=timeout, **options))
+
+    def _send_basic(self, backend: Backend, *call: Any) -> Future[Any] | None:
+        links = links_of(backend)
+        writers = [link.for_remote_workers() for link in links] if self._sender.is_remote else links
+        pickled = pickle_if_basic(writers, *call)
+        return None if pickled is None else self._send(backend, (pickled,), [], ())
+
+    def _send(
+        self, backend: Backend, packed: tuple[Any, ...], items: list[Any], roots: tuple[str, ...]
+    ) -> Future[Any]:
+        sender = self._current_sender()
+        try:
+            messages = (
+                (*packed, sender.pack(items, backend, "the call", roots)) if items else packed
+            )
+            packed_backend = pack_backend(backend)
+        except DumpError as error:
+            return failed(error)
+        remote_shares = sender.engine_shares if sender.is_remote else None
+        return self._run(backend, (packed_backend, remote_shares, *messages))
+
+    def _current_sender(self) -> Sender:
+        return self._sender
+
+    def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
+        """Have the engine call `run`."""
+        raise NotImplementedError
+
+
+class _Mapper(Executor):
+    """The executor of one `map`, which gets the standard handling of timeouts and `buffersize`."""
+
+    def __init__(self, executor: _BackendExecutor, function: Any, is_chunked: bool) -> None:
+        self._executor, self._is_chunked, self._backend = executor, is_chunked, current_backend()
+        self._fn = function
+        self._packed: Message | DumpError
+        try:
+            sender = executor._current_sender()
+            self._packed = sender.pack([function], self._backend, "the function", ("fn",))
+        except DumpError as error:
+            self._packed = error
+
+    def submit(self, fn: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        if isinstance(self._packed, DumpError):
+            return failed(self._packed)
+        (chunk,) = args
+        if not self._is_chunked and (
+            sent := self._executor._send_basic(self._backend, self._fn, chunk[0], {})
+        ):
+            return sent
+        rest = ([chunk], ("chunk",)) if self._is_chunked else ([chunk[0], {}], ("args", "kwargs"))
+        return self._executor._send(self._backend, (self._packed,), *rest)
+
+    def flatten(self, results: Any) -> Iterator[Any]:
+        # As a method it keeps this executor alive, which the standard `map` holds only weakly.
+        try:
+            if self._is_chunked:
+                for chunk in results:
+                    yield from chunk
+            else:
+                yield from results
+        finally:
+            results.close()
+
+
+class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecutor):
+    """The standard executor, with calls and results serialized by the backend in force.
+
+    The initializer goes by the backend that is in force when the pool is made.
+    """
+
+    def __init__(
+        self,
+        max_workers: int | None = None,
+        mp_context: BaseContext | None = None,
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[Any] = (),
+        *,
+        max_tasks_per_child: int | None = None,
+    ) -> None:
+        if initializer is not None and not callable(initializer):
+            raise TypeError("initializer must be a callable")
+        initargs = tuple(initargs)
+        self._inherited = InheritedMain([initializer, *initargs])
+        self._sender = Sender(engine_shares=True, inherited=self._inherited)
+        setup = Initializer(self._sender, current_backend(), initializer, initargs)
+        super().__init__(max_workers, mp_context, setup, max_tasks_per_child=max_tasks_per_child)
+        # With a limit of tasks for each worker, the standard pool never forks.
+        may_fork = max_tasks_per_child is None
+        self._is_about_to_fork = (
+            may_fork and (mp_context or multiprocessing).get_start_method() == "fork"
+        )
+
+    def _current_sender(self) -> Sender:
+        if self._is_about_to_fork:  # the first call starts all the workers
+            self._inherited.note_fork()
+        return self._sender
+
+    def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
+        self._is_about_to_fork = False
+        future = concurrent.futures.ProcessPoolExecutor.submit(self, run, *arguments)
+        return take_over(future, backend)
+
+
+class _Wrapped(_BackendExecutor):
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+        is_local_pool = isinstance(executor, concurrent.futures.ProcessPoolExecutor)
+        self._sender = Sender(engine_shares=is_local_pool)
+        self._futures: weakref.WeakSet[Future[Any]] | None = None
+        if "cancel_futures" not in inspect.signature(executor.shutdown).parameters:  # as in Dask
+            self._futures = weakref.WeakSet()
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False, **options: Any) -> None:
+        if self._futures is None:
+            options["cancel_futures"] = cancel_futures
+        elif cancel_futures:
+            for future in list(self._futures):
+                future.cancel()
+        self._executor.shutdown(wait=wait, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_executor"), name)
+
+    def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
+        executor = self._executor
+        if isinstance(executor, _BackendExecutor):
+            executor._current_sender()
+            return executor._run(backend, arguments)
+        future = executor.submit(CallItem(*arguments))
+        if not isinstance(future, Future):
+            raise TypeError(f"{executor!r} gave {future!r}, not a concurrent.futures.Future")
+        if self._futures is not None:
+            self._futures.add(future)
+        return FollowingFuture(future, backend)
+
+
+def wrap_executor(executor: Executor) -> Executor:
+    """`executor`, with calls and results serialized by the backend in force.
+
+    A script's definitions travel by value, unless the backend's options say otherwise.
+    """
+    if not isinstance(executor, Executor):
+        hint = " Pass client.get_executor()." if hasattr(executor, "get_executor") else ""
+        raise TypeError(
+            f"wrap_executor needs a concurrent.futures executor, not {executor!r}.{hint}"
+        )
+    return _Wrapped(executor)

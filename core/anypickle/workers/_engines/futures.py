@@ -1,0 +1,75 @@
+"""Futures that give the caller a result, where the engine has a message."""
+
+from concurrent.futures import Future
+from typing import Any
+
+from ... import Backend
+from ..._backends.in_force import BackendScope
+from ..._private_apis.pools import change_class
+from .._transport.message import Message
+from .._transport.remote_exception import CallFailed, RemoteException
+
+
+class LoadingFuture(Future[Any]):
+    backend: Backend
+
+    def set_result(self, result: Any) -> None:
+        has_failed = type(result) is RemoteException
+        if has_failed or type(result) is Message:
+            try:
+                with BackendScope(self.backend):
+                    result = (result.exception if has_failed else result.load)(self.backend)
+            except BaseException as error:  # on the engine's thread, where it would mean a hang
+                has_failed, result = True, error
+        if has_failed:
+            self.set_exception(result)
+        else:
+            super().set_result(result)
+
+
+class FollowingFuture(LoadingFuture):
+    """A future that ends when another engine's does."""
+
+    def __init__(self, engines: Future[Any], backend: Backend) -> None:
+        super().__init__()
+        self._engines: Future[Any] | None = engines
+        self.backend = backend
+        engines.add_done_callback(self._settle)
+
+    def cancel(self) -> bool:
+        engines = self._engines
+        if engines is not None and not engines.cancel():
+            return False
+        return super().cancel()
+
+    def running(self) -> bool:
+        engines = self._engines
+        has_started = engines is not None and (engines.running() or engines.done())
+        return has_started and not self.done()
+
+    def _settle(self, engines: Future[Any]) -> None:
+        if engines.cancelled():
+            super().cancel()
+            self.set_running_or_notify_cancel()  # which wakes `wait` and `as_completed`
+        elif isinstance(error := engines.exception(), CallFailed):
+            self.set_result(error.args[0])
+        elif error is not None:
+            self.set_exception(error)
+        else:
+            self.set_result(engines.result())
+        self._engines = None
+
+
+def take_over(future: Any, backend: Backend) -> Future[Any]:
+    """Have the standard pool's own future load its result."""
+    future.backend = backend
+    change_class(future, LoadingFuture)
+    # Once it has started, the pool may be in the midst of calling the old `set_result`.
+    is_too_late = future.running() or future.done()
+    return FollowingFuture(future, backend) if is_too_late else future
+
+
+def failed(error: BaseException) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_exception(error)
+    return future

@@ -1,0 +1,128 @@
+"""`task`: a callable that plain pickle can move."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from ... import Backend, LoadError, current_backend
+from ..._backends.in_force import BackendScope
+from ..._base.errors import summarize
+from ..._private_apis.interpreter import calling_frame
+from ..._private_apis.pools import fail_pool_job, is_pickling_for_a_new_process, worker_call
+from ...toolkit import Call
+from .._transport.message import Message, pack_backend, unpack_backend
+from .._transport.receiver import Receiver
+from .._transport.remote_exception import RemoteException
+from .._transport.sender import Sender
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_SENDER = Sender(engine_shares=True)
+
+
+def task(fn: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`fn`, for an engine that pickles it. The backend now in force moves it and its results.
+
+    It is serialized once, when the engine first needs that.
+    """
+    if not callable(fn):
+        raise TypeError(f"task needs a function, not {fn!r}")
+    return Task(fn, current_backend())
+
+
+class Task:
+    """A function with a backend, as the caller holds it."""
+
+    def __init__(self, function: Callable[..., Any], backend: Backend) -> None:
+        self.__wrapped__, self._backend = function, backend
+        self.__name__ = getattr(function, "__name__", type(function).__name__)
+        self._message: Message | None = None
+        self._lock, self._is_packing = threading.RLock(), False
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        with BackendScope(self._backend):
+            return self.__wrapped__(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._lock:
+            if self._is_packing:  # the function refers to its task, as under `@task`
+                return task, (self.__wrapped__,)
+            # What is written for one new process, such as a queue, is good for that one alone.
+            is_reusable = not is_pickling_for_a_new_process()
+            message = self._message if is_reusable and self._message else self._pack()
+            if is_reusable:
+                self._message = message
+        return UnpickledTask, (self.__name__, pack_backend(self._backend), message)
+
+    def _pack(self) -> Message:
+        self._is_packing = True
+        try:
+            return _SENDER.pack([self.__wrapped__], self._backend, "the task", ("fn",))
+        finally:
+            self._is_packing = False
+
+    def __repr__(self) -> str:
+        return f"task({self.__wrapped__!r})"
+
+
+class UnpickledTask:
+    """A task in a worker. It loads its function at the first call, so an error fails only that."""
+
+    def __init__(self, name: str, backend: bytes, message: Message) -> None:
+        self.__name__, self._backend, self._message = name, backend, message
+        self._receiver = Receiver(_SENDER)
+        self._function: Callable[..., Any] | None = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        backend, call = unpack_backend(self._backend), worker_call(self, calling_frame())
+        with BackendScope(backend):
+            if call is None:
+                return self._load(backend)(*args, **kwargs)
+            try:
+                result = self._load(backend)(*args, **kwargs)
+                result = self._receiver.pack_result(result, backend)
+            except Exception as error:
+                failure = RemoteException(error, self._receiver, backend)
+                raise _Raised(summarize(error), self._backend, failure) from error
+        if type(result) is not Message:
+            return result
+        return Call(_load_result, self._backend, result, call.pool_job)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Packed anew, as its results will then come back to this process.
+        backend = unpack_backend(self._backend)
+        with BackendScope(backend):
+            return Task(self._load(backend), backend).__reduce__()
+
+    def _load(self, backend: Backend) -> Callable[..., Any]:
+        if self._function is None:
+            (self._function,) = self._receiver.load(self._message, backend)
+        return self._function
+
+    def __repr__(self) -> str:
+        return f"task({self.__name__})"
+
+
+class _Raised(Exception):
+    """An exception for the engine to pickle, which unpickles as its own cause."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_exception, self.args[1:]
+
+
+def _load_result(packed: bytes, message: Message, pool_job: tuple[int, int] | None) -> Any:
+    try:
+        with BackendScope(unpack_backend(packed)) as backend:
+            return message.load(backend)
+    except LoadError as error:
+        if pool_job is None or not fail_pool_job(pool_job, error):
+            raise
+
+
+def _load_exception(packed: bytes, failure: RemoteException) -> BaseException:
+    with BackendScope(unpack_backend(packed)) as backend:
+        return failure.exception(backend)

@@ -1,0 +1,1 @@
+"""Keeping a worker's `__main__` in step with the caller's."""

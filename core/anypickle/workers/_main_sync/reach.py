@@ -1,0 +1,34 @@
+"""Which functions and globals a piece of code may use."""
+
+import functools
+from collections.abc import Iterable
+from types import FunctionType, MethodType
+from typing import Any
+
+from ..._base.parts import live_parts, own_dict, reachable
+from ...toolkit import is_from_main, names_in
+
+_WRAPPERS = (MethodType, classmethod, staticmethod, property, functools.partial)
+
+
+def functions_under(roots: Iterable[Any], variables: dict[str, Any] | None) -> list[FunctionType]:
+    """The functions that `roots` may call. With `variables`, those that have them as globals."""
+
+    def is_wanted(obj: Any) -> bool:
+        return type(obj) is FunctionType and (variables is None or obj.__globals__ is variables)
+
+    def parts_of(obj: Any) -> Iterable[Any]:
+        kind = type(obj)
+        if is_wanted(obj):
+            is_opened = variables is not None
+        elif issubclass(kind, (type, *_WRAPPERS)):
+            is_opened = not issubclass(kind, type) or is_from_main(obj)
+        else:
+            return kind, own_dict(obj).get("__wrapped__")
+        return [part for _, part in live_parts(obj)] if is_opened else ()
+
+    return list(filter(is_wanted, reachable(roots, parts_of)))
+
+
+def names_used_by(functions: Iterable[FunctionType], operation: str) -> set[str]:
+    return {name for function in functions for name in names_in(function.__code__, operation)}

@@ -1,0 +1,112 @@
+"""What a backend wrote, in a form that any engine's pickler can move."""
+
+import functools
+import pickle
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from ... import Backend, DumpError, dumps, get_backend, loads
+from ..._backends.backend import Bytes
+from ..._diagnosis.context import Roots
+from ..._io.extra_reducers import ExtraReducers, Reducer
+from ..._io.reading import load_bytes
+from ..._private_apis.pools import multiprocessing_types
+from ..._switch.selection import Chain
+from .._arrays import is_array_type, is_dense_from, is_in_a_graph, is_in_shared_memory, is_torchs
+from .basics import leaves_basics
+
+_loading: ContextVar["Message"] = ContextVar("anypickle.message")
+
+
+class Message:
+    """A payload with its large buffers, and the objects that the engine's pickler moves itself.
+
+    Unpickling it loads nothing, so a failure to load cannot take the engine down.
+    """
+
+    __slots__ = ("_buffers", "_pieces", "left_to_engine")
+
+    def __init__(
+        self, pieces: Sequence[bytes], buffers: Sequence[Bytes], left_to_engine: Sequence[Any]
+    ) -> None:
+        self._pieces, self._buffers, self.left_to_engine = pieces, buffers, left_to_engine
+
+    def load(self, backend: Backend) -> Any:
+        token = _loading.set(self)
+        try:
+            options = {"buffers": list(map(bytearray, self._buffers))}
+            return load_bytes(b"".join(self._pieces), backend, options)
+        finally:
+            _loading.reset(token)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        # Arrays are read only now, so that a thousand waiting tasks do not hold a thousand copies.
+        buffers = list(map(pickle.PickleBuffer if protocol >= 5 else bytes, self._buffers))
+        return Message, (self._pieces, buffers, self.left_to_engine)
+
+
+class MessageWriter(ExtraReducers):
+    """The extra reducers that make one `Message`."""
+
+    #: Whether a tensor may be moved into shared memory, if it is not there yet.
+    shares_new_memory = True
+
+    def __init__(self, *, is_remote: bool, engine_shares: bool) -> None:
+        """`engine_shares`: whether its pickler can pass on connections and shared memory."""
+        self._is_remote, self._engine_shares = is_remote, engine_shares
+
+    def pack(self, obj: Any, backend: Backend, what: str, roots: Roots) -> Message:
+        try:
+            pieces = list(map(bytes, self.dump(obj, backend, what, roots)))
+            return Message(pieces, self.buffers, [part for _, part in self._left.values()])
+        finally:
+            vars(self).clear()  # the reducers refer back here, and would keep `obj` alive
+
+    def begin(self, link: Backend) -> Backend:
+        self._left: dict[int, tuple[int, Any]] = {}
+        self._link = link
+        return super().begin(link.for_remote_workers() if self._is_remote else link)
+
+    def reducer_for(self, kind: type) -> Reducer | None:
+        if not self._engine_shares:
+            return None
+        if is_array_type(kind):
+            return self._leave_if_large if leaves_basics(self._link) else None
+        # The table also has methods and partials, which may hold anything.
+        is_opaque = kind.__module__ not in ("builtins", "functools")
+        return self._leave_to_engine if is_opaque and kind in multiprocessing_types() else None
+
+    def _leave_if_large(self, array: Any) -> Any:
+        # Before protocol 5, only numpy can load a writable array without one more copy.
+        is_large = is_dense_from(array, self.smallest_buffer)
+        return self._leave_to_engine(array) if is_large else NotImplemented
+
+    def _leave_to_engine(self, obj: Any) -> Any:
+        if is_torchs(obj) and hasattr(obj, "is_shared"):
+            if not self.shares_new_memory and (is_in_a_graph(obj) or not is_in_shared_memory(obj)):
+                return NotImplemented
+            if is_in_a_graph(obj):
+                raise DumpError("a tensor's graph stays in its process\nCall .detach() on it.")
+        position, _ = self._left.setdefault(id(obj), (len(self._left), obj))
+        return from_engine, (position,)
+
+
+def from_engine(position: int) -> Any:
+    return _loading.get().left_to_engine[position]
+
+
+def pack_backend(backend: Backend) -> bytes:
+    """The backend with its options. It need have no entry point, and may be from a notebook."""
+    if "_packed" not in vars(backend):
+        writers = Chain([get_backend("auto", main="value"), get_backend("pickle")])
+        vars(backend)["_packed"] = dumps(backend, backend=writers)
+    packed: bytes = vars(backend)["_packed"]
+    return packed
+
+
+@functools.lru_cache(maxsize=32)
+def unpack_backend(packed: bytes) -> Backend:
+    backend: Backend = loads(packed)
+    vars(backend)["_packed"] = packed
+    return backend

@@ -1,0 +1,53 @@
+"""A worker's side of the transport: loading calls, and writing results."""
+
+import contextlib
+from typing import Any
+
+from ... import Backend
+from ..._io.extra_reducers import Reducer
+from ..._private_apis.pools import multiprocessing_types
+from .._main_sync.classes import CallerClasses, registered_class
+from .._main_sync.namespace import WorkerGlobals
+from .basics import is_basic, leaves_basics
+from .message import Message, MessageWriter
+from .sender import Sender
+
+
+class Receiver:
+    """What a worker keeps of its caller: for life in our own pool, and else for one task."""
+
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
+        self._shared_types = multiprocessing_types() if sender.engine_shares else ()
+        self._classes = CallerClasses()
+        for class_id in sender.inherited.classes if sender.inherited else ():
+            self._classes.add(class_id, registered_class(class_id))
+        # A remote worker may run many callers' tasks at once, so there each has its own globals.
+        self.namespace = None if sender.is_remote else WorkerGlobals()
+
+    def load(self, message: Message, backend: Backend) -> list[Any]:
+        with self.namespace.loading() if self.namespace else contextlib.nullcontext():
+            *items, classes = message.load(backend)
+        for class_id, cls in classes:
+            self._classes.add(class_id, cls)
+        return list(items)
+
+    def pack_result(self, result: Any, backend: Backend, name: str = "result") -> Any:
+        """A message, or the result itself if it needs none."""
+        if is_basic(result, self._shared_types) and leaves_basics(backend):
+            return result
+        return self.pack(result, backend, name)
+
+    def pack(self, obj: Any, backend: Backend, name: str) -> Message:
+        is_remote, engine_shares = self._sender.is_remote, self._sender.engine_shares
+        writer = _ResultWriter(self._classes, is_remote=is_remote, engine_shares=engine_shares)
+        return writer.pack(obj, backend, f"the {name}", name)
+
+
+class _ResultWriter(MessageWriter):
+    def __init__(self, classes: CallerClasses, *, is_remote: bool, engine_shares: bool) -> None:
+        super().__init__(is_remote=is_remote, engine_shares=engine_shares)
+        self._classes = classes
+
+    def reducer_for(self, kind: type) -> Reducer | None:
+        return self._classes.reduce if issubclass(kind, type) else super().reducer_for(kind)

@@ -1,0 +1,12 @@
+"""What a stored task, or an exception from a worker, refers to by name.
+
+Stored pickles need these for ever: this module's path, its names and their arguments never change.
+What only passes between a pool and its workers is not among them.
+"""
+
+from .._base.paths import publish as _publish
+from ._engines.task import UnpickledTask
+from ._transport.message import Message, from_engine
+from ._transport.remote_exception import RemoteTraceback
+
+_publish(__name__, [Message, RemoteTraceback, UnpickledTask, from_engine])

@@ -1,0 +1,151 @@
+"""What the repairs share during one dump."""
+
+import functools
+from collections.abc import Callable
+from types import CodeType, ModuleType, SimpleNamespace
+from typing import Any, TypeAlias
+
+import anypickle
+from anypickle import toolkit
+from anypickle.toolkit import Call, Later
+
+#: Returns what `__reduce__` would, or NotImplemented to leave the object to pickle.
+Reducer: TypeAlias = Callable[["DumpState", Any], Any]
+
+NOWHERE = SimpleNamespace(write=id)
+
+
+class DumpState:
+    """The reducers, options and notes of one dump.
+
+    It must not refer to its pickler: in a cycle, the memo would keep the objects alive.
+    """
+
+    wrote_bytecode = False
+    sent_main_by_value = False
+    #: Set in a dry run, which writes nowhere, to learn whether a dump would succeed.
+    is_dry_run = False
+    #: Set in the dry run that learns which objects are strongly in the graph.
+    omits_weak_parts = False
+    #: Gets the first look at every object, once `intercept` has been called.
+    _interceptor: Reducer | None = None
+    _dry_run: Any = None
+
+    def __init__(
+        self, pickler_class: Any, dispatch: Any, root: Any, protocol: int, main: str | None
+    ) -> None:
+        """`dispatch(dump, kind)` gives the reducer for a type, or None."""
+        self._pickler_class, self._dispatch, self._main = pickler_class, dispatch, main
+        self.protocol = protocol
+        #: The types that need no repair.
+        self.plain: set[type] = {Call, Later}
+        self._reducers: dict[type, Reducer] = {}
+        #: The modules written by name, and the code written by value.
+        self.packages: list[ModuleType] = []
+        self.codes: set[CodeType] = set()
+        #: Each repair's own notes, under a key of its choice.
+        self.notes: dict[Any, Any] = {}
+        self.start(root)
+
+    def start(self, root: Any) -> None:
+        self.root = root
+        self._strong: dict[int, Any] | None = None
+
+    def reduce(self, obj: Any) -> Any:
+        intercept = self._interceptor
+        if intercept and (reduced := intercept(self, obj)) is not NotImplemented:
+            return reduced
+        kind = type(obj)
+        reducer = self._reducers.get(kind)
+        if reducer is None:
+            reducer = self._reducers[kind] = self._dispatch(self, kind) or _leave
+            if reducer is _leave and not intercept:
+                self.plain.add(kind)
+        return reducer(self, obj)
+
+    def intercept(self, interceptor: Reducer) -> None:
+        self._interceptor = interceptor
+        self.plain.intersection_update({Call, Later})
+
+    def send_empty(self, cache: Any) -> None:
+        """Have a weak container that is only a cache arrive without its entries."""
+        self.notes["cache", id(cache)] = cache
+
+    def goes_by_name(self, definition: Any, name: str | None = None) -> bool:
+        return toolkit.is_importable(definition, name) and not self.sends_code_of(definition)
+
+    def sends_code_of(self, definition: Any) -> bool:
+        """Whether a definition travels by value even if it has a name."""
+        if toolkit.is_from_main(definition) and self.main_goes_by_value:
+            self.sent_main_by_value = True
+            return True
+        return toolkit.is_marked(definition)
+
+    @functools.cached_property
+    def main_goes_by_value(self) -> bool:
+        return sends_main_by_value(self._main)
+
+    def can_write(self, obj: Any) -> bool:
+        """For parts that pickle would leave out, which therefore must not make a dump fail."""
+        if self.is_dry_run:
+            return True  # this dry run is about to find out
+        # One pickler for all dry runs, so that what they share is written once.
+        dry_run, self._dry_run = self._dry_run or self._dry_run_pickler(self._pickler_class), None
+        dry_run.state.is_dry_run = True
+        try:
+            dry_run.dump(obj)
+        except Exception:
+            return False
+        self._dry_run = dry_run
+        return True
+
+    def holds_strongly(self, obj: Any) -> bool:
+        """Whether `obj` is in the graph by another way than weak references and views."""
+        if self._strong is None:
+            # The C pickler does not tell when it meets an object again, so this takes a pass.
+            seen: dict[int, Any] = {}
+            inherited = vars(self._pickler_class).get("persistent_id")
+
+            def persistent_id(pickler: Any, part: Any) -> Any:
+                seen[id(part)] = part
+                return inherited.__get__(pickler)(part) if inherited else None
+
+            members = {"persistent_id": persistent_id}
+            listing = self._dry_run_pickler(type("Listing", (self._pickler_class,), members))
+            listing.state.omits_weak_parts = True
+            try:
+                listing.dump(self.root)
+                self._strong = seen.copy()
+            finally:
+                seen.clear()  # the class that holds it lives until the next collection
+        return id(obj) in self._strong
+
+    def _dry_run_pickler(self, pickler_class: Any) -> Any:
+        pickler = pickler_class(NOWHERE, self.protocol, main=self._main)
+        pickler.begin()
+        return pickler
+
+
+def sends_main_by_value(option: str | None) -> bool:
+    return option == "value" if option else toolkit.main_is_interactive()
+
+
+def _leave(dump: DumpState, obj: Any) -> Any:
+    return NotImplemented
+
+
+@functools.cache
+def _import_cloudpickle() -> Any:
+    from .. import _cloudpickle_internals
+
+    return _cloudpickle_internals
+
+
+def cloudpickle() -> Any:
+    try:
+        return _import_cloudpickle()
+    except ImportError as error:
+        raise anypickle.DumpError(
+            "it must travel by value, which needs cloudpickle\n"
+            "Install it with: pip install cloudpickle"
+        ) from error

@@ -1,0 +1,118 @@
+"""Questions about classes, modules and instances that several repairs ask."""
+
+import functools
+import inspect
+import sys
+from types import FunctionType, MemberDescriptorType, ModuleType
+from typing import Any
+
+_STANDARD_FOLDER = getattr(functools, "__file__", "").removesuffix("functools.py")
+
+
+def is_standard(module_name: object) -> bool:
+    """Whether a module belongs to the standard library, and so is at every receiver."""
+    if not isinstance(module_name, str):
+        return False
+    return module_name.partition(".")[0] in sys.stdlib_module_names and not _shadows(module_name)
+
+
+def _shadows(module_name: str) -> bool:
+    """A project's own `test` or `code` package has a standard name and is not standard."""
+    path = getattr(sys.modules.get(module_name), "__file__", None)
+    return isinstance(path, str) and not path.startswith(_STANDARD_FOLDER)
+
+
+def module_of(namespace: dict[str, Any]) -> ModuleType | None:
+    """The imported module whose globals these are."""
+    name = namespace.get("__name__")
+    module = sys.modules.get(name) if isinstance(name, str) else None
+    return module if getattr(module, "__dict__", None) is namespace else None
+
+
+def customizes(cls: type, *methods: str) -> bool:
+    """Whether code outside the standard library defines one of these methods for `cls`."""
+    for base in cls.__mro__:
+        if base is object or vars(base).keys().isdisjoint(methods):
+            continue
+        if not is_standard(base.__module__):
+            return True
+    return False
+
+
+def mangled(owner: type, name: str) -> str:
+    if not name.startswith("__") or name.endswith("__") or not owner.__name__.strip("_"):
+        return name
+    return f"_{owner.__name__.lstrip('_')}{name}"
+
+
+def class_attribute(cls: type, name: str) -> Any:
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+
+
+def slots_to_declare(cls: type) -> tuple[str, ...] | None:
+    """A `__slots__` that gives a new class the layout of `cls`, whose own may be used up."""
+    names = set(own_slots(cls))
+    if not names and "__slots__" not in vars(cls):
+        return None
+    declared = vars(cls).get("__slots__")
+    if isinstance(declared, tuple | list | dict | set | frozenset):
+        # A slot's descriptor may have been replaced by a wrapper.
+        names.update(mangled(cls, name) for name in declared if name in vars(cls))
+    names -= {"__dict__", "__weakref__"}
+    if cls.__dictoffset__ and not any(base.__dictoffset__ for base in cls.__bases__):
+        names.add("__dict__")
+    if cls.__weakrefoffset__ and not any(base.__weakrefoffset__ for base in cls.__bases__):
+        names.add("__weakref__")
+    return tuple(sorted(names))
+
+
+def own_slots(cls: type) -> list[str]:
+    return [
+        name
+        for name, member in vars(cls).items()
+        if type(member) is MemberDescriptorType and member.__objclass__ is cls
+    ]
+
+
+def slot_values(obj: Any) -> dict[str, Any]:
+    """The filled slots of the classes written in Python."""
+    values: dict[str, Any] = {}
+    for base in reversed(type(obj).__mro__):
+        for name in own_slots(base) if "__slots__" in vars(base) else ():
+            try:
+                values[name] = vars(base)[name].__get__(obj)
+            except AttributeError:
+                continue  # empty
+    return values
+
+
+def own_dict(obj: Any) -> dict[str, Any]:
+    """Not `vars`, which a proxy's `__getattr__` would answer with its target's."""
+    try:
+        return dict(object.__getattribute__(obj, "__dict__"))
+    except AttributeError:
+        return {}
+
+
+def fields_of(obj: Any) -> dict[str, Any]:
+    return own_dict(obj) | slot_values(obj)
+
+
+def is_plain_python(kind: Any) -> bool:
+    """Whether `object.__new__` makes an instance, and its state is all there is to it."""
+    return (
+        kind.__reduce__ is object.__reduce__
+        and not hasattr(kind, "__getnewargs__")
+        and not hasattr(kind, "__getnewargs_ex__")
+        and all(base is object or not base.__flags__ & (1 << 8) for base in kind.__mro__)
+    )
+
+
+def accepts(function: Any, *arguments: Any) -> bool:
+    """False if it is written in Python, and its signature does not fit these arguments."""
+    try:
+        if isinstance(function, FunctionType):
+            inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Reducers for what pickle refuses or gets wrong. Each module covers one family of types."""

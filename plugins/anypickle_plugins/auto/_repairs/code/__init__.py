@@ -1,0 +1,1 @@
+"""Repairs for definitions: functions, classes, modules and their parts."""

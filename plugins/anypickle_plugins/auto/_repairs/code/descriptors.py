@@ -1,0 +1,81 @@
+"""Descriptors, and the wrappers of `functools`. Caches start empty, and their locks are new."""
+
+import functools
+import threading
+import weakref
+from types import ClassMethodDescriptorType, GetSetDescriptorType
+from typing import Any
+
+from anypickle.toolkit import Call
+
+from ... import rebuild
+from ..._dump_state import DumpState, Reducer
+from ..._introspection import slot_values
+from ..._private_apis import METHOD_CACHE, held_by
+
+_CACHE: Any = type(functools.cache(int))
+_KEY_WRAPPER = type(functools.cmp_to_key(max))
+# From Python 3.14 wrappers copy this function, whose closure holds the whole defining scope.
+_ANNOTATE = "__annotate__"
+
+
+def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
+    if kind is _CACHE:
+        return _reduce_cache
+    if kind is _KEY_WRAPPER:
+        return _reduce_key_wrapper
+    if kind is GetSetDescriptorType or kind is ClassMethodDescriptorType:
+        return _reduce_compiled_descriptor
+    if issubclass(kind, property | classmethod | staticmethod):
+        return _reduce_decorator
+    if issubclass(kind, functools.cached_property | functools.singledispatchmethod):
+        return _reduce_with_new_internals
+    if issubclass(kind, functools.partialmethod):  # from Python 3.14 its __new__ takes arguments
+        return lambda dump, method: (object.__new__, (kind,), vars(method))
+    return None
+
+
+def _without(attributes: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if name not in (*names, _ANNOTATE)}
+
+
+def _reduce_cache(dump: DumpState, cache: Any) -> Any:
+    if hasattr(cache, "__qualname__") and dump.goes_by_name(cache):
+        return NotImplemented
+    decorator = Call(functools.lru_cache, *cache.cache_parameters().values())
+    return decorator, (cache.__wrapped__,), _without(vars(cache), "cache_parameters")
+
+
+def _reduce_key_wrapper(dump: DumpState, wrapper: Any) -> Any:
+    compare, *wrapped = held_by(wrapper)
+    key = Call(functools.cmp_to_key, compare)
+    return (key, tuple(wrapped)) if wrapped else key.__reduce__()
+
+
+def _reduce_compiled_descriptor(dump: DumpState, descriptor: Any) -> Any:
+    return rebuild.class_member, (descriptor.__objclass__, descriptor.__name__)
+
+
+def _reduce_decorator(dump: DumpState, descriptor: Any) -> Any:
+    base: Any = next(b for b in (property, classmethod, staticmethod) if isinstance(descriptor, b))
+    if base is property:
+        arguments: Any = descriptor.fget, descriptor.fset, descriptor.fdel, descriptor.__doc__
+    else:
+        arguments = (descriptor.__func__,)
+    state = _without(getattr(descriptor, "__dict__", {}), "__annotations__")
+    state |= slot_values(descriptor)
+    constructor = rebuild.descriptor, (type(descriptor), base, arguments)
+    return (*constructor, state, None, None, rebuild.set_fields) if state else constructor
+
+
+def _reduce_with_new_internals(dump: DumpState, descriptor: Any) -> Any:
+    state = dict(vars(descriptor))
+    if isinstance(descriptor, functools.cached_property):
+        if type(state.get("lock")) is not type(threading.RLock()):  # only Python 3.11 has one
+            return NotImplemented
+        state["lock"] = Call(threading.RLock)
+    elif state.get(METHOD_CACHE) is not None:
+        state[METHOD_CACHE] = Call(weakref.WeakKeyDictionary)
+    else:
+        return NotImplemented
+    return object.__new__, (type(descriptor),), state

@@ -1,0 +1,43 @@
+"""Bound methods, which pickle writes as a name even when that leads elsewhere or nowhere."""
+
+from types import MethodType
+from typing import Any
+
+from anypickle import toolkit
+
+from ... import rebuild
+from ..._dump_state import DumpState, Reducer
+
+
+def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
+    return _reduce_method if kind is MethodType else None
+
+
+def _reduce_method(dump: DumpState, method: MethodType) -> Any:
+    function, receiver = method.__func__, method.__self__
+    cls: Any = receiver if issubclass(type(receiver), type) else type(receiver)
+    if dump.goes_by_name(cls) and toolkit.is_found_by_name(method):
+        return NotImplemented
+    name = _name_in(cls, function)
+    if name is not None and dump.goes_by_name(cls):
+        return getattr, (receiver, name)
+    if name is None and dump.goes_by_name(cls) and _pickle_finds(dump, method):
+        return NotImplemented
+    return rebuild.method, (function, receiver, cls, name)
+
+
+def _name_in(cls: type, function: Any) -> str | None:
+    """The name under which `cls` has this function, be it private or an alias."""
+    for base in cls.__mro__:
+        for name, member in vars(base).items():
+            if member is function or (type(member) is classmethod and member.__func__ is function):
+                found = getattr(cls, name, None)
+                if getattr(found, "__func__", found) is function:
+                    return name
+    return None
+
+
+def _pickle_finds(dump: DumpState, method: MethodType) -> bool:
+    """A descriptor may make a new function on each access, which need not be able to travel."""
+    name = getattr(method.__func__, "__name__", "")
+    return hasattr(type(method.__self__), name) and not dump.can_write(method.__func__)

@@ -1,0 +1,161 @@
+"""Objects that are hashed by their state, and are reached from it through a set or dict key.
+
+pickle builds the container before it sets the state, so hashing fails or, worse, differs. Here
+the fields that do not lead to such a container are set first, as seeds.
+"""
+
+import enum
+import gc
+from typing import Any
+
+from anypickle import toolkit
+from anypickle.toolkit import Call, Later
+
+from ... import rebuild
+from ..._cycles import Cycle, Cycles, hashes_by_state
+from ..._dump_state import DumpState, Reducer
+from ..._introspection import customizes, fields_of, is_plain_python
+
+_TRANSPARENT = (list, tuple, dict, set, frozenset)
+
+
+def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
+    is_default = kind.__reduce__ is object.__reduce__ and not issubclass(kind, enum.Enum)
+    return _reduce_hashed if is_default and hashes_by_state(kind) else None
+
+
+def _reduce_hashed(dump: DumpState, obj: Any) -> Any:
+    if Cycles not in dump.notes:
+        dump.notes[Cycles] = Cycles()
+    cycle = dump.notes[Cycles].around(obj, dump.root)
+    if cycle is None and not toolkit.state_reducer(type(obj)):
+        return NotImplemented
+    reduced = _as_usual(dump, obj)
+    if cycle is None or not _has_state(reduced):
+        return reduced
+    if cycle not in dump.notes:
+        dump.notes[cycle] = _CyclePlan(cycle)
+        dump.intercept(_create_blank)
+    return dump.notes[cycle].start(obj, reduced)
+
+
+def _create_blank(dump: DumpState, obj: Any) -> Any:
+    """While seeds are being written, the cycle's other objects wait for their state."""
+    plan = dump.notes.get(dump.notes[Cycles].known(obj))
+    if plan is None or not plan.is_seeding or not _can_wait(type(obj)):
+        return NotImplemented
+    reduced = _as_usual(dump, obj)
+    return plan.postpone(obj, reduced) if _has_state(reduced) else reduced
+
+
+def _as_usual(dump: DumpState, obj: Any) -> Any:
+    routed = toolkit.state_reducer(type(obj))
+    return routed(obj, dump.protocol) if routed else obj.__reduce_ex__(dump.protocol)
+
+
+def _has_state(reduced: Any) -> bool:
+    """One that is set in the usual way."""
+    return not isinstance(reduced, str) and 3 <= len(reduced) <= 5 and reduced[2] is not None
+
+
+def _can_wait(kind: type) -> bool:
+    """Whether nothing but hashing can tell when an instance gets its state."""
+    has_own_code = customizes(kind, "__reduce_ex__") and not toolkit.state_reducer(kind)
+    if has_own_code or not is_plain_python(kind):
+        return False
+    # dataclasses and attrs write a __setstate__ for slots, which only assigns.
+    setstate = getattr(kind, "__setstate__", None)
+    return setstate is None or setstate.__module__.partition(".")[0] in ("dataclasses", "attr")
+
+
+def _fields(obj: Any, state: Any) -> dict[str, Any]:
+    """The attributes of `obj` that are in its state. The others are not meant to travel."""
+    parts, sent = [state], {id(state)}
+    for _ in range(2):  # a state may be a pair of dicts
+        containers = (part for part in parts if type(part) in _TRANSPARENT)
+        parts = [item for c in containers for item in (c.values() if type(c) is dict else c)]
+        sent.update(map(id, parts))
+    return {name: value for name, value in fields_of(obj).items() if id(value) in sent}
+
+
+def _final_step(obj: Any, state: Any) -> Call:
+    return Call(rebuild.replace_seeds, obj, list(_fields(obj, state)), state)
+
+
+class _CyclePlan:
+    """The order in which one cycle's objects get their fields."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self._cycle = cycle
+        # With a __setstate__ or __reduce__ in the cycle, states keep pickle's order.
+        kinds = set(map(type, cycle.members.values()))
+        self._may_postpone = all(
+            _can_wait(kind)
+            or (issubclass(kind, _TRANSPARENT) and not customizes(kind, "__reduce__"))
+            for kind in kinds
+        )
+        self.is_seeding = False
+        self._seeded: set[int] = set()
+        self._seeds: list[tuple[Any, dict[str, Any]]] = []
+        self._mentioned: list[Any] = []
+        self._postponed: list[Call] = []
+        self._scanned: dict[int, bool] = {}
+
+    def start(self, obj: Any, reduced: tuple[Any, ...]) -> Any:
+        outer = self._seed(obj, reduced[2])
+        steps = (
+            Call(rebuild.set_fields, obj, outer),
+            Later(self._write_seeds),
+            _final_step(obj, reduced[2]),
+        )
+        return *reduced[:2], steps, *(*reduced, None, None)[3:5], rebuild.first
+
+    def postpone(self, obj: Any, reduced: tuple[Any, ...]) -> Any:
+        self._postponed.append(_final_step(obj, reduced[2]))
+        return *reduced[:2], self._seed(obj, reduced[2]), None, None, rebuild.set_fields
+
+    def _seed(self, obj: Any, state: Any) -> dict[str, Any]:
+        """Returns the fields that lie outside the cycle, and queues the safe ones inside it."""
+        self._seeded.add(id(obj))
+        outer, inner = {}, {}
+        for name, value in _fields(obj, state).items():
+            if id(value) not in self._cycle.members:
+                outer[name] = value
+            elif self._may_postpone and self._is_safe(value):
+                inner[name] = value
+        if inner:
+            self._seeds.append((obj, inner))
+        return outer
+
+    def _is_safe(self, value: Any) -> bool:
+        """Whether writing it, with blanks for instances, fills no set or dict of the cycle."""
+        key = id(value)
+        if key not in self._cycle.members:
+            return True
+        if key not in self._scanned:
+            self._scanned[key] = False  # stays so for a container that holds itself
+            if not isinstance(value, _TRANSPARENT):
+                self._mentioned.append(value)
+                self._scanned[key] = True
+            elif key not in self._cycle.containers or isinstance(value, frozenset):
+                self._scanned[key] = all(map(self._is_safe, gc.get_referents(value)))
+        return self._scanned[key]
+
+    def _write_seeds(self) -> tuple[Any, ...]:
+        """One round of seeds, which may create blanks that need another. Then the states."""
+        steps = []
+        if not self._seeds:
+            # Mentioned but never met: the pickler was already inside these when the plan began.
+            mentioned, self._mentioned = self._mentioned, []
+            for obj in mentioned:
+                kind = type(obj)
+                is_default = not customizes(kind, "__getstate__", "__reduce_ex__")
+                if id(obj) not in self._seeded and is_default:
+                    steps.append(Call(rebuild.set_fields, obj, self._seed(obj, obj.__getstate__())))
+        seeds, self._seeds = self._seeds, []
+        steps += (Call(rebuild.set_fields, obj, fields) for obj, fields in seeds)
+        self.is_seeding = bool(steps)
+        if steps:
+            return rebuild.first, (*steps, Later(self._write_seeds))
+        postponed, self._postponed = self._postponed, []
+        return rebuild.first, (None, *postponed)

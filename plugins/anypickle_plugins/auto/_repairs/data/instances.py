@@ -1,0 +1,44 @@
+"""Instances whose slots or attribute hooks defeat pickle's way of setting a state."""
+
+import copyreg
+from typing import Any
+
+from ... import rebuild
+from ..._dump_state import DumpState, Reducer
+from ..._introspection import customizes, is_plain_python, own_dict, own_slots, slot_values
+
+
+def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
+    if kind.__reduce__ is not object.__reduce__ or hasattr(kind, "__setstate__"):
+        return None
+    if kind.__getstate__ is not object.__getstate__:
+        return None
+    has_slots = any("__slots__" in vars(base) and own_slots(base) for base in kind.__mro__)
+    if has_slots and (_hides_slots(kind) or customizes(kind, "__setattr__")):
+        return _reduce_instance
+    return _reduce_instance if _trips_over_blanks(kind) else None
+
+
+def _hides_slots(kind: type) -> bool:
+    return any(hasattr(vars(base).get("__slots__"), "__next__") for base in kind.__mro__)
+
+
+def _trips_over_blanks(kind: type) -> bool:
+    """pickle asks a blank instance for `__setstate__`, which sends a wrapper round in circles."""
+    if not customizes(kind, "__getattr__") or not is_plain_python(kind):
+        return False
+    if hasattr(kind, "__del__"):
+        return True  # it would run on the blank made below
+    try:
+        return hasattr(object.__new__(kind), "__setstate__")
+    except Exception:
+        return True
+
+
+def _reduce_instance(dump: DumpState, obj: Any) -> Any:
+    if is_plain_python(type(obj)):
+        reduced = vars(copyreg)["__newobj__"], (type(obj),), None, None, None
+    else:
+        reduced = obj.__reduce_ex__(max(dump.protocol, 2))
+    state = own_dict(obj), slot_values(obj)
+    return *reduced[:2], state, *reduced[3:5], rebuild.fill_instance

@@ -1,0 +1,94 @@
+"""Weak references and containers. Their targets must travel by another way, or they load dead."""
+
+import weakref
+from types import FunctionType, ModuleType
+from typing import Any
+
+import anypickle
+
+from ... import rebuild
+from ..._dump_state import DumpState, Reducer
+from ..._introspection import module_of
+
+_CONTAINERS = (weakref.WeakKeyDictionary, weakref.WeakValueDictionary, weakref.WeakSet)
+_OMITTED = int, ()
+
+
+def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
+    if kind in weakref.ProxyTypes:
+        return _reduce_proxy
+    if issubclass(kind, weakref.WeakMethod):
+        return _reduce_weak_method
+    if issubclass(kind, weakref.ref):
+        return _reduce_reference
+    return _reduce_container if issubclass(kind, _CONTAINERS) else None
+
+
+def _survives(dump: DumpState, target: Any) -> bool:
+    if issubclass(type(target), type | FunctionType) and dump.goes_by_name(target):
+        return True
+    if issubclass(type(target), ModuleType) and module_of(vars(target)):
+        return True
+    return dump.holds_strongly(target)
+
+
+def _require(dump: DumpState, holder: Any, target: Any) -> None:
+    if not _survives(dump, target):
+        raise anypickle.DumpError(
+            f"a {type(holder).__name__} refers weakly to a {type(target).__name__} that nothing "
+            "else in the payload holds, so it would load dead\n"
+            "Send the target along, or leave the weak reference out in __getstate__."
+        )
+
+
+def _reduce_reference(dump: DumpState, reference: Any) -> Any:
+    target = weakref.ref.__call__(reference)
+    if dump.omits_weak_parts:
+        return _OMITTED
+    if target is not None:
+        _require(dump, reference, target)
+    callback = vars(weakref.ref)["__callback__"].__get__(reference)
+    state = None if type(reference) is weakref.ref else object.__getstate__(reference)
+    return rebuild.weak_reference, (type(reference), target, callback), state
+
+
+def _reduce_weak_method(dump: DumpState, reference: Any) -> Any:
+    method = reference()
+    if dump.omits_weak_parts:
+        return _OMITTED
+    if method is None:
+        return rebuild.weak_reference, (weakref.ref, None, None)
+    _require(dump, reference, method.__self__)
+    return type(reference), (method,)
+
+
+def _reduce_proxy(dump: DumpState, proxy: Any) -> Any:
+    if dump.omits_weak_parts:
+        return _OMITTED
+    # A proxy has no way to ask for its target, but the target's methods know it.
+    target = proxy.__mro__[0] if isinstance(proxy, type) else proxy.__dir__.__self__
+    # Otherwise as under pickle, which writes the target in the proxy's place.
+    return (weakref.proxy if _survives(dump, target) else rebuild.first), (target,)
+
+
+def _reduce_container(dump: DumpState, container: Any) -> Any:
+    base: Any = next(base for base in _CONTAINERS if isinstance(container, base))
+    if ("cache", id(container)) in dump.notes:
+        return base, ()
+    if base is weakref.WeakSet:
+        entries = targets = list(container)
+        strong = []
+    else:
+        entries = list(container.items())
+        targets, strong = [key for key, _ in entries], [value for _, value in entries]
+        if base is weakref.WeakValueDictionary:
+            targets, strong = strong, targets
+    machinery = vars(base())
+    attributes = {name: value for name, value in vars(container).items() if name not in machinery}
+    if dump.omits_weak_parts:
+        return tuple, ((strong, attributes),)
+    for target in targets:
+        _require(dump, container, target)
+    state = entries, attributes
+    arguments = type(container), base
+    return rebuild.weak_container, arguments, state, None, None, rebuild.fill_weak_container

@@ -1,0 +1,32 @@
+"""Rules for the source and the tests that neither ruff nor import-linter can state."""
+
+import ast
+import re
+
+from tests.support import ROOT
+
+LONGEST_PROGRAM = 12
+SOURCES = [*ROOT.glob("core/**/*.py"), *ROOT.glob("plugins/**/*.py")]
+OTHERS_INSIDES = re.compile(
+    r"_getframe|\.f_(back|locals|globals|code|lasti)|\.__class__ =|environ\._|_compat_pickle"
+    r"|\b(torch|loky|joblib|numpy|pickle|abc|os|contextlib)(\.\w+)*\._[a-zA-Z]"
+    r"|_untyped_storage|_cdata|_internal=|Pickler\._extra"
+)
+
+
+def test_other_libraries_insides_are_used_only_in_the_modules_for_that():
+    users = [path for path in SOURCES if OTHERS_INSIDES.search(path.read_text("utf-8"))]
+    outside = [str(p.relative_to(ROOT)) for p in users if "_private_apis" not in str(p)]
+    assert outside == ["plugins/anypickle_plugins/dill_backend/__init__.py"]
+
+
+def test_no_test_holds_a_long_program_in_a_string():
+    """ruff cannot see it there. It goes in the folder `programs` beside the test."""
+    long = [
+        f"{path.name}:{node.lineno}"
+        for path in ROOT.glob("tests/**/*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Constant | ast.JoinedStr)
+        and node.end_lineno - node.lineno - 1 > LONGEST_PROGRAM
+    ]
+    assert long == []
