@@ -38,6 +38,8 @@ class Inspector:
     def is_plain(self, obj: Any) -> bool:
         """Whether all instances of this type are written as their class and their `__dict__`."""
         kind = type(obj)
+        if kind is object:
+            return False
         return all(getattr(kind, name) is getattr(object, name) for name in _DEFAULTS) and all(
             base is object or (_is_unslotted_python(base) and _CUSTOM.isdisjoint(vars(base)))
             for base in kind.__mro__

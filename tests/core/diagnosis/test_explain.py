@@ -298,3 +298,8 @@ def test_it_agrees_with_the_backend(pickle_backend, data):
     for problem in report.problems:
         assert problem.path != "obj"
         assert not succeeds(problem._walk.objects[problem._node])
+
+
+def test_a_bare_object_does_not_hide_the_culprit():
+    report = explain([object(), threading.Lock()], backend="pickle")
+    assert [problem.path for problem in report.problems] == ["obj[1]"]

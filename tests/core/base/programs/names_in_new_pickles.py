@@ -10,12 +10,10 @@ from tests import stored_samples as samples
 makers = [handouts.scopes, handouts.errors, handouts.remote_error, handouts.functions]
 makers += [handouts.methods, handouts.reports, handouts.bound_methods]
 makers += [samples.plain_data, samples.running_pipe, anypickle.DumpError]
-if "functions" in anypickle.current_backend().capabilities:
-    makers.append(handouts.decorated)
-else:
+if anypickle.current_backend().name == "pickle":
     makers.remove(handouts.bound_methods)
 if anypickle.current_backend().name == "auto":
-    makers += samples.repaired_data, samples.code
+    makers += handouts.decorated, samples.repaired_data, samples.code
 
 objects = [make() for make in makers]
 payloads = [*map(anypickle.dumps, objects), pickle.dumps(samples.Record(field=objects[-1]))]
