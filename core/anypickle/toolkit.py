@@ -2,8 +2,11 @@
 
 from ._allowlist.allow_list import check_changeable, find_allowed
 from ._base.by_value import is_marked, module_contents
-from ._base.functions import copy_function, globals_used, names_in
+from ._base.forks import delaying_forks
+from ._base.functions import annotations_of, copy_function, globals_used, instructions, names_in
+from ._base.guesses import globals_guessed, named_in_hints
 from ._base.naming import is_found_by_name, is_from_main, is_importable, main_is_interactive
+from ._base.parts import reachable
 from ._base.paths import publish as _publish
 from ._base.stand_ins import Call, Later
 from ._base.state import set_state, state_reducer
@@ -11,17 +14,23 @@ from ._base.state import set_state, state_reducer
 __all__ = [
     "Call",
     "Later",
+    "annotations_of",
     "check_changeable",
     "copy_function",
+    "delaying_forks",
     "find_allowed",
+    "globals_guessed",
     "globals_used",
+    "instructions",
     "is_found_by_name",
     "is_from_main",
     "is_importable",
     "is_marked",
     "main_is_interactive",
     "module_contents",
+    "named_in_hints",
     "names_in",
+    "reachable",
     "set_state",
     "state_reducer",
 ]

@@ -1,5 +1,7 @@
 """Every use of cloudpickle's private names. Importing this module imports cloudpickle."""
 
+import os
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +11,15 @@ from cloudpickle import cloudpickle
 REDUCERS: Mapping[type, Callable[[Any], tuple[Any, ...]]] = cloudpickle.Pickler._dispatch_table
 #: The function that payloads call for a type that the `types` module names.
 TYPE_FINDER = cloudpickle.__name__, cloudpickle._builtin_type.__name__
+
+
+def _renew_lock() -> None:
+    """A forked child must not inherit it from a thread that it does not have."""
+    cloudpickle._DYNAMIC_CLASS_TRACKER_LOCK = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def tracking_id(definition: Any) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._base.errors import BackendError, summarize
+from .._base.forks import delaying_forks
 from .backend import Backend
 
 GROUP = "anypickle"
@@ -45,6 +46,7 @@ class PluginEntry:
         reason = str(self.failure) if ours else summarize(self.failure)
         return f"the plugin from {self.distribution} {self.version} is broken: {reason}"
 
+    @delaying_forks()
     def _settle(self) -> None:
         from .hooks import backends_of  # pluggy is slow to import
 
@@ -77,6 +79,7 @@ def plugin_entries() -> dict[str, list[PluginEntry]]:
     return _entries
 
 
+@delaying_forks()
 def _scan() -> dict[str, list[PluginEntry]]:
     import importlib.metadata
 

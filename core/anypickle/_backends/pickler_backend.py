@@ -10,6 +10,7 @@ from types import CodeType, FunctionType, MappingProxyType, MethodType, SimpleNa
 from typing import Any, Self, final
 
 from .._base.by_value import is_marked
+from .._base.forks import cached_property
 from .._base.naming import is_found_by_name, is_interactive_definition
 from .._base.state import state_reducer
 from .backend import Backend, BufferCallback, Chunks
@@ -81,8 +82,8 @@ class PicklerBackend(Backend):
     def loads(self, data: bytes) -> Any:
         return self.decode(memoryview(data))
 
-    @functools.cached_property
-    def _intercepts_serializables(self) -> bool:  # type: ignore[override]
+    @cached_property
+    def _intercepts_serializables(self) -> bool:
         return self.pickler_class is not pickle.Pickler
 
     def _copy_with(self, **attributes: Any) -> Self:

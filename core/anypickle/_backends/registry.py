@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from .._base.errors import BackendError, UnavailableBackendError, UnknownBackendError, summarize
+from .._base.forks import delaying_forks
 from . import discovery
 from .backend import Backend
 from .discovery import OWN_DISTRIBUTION, PluginEntry, plugin_entries
@@ -50,7 +51,8 @@ def configure(name: str, options: dict[str, Any]) -> Backend:
     if options:
         _check_options(cls, options)
     try:
-        instance = cls(**options)
+        with delaying_forks():  # it imports its library
+            instance = cls(**options)
     except ImportError as error:
         raise UnavailableBackendError(
             f"backend {name!r} cannot import its library ({error}).{_install_hint(cls)}"
@@ -63,6 +65,7 @@ def configure(name: str, options: dict[str, Any]) -> Backend:
     return instance if options else plain_instances.setdefault(name, instance)
 
 
+@delaying_forks()
 def register(plugin: Plugin) -> Plugin:
     """Add a plugin that has no entry point: a module or object with the hook, or a `Backend` class.
 
@@ -238,6 +241,7 @@ def _install_hint(cls: type[Backend]) -> str:
     return f" Install it with: {command}" if command else ""
 
 
+@delaying_forks()
 def _check_options(cls: type[Backend], options: dict[str, Any]) -> None:
     import inspect
 

@@ -1,6 +1,7 @@
 """`by_value`: marking importable code for receivers that do not have it."""
 
 import sys
+from collections.abc import Collection
 from importlib.machinery import EXTENSION_SUFFIXES
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, TypeVar
@@ -32,9 +33,12 @@ def by_value(target: Marked) -> Marked:
     return target
 
 
-def is_marked(obj: Any) -> bool:
-    """Whether `by_value` was applied to a definition or module, or to one that contains it."""
-    if not _modules and not _definitions:
+def is_marked(obj: Any, modules: Collection[str] = ()) -> bool:
+    """Whether `by_value` was applied to a definition or module, or to one that contains it.
+
+    `modules` names further ones that count as marked.
+    """
+    if not _modules and not _definitions and not modules:
         return False
     if issubclass(type(obj), ModuleType):
         module, name = getattr(obj, "__name__", None), ""
@@ -44,7 +48,8 @@ def is_marked(obj: Any) -> bool:
         return False
     if any((module, prefix) in _definitions for prefix in _prefixes(name)):
         return True
-    return not _modules.isdisjoint(_prefixes(module)) and not _is_compiled(module)
+    is_inside = any(prefix in _modules or prefix in modules for prefix in _prefixes(module))
+    return is_inside and not _is_compiled(module)
 
 
 def module_contents(module: ModuleType) -> dict[str, Any]:

@@ -1,8 +1,11 @@
 """What a function's bytecode mentions, and copies of a function."""
 
 import functools
+import sys
 from types import CodeType, FunctionType
 from typing import Any
+
+from .forks import delaying_forks
 
 _ATTRIBUTES = (
     *("__name__", "__qualname__", "__module__", "__doc__"),
@@ -10,23 +13,27 @@ _ATTRIBUTES = (
 )
 
 
-@functools.lru_cache(maxsize=4096)
-def names_in(code: CodeType, *operations: str) -> tuple[str, ...]:
-    """The names that the code uses, nested code included.
+@functools.lru_cache(maxsize=1024)
+def instructions(code: CodeType) -> tuple[tuple[str, Any], ...]:
+    """The name and argument of each instruction, and then those of the code nested in it."""
+    with delaying_forks():
+        import dis
 
-    With `operations`, only those of the instructions that have one of these in their own name.
-    """
-    import dis
-
-    names = [
-        step.argval
-        for step in (dis.get_instructions(code) if operations else ())
-        if step.opcode in dis.hasname and any(word in step.opname for word in operations)
-    ]
-    names += () if operations else code.co_names
+    steps = [(step.opname, step.argval) for step in dis.get_instructions(code)]
     for constant in code.co_consts:
         if type(constant) is CodeType:
-            names += names_in(constant, *operations)
+            steps += instructions(constant)
+    return tuple(step for step in steps if step[0] != "EXTENDED_ARG")
+
+
+@functools.lru_cache(maxsize=4096)
+def names_in(code: CodeType, *operations: str) -> tuple[str, ...]:
+    """The text arguments of the instructions that have one of `operations` in their own name."""
+    names = (
+        argument
+        for operation, argument in instructions(code)
+        if type(argument) is str and any(word in operation for word in operations)
+    )
     return tuple(dict.fromkeys(names))
 
 
@@ -52,3 +59,18 @@ def copy_attributes(source: FunctionType, target: FunctionType) -> None:
         setattr(target, name, getattr(source, name))
     if parameters := getattr(source, "__type_params__", None):
         setattr(target, "__type_params__", parameters)  # noqa: B010
+
+
+def annotations_of(definition: Any) -> Any:
+    """A function's or class's own annotations, whether or not they can all be evaluated."""
+    if sys.version_info < (3, 14):
+        own = vars(definition) if isinstance(definition, type) else None
+        return definition.__annotations__ if own is None else own.get("__annotations__")
+    with delaying_forks():
+        import annotationlib
+
+    try:
+        return annotationlib.get_annotations(definition)
+    except Exception:
+        # They are evaluated on demand, and may name what only a type checker imports.
+        return annotationlib.get_annotations(definition, format=annotationlib.Format.FORWARDREF)

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import sys
+from importlib.machinery import BuiltinImporter
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -67,6 +68,11 @@ def main_is_interactive() -> bool:
     main = getattr(sys.modules.get("__main__"), "__dict__", {})
     path = main.get("__file__")
     if not isinstance(path, str) or path.startswith("<"):
+        return True
+    # A notebook such as marimo's names its file there, but nothing has run that file as a script.
+    loader = main.get("__loader__", path)
+    is_made_by_hand = loader is None and "__cached__" not in main
+    if is_made_by_hand or (loader is BuiltinImporter and not hasattr(sys, "frozen")):
         return True
     # Editors give their IPython consoles a __file__, and the REPL of 3.13 leaves its own there.
     return "_ih" in main or main.get("__package__") == "_pyrepl"

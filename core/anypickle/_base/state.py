@@ -113,13 +113,16 @@ def is_routed(cls: type) -> bool:
     return isinstance(cls.__reduce_ex__, Router)
 
 
-def state_reducer(cls: type) -> Reducer | None:
+def state_reducer(cls: type, reduce_ex: Reducer | None = None) -> Reducer | None:
     """For a `Serializable` class, the `reducer(obj, protocol)` that a backend's pickler calls.
 
     It runs the state hooks. `__reduce_ex__` would also prepare for a pickler that needs help.
+    With `reduce_ex`, the hooks get the state from that, and not from the class's own method.
     """
     router = cls.__reduce_ex__
-    return functools.partial(route, router.beneath(cls)) if isinstance(router, Router) else None
+    if not isinstance(router, Router):
+        return None
+    return functools.partial(route, reduce_ex or router.beneath(cls))
 
 
 def set_state(obj: Any, state: Any) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from .._backends.backend import Backend, links_of
 from .._backends.pickler_backend import PicklerBackend
+from .._base.forks import cached_property
 from .._base.naming import is_importable, is_interactive_definition
 from .._base.parts import (
     ATOMS,
@@ -126,7 +127,7 @@ class Probe:
             return False, ()
         return True, [*inside, obj()] if kind is weakref.ref else inside
 
-    @functools.cached_property
+    @cached_property
     def _multiprocessing_types(self) -> Collection[type]:
         """Connections, shared memory and tensors, which only the other pickler moves rightly."""
         return set(multiprocessing_types()) - {

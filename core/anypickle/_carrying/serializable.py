@@ -4,6 +4,7 @@ import functools
 from typing import Any, TypeVar
 
 from .._backends.in_force import backend_is_writing
+from .._base.forks import delaying_forks
 from .._base.state import Router, is_routed, route
 from .._private_apis.interpreter import calling_frame, module_of
 
@@ -40,6 +41,7 @@ def router(replaced: Any) -> Any:
 
 
 @functools.cache
+@delaying_forks()
 def _import_assist() -> Any:
     """Few programs need these modules, and they are a fifth of the package's import time."""
     from .foreign import assist

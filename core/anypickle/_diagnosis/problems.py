@@ -1,6 +1,5 @@
 """The culprits of a failed dump: where each is, why it fails, and what to do."""
 
-import functools
 from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
@@ -11,6 +10,7 @@ from .._backends.payload import DEFAULT_PROTOCOL, frame
 from .._backends.pickler_backend import PicklerBackend
 from .._backends.registry import configure, list_backends
 from .._base.errors import BackendError, DumpError, summarize
+from .._base.forks import cached_property
 from .._base.paths import publish
 from .._private_apis.pickle import is_own_note
 from .context import DumpContext, Roots
@@ -32,11 +32,11 @@ class Location:
     def __init__(self, tree: ObjectTree, node: int, roots: Roots) -> None:
         self._walk, self._node, self._roots = tree, node, roots
 
-    @functools.cached_property
+    @cached_property
     def path(self) -> str:
         return "".join(self._steps())
 
-    @functools.cached_property
+    @cached_property
     def short_path(self) -> str:
         steps = self._steps()
         if len(steps) > _LONGEST_PATH:
@@ -69,27 +69,18 @@ class Problem(Location):
         self._backend = backend
         self._cause, self.advice = _cause_and_advice(error, tree.objects[node])
 
-    @functools.cached_property
+    @cached_property
     def reason(self) -> str:
         objects = (self._walk.objects[node] for node in reversed(self._walk.lineage(self._node)))
         function = next((obj for obj in objects if type(obj) is FunctionType), None)
         return self._cause if function is None else f"{self._cause} ({whereabouts(function)})"
 
-    @functools.cached_property
+    @cached_property
     def other_backends(self) -> list[str]:
-        """The installed backends that take this part. Finding out imports their libraries."""
-        names = []
-        for info in list_backends():
-            # One without "objects" may well accept a thing and lose it.
-            is_capable = info.state == "usable" and "objects" in info.capabilities
-            if is_capable and info.name != self._backend.name:
-                try:
-                    other = configure(info.name, {})
-                except BackendError:
-                    continue  # its library fails to import, so it is no way out
-                if isinstance(try_dump(other, self._walk.objects[self._node]), int):
-                    names.append(info.name)
-        return names
+        """The installed backends that were seen to write the whole object. This imports them."""
+        if not hasattr(self._walk, "other_backends"):  # the same for all problems of a report
+            self._walk.other_backends = _others_that_write(self._walk.objects[0], self._backend)
+        return self._walk.other_backends.copy()
 
     @property
     def way_out(self) -> str:
@@ -98,6 +89,21 @@ class Problem(Location):
 
     def __repr__(self) -> str:
         return f"{self.short_path}: {self.reason}"
+
+
+def _others_that_write(obj: Any, backend: Backend) -> list[str]:
+    names = []
+    for info in list_backends():
+        # One without "objects" may well accept a thing and lose it.
+        is_capable = info.state == "usable" and "objects" in info.capabilities
+        if is_capable and info.name != backend.name:
+            try:
+                other = configure(info.name, {})
+            except BackendError:
+                continue  # its library fails to import, so it is no way out
+            if isinstance(try_dump(other, obj), int):
+                names.append(info.name)
+    return names
 
 
 def whereabouts(function: FunctionType) -> str:

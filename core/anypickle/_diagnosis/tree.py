@@ -22,6 +22,9 @@ class ObjectTree:
     for the paths that are shown.
     """
 
+    #: Filled in by the first problem that asks.
+    other_backends: list[str]
+
     def __init__(self, root: Any, inspector: Inspector, known: Collection[int] = ()) -> None:
         self.objects, self.parents, self.sizes = [root], [-1], [0]
         self.findings: dict[int, Finding] = {}

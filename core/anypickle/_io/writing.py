@@ -9,6 +9,7 @@ from .._backends.backend import Backend, BufferCallback, Bytes, Chunks, links_of
 from .._backends.in_force import AttemptScope
 from .._backends.payload import DEFAULT_PROTOCOL, frame
 from .._base.errors import DumpError, summarize
+from .._base.forks import delaying_forks
 from .._diagnosis.context import DumpContext
 
 Result = TypeVar("Result")
@@ -79,7 +80,8 @@ def raise_dump_error(
     lines = [f"cannot serialize {context.what or type(obj).__name__} with backend {chosen.name!r}"]
     for link, error in failures:
         try:
-            from .._diagnosis.problems import first_problems
+            with delaying_forks():
+                from .._diagnosis.problems import first_problems
 
             found = first_problems(obj, link, error, context)
         except Exception as second:  # such as no stack left. The first error matters more.

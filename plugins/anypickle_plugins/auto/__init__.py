@@ -1,6 +1,5 @@
 """The default backend: by name where the receiver can import a thing, by value where not."""
 
-import functools
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -10,7 +9,9 @@ from typing import Any, Literal
 import anypickle
 from anypickle import toolkit
 
+from .._cloudpickle_marks import registered_modules
 from ._dump_state import NOWHERE, DumpState, sends_main_by_value
+from ._marker_texts import SUPPRESS, marker_texts_in, memo_of
 from ._pickler import AutoPickler
 from ._private_apis import is_about_main
 
@@ -26,23 +27,31 @@ class AutoBackend(anypickle.PicklerBackend):
     capabilities = frozenset({"objects", "functions", "classes", "buffers"})
     pickler_class = AutoPickler
 
-    def __init__(self, *, main: Literal["name", "value"] | None = None) -> None:
+    def __init__(
+        self, *, main: Literal["name", "value"] | None = None, source_lines: bool = True
+    ) -> None:
         if main not in (None, "name", "value"):
             raise ValueError(f"main must be 'name' or 'value', not {main!r}")
+        if not isinstance(source_lines, bool):
+            raise TypeError(f"source_lines must be True or False, not {source_lines!r}")
         self._main = main
-        self.pickler_options = {"main": main}
+        self.pickler_options = {"main": main, "source_lines": source_lines}
         # Making a pickler takes longer than writing a small dict.
         self._idle: dict[type, list[tuple[AutoPickler, list[Any]]]] = defaultdict(list)
+        self._for_remote_workers: AutoBackend | None = None
 
     def encode(
         self, obj: Any, protocol: int, buffer_callback: Callable[[Any], object] | None
     ) -> tuple[list[Any], bool]:
         is_usual = protocol == 5 and buffer_callback is None
         idle = self._idle[self.pickler_class]  # the core's copies of a backend have other classes
+        answers: list[object] = []
         try:
-            pickler, chunks = idle.pop() if is_usual else self._new(protocol, buffer_callback)
+            pickler, chunks = (
+                idle.pop() if is_usual else self._new(protocol, buffer_callback, answers)
+            )
         except IndexError:
-            pickler, chunks = self._new(protocol, buffer_callback)
+            pickler, chunks = self._new(protocol, None, answers)
         pickler.root = obj
         try:
             _dump(pickler, obj)
@@ -50,12 +59,19 @@ class AutoBackend(anypickle.PicklerBackend):
             self._blame_main(obj, pickler.state, error)
             raise
         if pickler.state is None and is_usual and len(chunks) == 1:
-            body = chunks.pop()
-            if len(body) < _LARGEST_REUSED:
+            body = chunks[0]
+            if len(body) < _LARGEST_REUSED and SUPPRESS not in body:
                 pickler.root = None
                 pickler.clear_memo()
                 idle.append((pickler, chunks))
-            return [body], False
+                return [chunks.pop()], False
+        if texts := marker_texts_in(pickler, chunks):
+            # A pickler cannot be asked about a string, but it can be given a memo beforehand.
+            replay = iter(answers)
+            pickler, chunks = self._new(protocol, (lambda _: next(replay)) if answers else None, [])
+            pickler.memo, prefix = memo_of(texts)
+            chunks.append(prefix)
+            pickler.dump(obj)
         return chunks, pickler.wrote_bytecode
 
     def decode(self, body: memoryview, **pickle_options: Any) -> Any:
@@ -79,31 +95,38 @@ class AutoBackend(anypickle.PicklerBackend):
         return sends_main_by_value(self._main)
 
     def for_remote_workers(self) -> anypickle.Backend:
-        return self if self._main else self._with_main_by_value
-
-    @functools.cached_property
-    def _with_main_by_value(self) -> "AutoBackend":
-        return type(self)(main="value")
+        if self._main is None and self._for_remote_workers is None:
+            self._for_remote_workers = type(self)(**{**self.pickler_options, "main": "value"})
+        return self._for_remote_workers or self
 
     def must_carry(self, obj: Any) -> bool:
         kind = type(obj)
-        if kind is MethodType:
-            return not toolkit.is_found_by_name(obj)
         if kind is FunctionType or issubclass(kind, type):
-            is_main = toolkit.is_from_main(obj)
-            return (is_main and sends_main_by_value(self._main)) or toolkit.is_marked(obj)
+            is_main = toolkit.is_from_main(obj) and sends_main_by_value(self._main)
+            return is_main or toolkit.is_marked(obj, registered_modules())
+        if kind is MethodType and not toolkit.is_found_by_name(obj):
+            return True
+        dump = self._dry_run_state(5, self._main)  # which imports the repairs
 
-        from ._repairs.data.sentinels import locate  # the repairs are slow to import
+        from ._repairs.data.markers import is_the_receivers
 
-        return locate(self._dry_run_state(5, self._main), obj) is not None
+        return is_the_receivers(dump, obj)
 
-    def _new(self, protocol: int, buffer_callback: Any) -> tuple[AutoPickler, list[Any]]:
+    def _new(
+        self, protocol: int, buffer_callback: Any, answers: list[object]
+    ) -> tuple[AutoPickler, list[Any]]:
+        """`answers` gets those of the callback, which must see each buffer only once."""
+
+        def ask(buffer: pickle.PickleBuffer) -> object:
+            answers.append(buffer_callback(buffer))
+            return answers[-1]
+
         chunks: list[Any] = []
-        file = SimpleNamespace(write=chunks.append)
-        pickler = self.pickler_class(
-            file, protocol, buffer_callback=buffer_callback, main=self._main
-        )
-        return pickler, chunks
+        options = {
+            "buffer_callback": None if buffer_callback is None else ask,
+            **self.pickler_options,
+        }
+        return self.pickler_class(SimpleNamespace(write=chunks.append), protocol, **options), chunks
 
     @staticmethod
     def _dry_run_state(protocol: int, main: str | None) -> DumpState:

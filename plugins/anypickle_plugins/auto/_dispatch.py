@@ -15,30 +15,24 @@ from ._repairs.data import (
     exceptions,
     hashed_cycles,
     instances,
+    markers,
     resources,
-    sentinels,
     standard_types,
+    subclasses,
     views,
     weak,
 )
 
-# Each is asked in turn, and only about types that do not say themselves how they are pickled.
-_FAMILIES: tuple[Callable[[DumpState, type], Reducer | None], ...] = tuple(
+_Family = Callable[[DumpState, type], Reducer | None]
+
+# These know what to do about a type that has a `__reduce__` or `__getstate__`.
+_FIRST_FAMILIES: tuple[_Family, ...] = tuple(
+    family.reducer_for for family in (enums, arrays, typing, exceptions)
+)
+# These are asked only about types that do not say themselves how they are pickled.
+_FAMILIES: tuple[_Family, ...] = tuple(
     family.reducer_for
-    for family in (
-        methods,
-        modules,
-        descriptors,
-        typing,
-        exceptions,
-        views,
-        weak,
-        resources,
-        standard_types,
-        instances,
-        sentinels,
-        hashed_cycles,
-    )
+    for family in (methods, modules, descriptors, views, weak, resources, standard_types)
 )
 
 
@@ -51,22 +45,27 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     if kind is CodeType:
         dump.wrote_bytecode = True
     if kind in copyreg.dispatch_table:
-        return None
+        return arrays.reducer_for_ufunc(kind)
     if kind is CodeType:
         return functions.reduce_code
     if kind is CellType:
         return functions.reduce_cell
     if issubclass(kind, type):
         return classes.reduce_class
-    if reducer := enums.reducer_for(dump, kind) or arrays.reducer_for(dump, kind):
-        return reducer
-    if routed := toolkit.state_reducer(kind):
-        return hashed_cycles.reducer_for(dump, kind) or _through(routed)
+    for reducer_of in _FIRST_FAMILIES:
+        if reducer := reducer_of(dump, kind):
+            return reducer
+    routed = toolkit.state_reducer(kind)
+    usual = None if routed is None else _through(routed)
     if customizes(kind, "__reduce_ex__", "__reduce__"):
-        return typing.reducer_for(dump, kind) or exceptions.reducer_for(dump, kind)
-    if customizes(kind, "__getstate__"):
-        return exceptions.reducer_for(dump, kind) or hashed_cycles.reducer_for(dump, kind)
-    return next(filter(None, (family(dump, kind) for family in _FAMILIES)), None)
+        return hashed_cycles.around(kind, usual) if routed else None
+    if not routed and not customizes(kind, "__getstate__"):
+        for reducer_of in _FAMILIES:
+            if reducer := reducer_of(dump, kind):
+                return reducer
+        usual = instances.reducer_for(dump, kind)
+    usual = subclasses.reducer_for(dump, kind) or usual
+    return markers.around(dump, kind, hashed_cycles.around(kind, usual))
 
 
 def _through(routed: Callable[[Any, int], Any]) -> Reducer:

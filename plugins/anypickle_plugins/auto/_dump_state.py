@@ -1,6 +1,7 @@
 """What the repairs share during one dump."""
 
 import functools
+import sys
 from collections.abc import Callable
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any, TypeAlias
@@ -8,6 +9,9 @@ from typing import Any, TypeAlias
 import anypickle
 from anypickle import toolkit
 from anypickle.toolkit import Call, Later
+
+from .._cloudpickle_marks import registered_modules
+from ._introspection import ATOMS, MAIN_NAMES
 
 #: Returns what `__reduce__` would, or NotImplemented to leave the object to pickle.
 Reducer: TypeAlias = Callable[["DumpState", Any], Any]
@@ -30,13 +34,19 @@ class DumpState:
     #: Gets the first look at every object, once `intercept` has been called.
     _interceptor: Reducer | None = None
     _dry_run: Any = None
+    _main_goes_by_value: bool | None = None
 
     def __init__(
-        self, pickler_class: Any, dispatch: Any, root: Any, protocol: int, main: str | None
+        self, pickler_class: Any, dispatch: Any, root: Any, protocol: int, options: dict[str, Any]
     ) -> None:
         """`dispatch(dump, kind)` gives the reducer for a type, or None."""
-        self._pickler_class, self._dispatch, self._main = pickler_class, dispatch, main
-        self.protocol = protocol
+        self._pickler_class, self._dispatch = pickler_class, dispatch
+        self.protocol, self.options = protocol, options
+        self._registered = registered_modules()
+        #: The names of the modules whose definitions are in the payload by name.
+        self.libraries: set[str] = set()
+        #: The ids of the variables and attributes of the definitions that travel by value.
+        self.owned: set[int] = set()
         #: The types that need no repair.
         self.plain: set[type] = {Call, Later}
         self._reducers: dict[type, Reducer] = {}
@@ -79,16 +89,32 @@ class DumpState:
         if toolkit.is_from_main(definition) and self.main_goes_by_value:
             self.sent_main_by_value = True
             return True
-        return toolkit.is_marked(definition)
+        return self.is_marked(definition)
 
-    @functools.cached_property
+    def is_marked(self, definition: Any) -> bool:
+        return toolkit.is_marked(definition, self._registered)
+
+    def sends_module(self, name: str) -> bool:
+        """Whether what this module defines travels by value, so that the receiver may lack it."""
+        if name in MAIN_NAMES:
+            return self.main_goes_by_value
+        return name not in sys.modules or self.is_marked(sys.modules[name])
+
+    @property
     def main_goes_by_value(self) -> bool:
-        return sends_main_by_value(self._main)
+        if self._main_goes_by_value is None:
+            self._main_goes_by_value = sends_main_by_value(self.options["main"])
+        return self._main_goes_by_value
+
+    @property
+    def is_real(self) -> bool:
+        """False in a dry run, which can skip whatever cannot make a dump fail."""
+        return not (self.is_dry_run or self.omits_weak_parts)
 
     def can_write(self, obj: Any) -> bool:
         """For parts that pickle would leave out, which therefore must not make a dump fail."""
-        if self.is_dry_run:
-            return True  # this dry run is about to find out
+        if self.is_dry_run or type(obj) in ATOMS:
+            return True  # or else this dry run is about to find out
         # One pickler for all dry runs, so that what they share is written once.
         dry_run, self._dry_run = self._dry_run or self._dry_run_pickler(self._pickler_class), None
         dry_run.state.is_dry_run = True
@@ -121,7 +147,7 @@ class DumpState:
         return id(obj) in self._strong
 
     def _dry_run_pickler(self, pickler_class: Any) -> Any:
-        pickler = pickler_class(NOWHERE, self.protocol, main=self._main)
+        pickler = pickler_class(NOWHERE, self.protocol, **self.options)
         pickler.begin()
         return pickler
 
@@ -135,6 +161,7 @@ def _leave(dump: DumpState, obj: Any) -> Any:
 
 
 @functools.cache
+@toolkit.delaying_forks()
 def _import_cloudpickle() -> Any:
     from .. import _cloudpickle_internals
 

@@ -1,5 +1,6 @@
 """The reconstructors that data may call under `allow=`: those that make no code."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -7,10 +8,26 @@ from anypickle import toolkit
 
 from . import rebuild
 
-_MAKERS = ("first", "mapping_proxy", "memory_view", "weak_container", "weak_reference")
+_MAKERS = (
+    "first",
+    "mapping_proxy",
+    "memory_view",
+    "weak_container",
+    "weak_reference",
+    "instance",
+    "new_marker",
+    "typed_storage",
+)
 _FILLERS = (
     *("fill_array", "fill_exception", "fill_instance", "fill_weak_container"),
-    *("replace_seeds", "set_fields"),
+    *(
+        "replace_seeds",
+        "set_fields",
+        "add_contents",
+        "fill_container",
+        "fill_linked",
+        "fill_subclass",
+    ),
 )
 
 
@@ -26,8 +43,17 @@ def _sentinel(module_name: str, path: str, cls: type, label: object) -> Any:
     return toolkit.find_allowed(module_name, path)
 
 
-GUARDS = {
+def _marker_text(text: str, module_name: str, path: str) -> str:
+    """Without an import, and without running a module's `__getattr__`."""
+    found = getattr(sys.modules.get(module_name), "__dict__", {}).get(path)
+    return found if type(found) is str and found == text else text
+
+
+GUARDS: dict[tuple[str, str], Callable[..., Any]] = {
     **{(rebuild.__name__, name): vars(rebuild)[name] for name in _MAKERS},
     **{(rebuild.__name__, name): _checking(vars(rebuild)[name]) for name in _FILLERS},
     (rebuild.__name__, "sentinel"): _sentinel,
+    (rebuild.__name__, "marker_text"): _marker_text,
+    (rebuild.__name__, "one_object"): lambda key, origin, make, *arguments: make(*arguments),
+    ("pkgutil", "resolve_name"): lambda name: toolkit.find_allowed(*name.split(":")),
 }

@@ -3,8 +3,15 @@
 import functools
 import inspect
 import sys
+from collections.abc import Sequence
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
+
+from anypickle import toolkit
+
+ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
+DEFINITIONS = (type, FunctionType, ModuleType)
+MAIN_NAMES = ("__main__", "__mp_main__")
 
 _STANDARD_FOLDER = getattr(functools, "__file__", "").removesuffix("functools.py")
 
@@ -34,7 +41,9 @@ def customizes(cls: type, *methods: str) -> bool:
     for base in cls.__mro__:
         if base is object or vars(base).keys().isdisjoint(methods):
             continue
-        if not is_standard(base.__module__):
+        # The `__reduce_ex__` of a Serializable only stands in front of the one that it replaced.
+        own = (vars(base)[name] for name in methods if name in vars(base))
+        if not is_standard(base.__module__) and any(getattr(m, "replaced", True) for m in own):
             return True
     return False
 
@@ -74,10 +83,10 @@ def own_slots(cls: type) -> list[str]:
     ]
 
 
-def slot_values(obj: Any) -> dict[str, Any]:
-    """The filled slots of the classes written in Python."""
+def slot_values(obj: Any, owners: Sequence[type] | None = None) -> dict[str, Any]:
+    """The filled slots of the classes written in Python, or just of `owners`."""
     values: dict[str, Any] = {}
-    for base in reversed(type(obj).__mro__):
+    for base in reversed(type(obj).__mro__ if owners is None else owners):
         for name in own_slots(base) if "__slots__" in vars(base) else ():
             try:
                 values[name] = vars(base)[name].__get__(obj)
@@ -116,3 +125,41 @@ def accepts(function: Any, *arguments: Any) -> bool:
     except TypeError:
         return False
     return True
+
+
+def attribute_at(module_name: str, path: str) -> Any:
+    return functools.reduce(
+        lambda owner, name: getattr(owner, name, None),
+        path.split("."),
+        sys.modules.get(module_name),
+    )
+
+
+def overrides(kind: type, base: type, *names: str) -> bool:
+    """Whether `kind` has something else under one of these names than `base` has."""
+    return any(class_attribute(kind, name) is not class_attribute(base, name) for name in names)
+
+
+def cell_values(function: FunctionType) -> dict[int, Any]:
+    """By position, the contents of the cells that are bound."""
+    contents = {}
+    for index, cell in enumerate(function.__closure__ or ()):
+        try:
+            contents[index] = cell.cell_contents
+        except ValueError:
+            continue
+    return contents
+
+
+def fields_in(obj: Any, state: Any) -> dict[str, Any]:
+    """The attributes of `obj` that are in a state of it. The others are not meant to travel."""
+    fields = fields_of(obj)
+    values = set(map(id, fields.values()))
+
+    def parts_of(part: Any) -> Any:
+        if id(part) in values or type(part) not in (tuple, list, dict):
+            return ()
+        return part.values() if type(part) is dict else part
+
+    sent = set(map(id, toolkit.reachable([state], parts_of)))
+    return {name: value for name, value in fields.items() if id(value) in sent}

@@ -4,19 +4,22 @@ import functools
 import pickle
 from typing import Any
 
+from anypickle import toolkit
+
 from ._dump_state import DumpState
 
+_DEFAULTS = {"main": None, "source_lines": True}
 _NOTHING: frozenset[type] = frozenset()
 
 
 class AutoPickler(pickle.Pickler):
-    __slots__ = ("_main", "_plain", "_protocol", "root", "state")
+    __slots__ = ("_options", "_plain", "_protocol", "root", "state")
 
     def __init__(
-        self, file: Any, protocol: int, *, buffer_callback: Any = None, main: str | None = None
+        self, file: Any, protocol: int, *, buffer_callback: Any = None, **options: Any
     ) -> None:
         super().__init__(file, protocol, buffer_callback=buffer_callback)
-        self._protocol, self._main = protocol, main
+        self._protocol, self._options = protocol, _DEFAULTS | options
         self._plain: set[type] | frozenset[type] = _NOTHING
         self.root: Any = None
         #: Made at the first object that is not a built-in container or scalar.
@@ -40,13 +43,14 @@ class AutoPickler(pickle.Pickler):
     def begin(self) -> DumpState:
         # A subclass's persistent ids decide what is part of the graph, in dry runs too.
         self.state = DumpState(
-            type(self), _import_dispatch(), self.root, self._protocol, self._main
+            type(self), _import_dispatch(), self.root, self._protocol, self._options
         )
         self._plain = self.state.plain
         return self.state
 
 
 @functools.cache
+@toolkit.delaying_forks()
 def _import_dispatch() -> Any:
     """The repairs are imported at the first object that might need one."""
     from ._dispatch import reducer_for

@@ -5,7 +5,9 @@ tests/plugins/auto/test_private_apis.py has a test for each, which fails by name
 
 import abc
 import gc
+import linecache
 import re
+from types import CodeType, FunctionType
 from typing import Any
 
 #: What `abc` keeps in a class, and makes anew for a new one.
@@ -26,7 +28,7 @@ def initialize_abc(cls: abc.ABCMeta) -> None:
 
 def virtual_subclasses(cls: type) -> list[type]:
     """Those that were passed to `register`."""
-    if not isinstance(cls, abc.ABCMeta):
+    if not issubclass(type(cls), abc.ABCMeta) or ABC_DATA not in vars(cls):
         return []
     references = abc._get_dump(cls)[0]  # type: ignore[attr-defined]
     return [subclass for reference in references if (subclass := reference()) is not None]
@@ -35,3 +37,14 @@ def virtual_subclasses(cls: type) -> list[type]:
 def held_by(obj: Any) -> list[Any]:
     """What a compiled wrapper, view or iterator holds and does not show."""
     return [part for part in gc.get_referents(obj) if part is not type(obj)]
+
+
+def lines_typed_for(code: CodeType) -> list[str]:
+    """From Python 3.13, the REPL keeps its input by code object, with no public way to it."""
+    getter = getattr(linecache, "_getlines_from_code", None)
+    return getter(code) if getter and code.co_filename != "<string>" else []
+
+
+def lazy_functions_of(construct: Any) -> list[FunctionType]:
+    """The functions that give a `type` statement's value, or a parameter's bound or default."""
+    return [part for part in held_by(construct) if type(part) is FunctionType]

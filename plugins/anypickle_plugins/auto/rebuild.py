@@ -4,14 +4,15 @@ Stored payloads call these for ever: this module's path, its public names and th
 never change.
 """
 
+import abc
 import builtins
+import collections
 import contextlib
 import enum
 import functools
 import importlib
 import itertools
 import re
-import sys
 import weakref
 from collections.abc import Callable
 from types import (
@@ -28,8 +29,15 @@ from typing import Any
 
 from anypickle import toolkit
 
-from . import _skeletons
+from .. import _torch_internals
+from . import _type_hints
+from ._introspection import attribute_at, class_attribute, fields_of
+from ._tracking import classes, identities
+from ._tracking.lock import exclusively
+from ._tracking.registries import has_hook
+from ._tracking.source_lines import register_lines
 
+_NOT_FOUND = object()
 _SLOT_TYPES = (MemberDescriptorType, GetSetDescriptorType)
 
 
@@ -66,11 +74,7 @@ def replace_seeds(obj: Any, seeded: list[str], state: Any) -> None:
 
 
 def look_up(module_name: str, path: str) -> Any:
-    return functools.reduce(
-        lambda owner, name: getattr(owner, name, None),
-        path.split("."),
-        sys.modules.get(module_name),
-    )
+    return attribute_at(module_name, path)
 
 
 def sentinel(module_name: str, path: str, cls: type, label: dict[str, str]) -> Any:
@@ -78,11 +82,43 @@ def sentinel(module_name: str, path: str, cls: type, label: dict[str, str]) -> A
     with contextlib.suppress(ImportError):
         importlib.import_module(module_name)
     found = look_up(module_name, path)
-    if type(found) is cls and all(getattr(found, k, None) == v for k, v in label.items()):
-        return found
-    copy: Any = object.__new__(cls)
-    set_fields(copy, label)
-    return copy
+    return found if type(found) is cls and fields_of(found) == label else new_marker(cls, label)
+
+
+def new_marker(cls: type, label: dict[str, Any]) -> Any:
+    marker: Any = object.__new__(cls)
+    set_fields(marker, label)
+    return marker
+
+
+def marker_text(text: str, module_name: str, path: str) -> str:
+    """The receiver's own string, if it has an equal one there."""
+    found = optional_import(module_name, path)
+    return found if type(found) is str and found == text else text
+
+
+def one_object(key: str, origin: tuple[str, str, int] | None, make: Any, *arguments: Any) -> Any:
+    """`origin` is where the sender has it, and its address, by which a fork knows its own."""
+    found = None if origin is None else look_up(*origin[:2])
+    inherited = found if origin and id(found) == origin[2] else None
+    return identities.known_as(key, lambda: make(*arguments), inherited)
+
+
+def fill_context_variable(variable: Any, value: tuple[Any, ...]) -> None:
+    identities.follow_value(variable, value)
+
+
+def optional_import(module_name: str, path: str) -> Any:
+    """For a name that the sender only guessed at, which must not make loading fail."""
+    try:
+        module = importlib.import_module(module_name)
+        return functools.reduce(getattr, path.split("."), module) if path else module
+    except (ImportError, AttributeError):
+        return _NOT_FOUND
+
+
+def found_only(values: dict[Any, Any]) -> dict[Any, Any]:
+    return {name: value for name, value in values.items() if value is not _NOT_FOUND}
 
 
 # Functions and modules
@@ -98,11 +134,11 @@ def cell() -> CellType:
 
 def function(code: CodeType, namespace: dict[str, Any], *cells: CellType) -> FunctionType:
     namespace.setdefault("__builtins__", builtins)
-    return FunctionType(code, namespace, None, None, cells)
+    return FunctionType(code, namespace, None, None, cells or None)
 
 
 def fill_function(function: Any, state: tuple[Any, ...]) -> None:
-    _submodules, variables, cell_contents, attributes = state
+    _steps, variables, cell_contents, attributes = state
     function.__globals__.update(variables)
     for index, value in cell_contents.items():
         function.__closure__[index].cell_contents = value
@@ -110,8 +146,33 @@ def fill_function(function: Any, state: tuple[Any, ...]) -> None:
         setattr(function, name, value)
 
 
+def with_lines(code: CodeType, lines: list[str]) -> CodeType:
+    return register_lines(code, lines)
+
+
+def fill_guessed(namespace: dict[str, Any], variables: dict[str, Any]) -> None:
+    namespace.update(variables)
+
+
+def fill_builtins(namespace: dict[str, Any], variables: dict[str, Any]) -> None:
+    if type(namespace["__builtins__"]) is dict:
+        namespace["__builtins__"].update(variables)
+    else:  # the sender's globals have since been given the usual ones
+        namespace.update(variables)
+
+
+def imported_namespace(identity: dict[str, Any]) -> dict[str, Any]:
+    module = optional_import(identity["__name__"], "")
+    return identity if module is _NOT_FOUND else vars(module)
+
+
+def fill_unless_imported(namespace: dict[str, Any], variables: dict[str, Any]) -> None:
+    for name, value in variables.items():
+        namespace.setdefault(name, value)
+
+
 def method(function: Any, receiver: Any, cls: type, name: str | None) -> MethodType:
-    if name is not None and not _skeletons.was_received(cls):
+    if name is not None and not classes.was_received(cls):
         own = getattr(cls, name)  # back home, where the class keeps its own functions
         function = getattr(own, "__func__", own)
     return MethodType(function, receiver)
@@ -148,44 +209,73 @@ def class_member(cls: type, name: str) -> Any:
 def skeleton(
     key: str, metaclass: type, builder: Any, name: str, bases: Any, namespace: dict[str, Any]
 ) -> Any:
-    return _skeletons.tracked(
-        key, lambda: _skeletons.new_class(metaclass, builder, name, bases, namespace)
+    owners = [each for base in (*bases, builder) for each in base.__mro__] if builder else []
+    return classes.tracked(
+        key,
+        lambda: classes.new_class(metaclass, builder, name, bases, namespace),
+        list(filter(has_hook, owners)),
     )
 
 
+def prefill_class(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
+    classes.prefill(cls, attributes)
+    return attributes
+
+
+def complete_class(cls: type, state: tuple[Any, ...]) -> None:
+    batches, versions, shared, hint_names, hooks, (virtual_subclasses, virtual_bases) = state
+    if not classes.was_received(cls):
+        return
+    for subclass in virtual_subclasses:
+        abc.ABCMeta.register(cls, subclass)  # type: ignore[arg-type]
+    loaded = collections.ChainMap(*batches)
+    attributes = {name: loaded[name] for name in versions}
+    if hint_names:
+        _type_hints.resolve_hints(cls, attributes.get("__annotations__", {}), hint_names)
+    classes.complete(cls, attributes, versions, set(itertools.compress(versions, shared)), *hooks)
+    for base in virtual_bases.values():
+        abc.ABCMeta.register(base, cls)
+
+
 def fill_class(cls: type, attributes: dict[str, Any]) -> None:
-    if _skeletons.was_received(cls):
-        _skeletons.set_attributes(cls, attributes)
+    """With `finish_class`, for payloads that do not say which attributes have changed."""
+    if classes.was_received(cls):
+        with exclusively():
+            classes.set_attributes(cls, attributes)
 
 
 def finish_class(cls: type, state: tuple[Any, ...]) -> None:
     _filled, names, virtual_subclasses, hook_owner = state
-    if _skeletons.was_received(cls):
-        _skeletons.finish(cls, names, virtual_subclasses, hook_owner)
+    if classes.was_received(cls):
+        for subclass in virtual_subclasses:
+            abc.ABCMeta.register(cls, subclass)  # type: ignore[arg-type]
+        attributes = {name: vars(cls)[name] for name in names if name in vars(cls)}
+        classes.complete(cls, attributes, dict.fromkeys(attributes), (), hook_owner, ([], {}, None))
 
 
 def tracked(key: str, make: Callable[[], Any]) -> Any:
-    return _skeletons.tracked(key, make)
+    return classes.tracked(key, make)
 
 
 def fill_received(construct: Any, attributes: dict[str, Any]) -> None:
-    if _skeletons.was_received(construct):
+    if classes.was_received(construct):
         for name, value in attributes.items():
             setattr(construct, name, value)
 
 
 def enum_member(cls: Any, name: str | None, value: Any, base: Any, data: tuple[Any, ...]) -> Any:
-    if "_member_map_" in vars(cls):
-        return cls._member_map_[name] if name in cls._member_map_ else cls(value)
-    member = base.__new__(cls, *data)
-    if issubclass(base, list | dict | set):
-        base.__init__(member, *data)
-    vars(member).update(_name_=name, _value_=value)  # its hash needs the name
-    return member
+    def make() -> Any:
+        member = base.__new__(cls, *data)
+        if issubclass(base, list | dict | set):
+            base.__init__(member, *data)
+        vars(member).update(_name_=name, _value_=value)  # its hash needs the name
+        return member
+
+    return classes.enum_member(cls, name, value, make)
 
 
 def fill_enum_member(member: enum.Enum, attributes: dict[str, Any]) -> None:
-    if _skeletons.was_received(type(member)):
+    if classes.was_received(type(member)):
         fill_dict(member, attributes)
 
 
@@ -208,7 +298,75 @@ def fill_lazy_alias(alias: Any, state: tuple[list[Any], Any]) -> None:
     state[0].append(state[1])
 
 
+def stated_alias(name: str, module_name: str, parameters: list[Any], box: dict[str, Any]) -> Any:
+    return _type_hints.new_alias(name, module_name, parameters, box)
+
+
+def lazy_variable(form: Any, box: dict[str, Any]) -> Any:
+    return _type_hints.new_variable(form, box)
+
+
+def fill_lazy_parts(construct: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+    state[0].update(state[1])
+
+
 # Instances
+
+
+def instance(cls: type, base_name: str, arguments: tuple[Any, ...]) -> Any:
+    """An instance that its base of this name has made, without the code of the class itself."""
+    names = (f"{each.__module__.partition('.')[0]}.{each.__name__}" for each in cls.__mro__)
+    bases = dict(zip(names, cls.__mro__, strict=True))
+    if base_name not in bases:
+        raise TypeError(f"{cls.__qualname__} no longer derives from {base_name}")
+    base: Any = bases[base_name]
+    obj = base.__new__(cls, *arguments)
+    if base.__init__ is not object.__init__:
+        base.__init__(obj, *arguments)
+    return obj
+
+
+def add_contents(obj: Any, contents: list[Any]) -> None:
+    """Through the container's own methods, as pickle does."""
+    if not isinstance(obj, dict):
+        obj.extend(contents)
+        return
+    for key, value in contents:
+        obj[key] = value
+
+
+def fill_container(obj: Any, contents: list[Any], settings: dict[str, Any]) -> None:
+    storages = collections.OrderedDict, dict, list, set, collections.deque
+    base: Any = next(each for each in storages if issubclass(type(obj), each))
+    base.clear(obj)
+    if issubclass(base, dict):
+        for key, value in contents:
+            base.__setitem__(obj, key, value)
+    else:
+        (base.update if base is set else base.extend)(obj, contents)
+    set_fields(obj, settings)
+
+
+def fill_subclass(obj: Any, state: tuple[Any, Any, dict[str, Any]]) -> None:
+    _steps, own, extras = state
+    if own is not None and class_attribute(type(obj), "__setstate__"):
+        obj.__setstate__(own)
+    elif own is not None:
+        attributes, slots = own if isinstance(own, tuple) and len(own) == 2 else (own, None)
+        fill_instance(obj, (attributes, {}))
+        set_fields(obj, slots or {})
+    set_fields(obj, extras)
+
+
+def fill_linked(obj: Any, state: tuple[Any, dict[str, Any]]) -> None:
+    if state[0] is not None:
+        toolkit.set_state(obj, state[0])
+    if isinstance(obj, BaseException):
+        set_fields(obj, state[1])
+
+
+def typed_storage(storage: Any, dtype: Any) -> Any:
+    return _torch_internals.typed(storage, dtype)
 
 
 def fill_exception(error: Any, state: tuple[Any, dict[str, Any]]) -> None:

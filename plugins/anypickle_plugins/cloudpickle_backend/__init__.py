@@ -2,10 +2,13 @@
 
 import functools
 from collections.abc import Callable, Mapping
+from types import FunctionType
 from typing import Any
 
 import anypickle
 from anypickle import toolkit
+
+from .._cloudpickle_marks import registered_modules
 
 
 class CloudpickleBackend(anypickle.PicklerBackend):
@@ -18,6 +21,11 @@ class CloudpickleBackend(anypickle.PicklerBackend):
         from ._pickler import CloudPickler
 
         self.pickler_class = CloudPickler
+
+    def must_carry(self, obj: Any) -> bool:
+        is_definition = issubclass(type(obj), type | FunctionType)
+        is_registered = is_definition and toolkit.is_marked(obj, registered_modules())
+        return is_registered or super().must_carry(obj)
 
     def safe_globals(self) -> Mapping[tuple[str, str], Callable[..., Any]]:
         from .._cloudpickle_internals import TYPE_FINDER

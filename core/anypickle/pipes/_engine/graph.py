@@ -7,9 +7,9 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ... import state_hook
-from ..._base.parts import ATOMS, attributes, reachable
+from ..._base.parts import ATOMS, attributes
 from ..._base.state import is_routed
-from ...toolkit import state_reducer
+from ...toolkit import reachable, state_reducer
 from .node import Node
 
 #: Set while only a stage's state is wanted, and not its position.

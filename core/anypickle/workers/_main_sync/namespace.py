@@ -13,7 +13,7 @@ from xxhash import xxh3_128
 from ..._backends.pickler_backend import hooked
 from ..._base.functions import copy_attributes
 from ..._base.parts import own_dict
-from ...toolkit import copy_function, globals_used, is_from_main
+from ...toolkit import copy_function, globals_guessed, globals_used, is_from_main
 from .reach import functions_under, names_used_by
 
 _CONTAINERS = (dict, list, set, tuple, frozenset)
@@ -43,7 +43,7 @@ class WorkerGlobals:
             self._rebound[id(loaded)] = loaded, copy_function(loaded, self._variables)
         function = self._rebound[id(loaded)][1]
         copy_attributes(loaded, function)
-        self.update(globals_used(loaded))
+        self.update(globals_guessed(loaded) | globals_used(loaded))
         return function
 
     def keep_apart(self, loaded: FunctionType) -> FunctionType:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from types import FunctionType, MethodType
 from typing import Any
 
-from ..._base.parts import live_parts, own_dict, reachable
-from ...toolkit import is_from_main, names_in
+from ..._base.parts import live_parts, own_dict
+from ...toolkit import is_from_main, names_in, reachable
 
 _WRAPPERS = (MethodType, classmethod, staticmethod, property, functools.partial)
 

@@ -8,7 +8,7 @@ from collections.abc import Container, Sequence
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
-from ... import Backend
+from ... import Backend, PicklerBackend
 from ..._backends.backend import links_of
 from ...toolkit import is_from_main, is_marked
 from .._arrays import is_in_a_graph, is_torchs
@@ -42,6 +42,8 @@ def pickle_if_basic(
     """The call as a plain pickle, if that is what the first writer would make of it."""
     if type(fn) is FunctionType:
         if "<" in fn.__qualname__ or is_marked(fn):
+            return None
+        if isinstance(writers[0], PicklerBackend) and writers[0].must_carry(fn):
             return None
         if is_from_main(fn) and any(link.sends_main_by_value() for link in writers):
             return None

@@ -13,6 +13,7 @@ from ..._io.extra_reducers import Reducer
 from ...toolkit import (
     Later,
     copy_function,
+    globals_guessed,
     globals_used,
     is_from_main,
     is_importable,
@@ -96,6 +97,9 @@ class _CallWriter(MessageWriter):
             return NotImplemented
         if function not in self._copies:
             self._globals |= self._variables_for(function, may_leave_out=is_shared)
+            # The backend decides which of these it sends.
+            guessed = globals_guessed(function).items()
+            self._globals |= {k: v for k, v in guessed if not self._inherited.leaves_out(k, v)}
             self._copies[function] = copy_function(function, self._globals)
         return rebind if is_shared else keep_apart, (self._copies[function],)
 

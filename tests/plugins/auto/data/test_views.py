@@ -44,6 +44,6 @@ def test_memoryviews():
     check_roundtrip([memory, *views], code)
 
 
-def test_a_view_of_part_of_a_buffer_that_travels_too_is_a_copy():
+def test_a_view_of_part_of_a_buffer_that_travels_too_stays_live():
     memory = bytearray(b"abcd")
-    check_roundtrip([memory, memoryview(memory)[1:3]], "x[0][1] = 0; assert x[1] == b'bc'")
+    check_roundtrip([memory, memoryview(memory)[1:3]], "x[0][1] = 0; assert x[1] == b'\\0c'")

@@ -4,7 +4,10 @@ cloudpickle's way drops overrides that equal the base's value, loses slots and t
 attributes, reruns the metaclass without its keywords, and resets a live class on loading.
 """
 
+import abc
+import functools
 import sys
+import weakref
 from types import (
     BuiltinFunctionType,
     FunctionType,
@@ -21,41 +24,122 @@ from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState, cloudpickle
-from ..._introspection import accepts, is_standard, slots_to_declare
+from ..._introspection import ATOMS, accepts, is_standard, slots_to_declare
 from ..._private_apis import ABC_DATA, virtual_subclasses
-from ..._skeletons import is_shadowed
-from .functions import annotations_of
+from ..._tracking.classes import Registrations, is_shadowed
+from ..._tracking.registries import entries_about, has_hook
+from ..._tracking.versions import Versioner
+from .c_types import is_structure, reduce_derived_type
+from .variables import as_optional_import, guesses_for
 
 _IMMUTABLE_TYPE = 1 << 8
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
-_ATOMS = (type(None), bool, int, float, str, bytes)
 _REMADE = {ABC_DATA, "__annotate_func__", "__annotations_cache__", "__slotnames__"}
 
 
 def reduce_class(dump: DumpState, cls: type) -> Any:
-    if dump.goes_by_name(cls) or any(cls is singleton for singleton in _SINGLETON_TYPES):
+    if dump.goes_by_name(cls):
+        dump.libraries.update(str(base.__module__) for base in cls.__mro__[:-1])
         return NotImplemented
+    if any(cls is singleton for singleton in _SINGLETON_TYPES):
+        return NotImplemented
+    if (derived := reduce_derived_type(cls)) is not NotImplemented:
+        return derived
     if _is_compiled(cls):
         if toolkit.is_importable(cls):
             return NotImplemented
         return cloudpickle().reduce_interpreter_type(cls)
+    held_elsewhere = _held_elsewhere(cls)  # first, while nothing here holds them
     attributes = _attributes(cls)
+    dump.owned.update(map(id, attributes.values()))
+    versions, shared = _versions(cls, attributes if dump.is_real else {}, held_elsewhere)
+    hints = _names_in_hints(dump, cls, attributes)
     # Setting these on the class would reach the metaclass's descriptor of the same name.
     namespace = {name: attributes.pop(name) for name in list(attributes) if is_shadowed(cls, name)}
-    constants = {k: attributes.pop(k) for k, v in list(attributes.items()) if type(v) in _ATOMS}
-    namespace |= {**constants, "__qualname__": cls.__qualname__}
+    batches: list[dict[str, Any]] = [{}, {}, {}, {}, {}]
+    for name, value in attributes.items():
+        batches[_batch_of(name, value)][name] = value
+    namespace |= {**batches[0], "__qualname__": cls.__qualname__}
     if (slots := slots_to_declare(cls)) is not None:
         namespace["__slots__"] = slots
     key, builder = cloudpickle().tracking_id(cls), _builder(dump, type(cls))
-    arguments = key, type(cls), builder, cls.__name__, cls.__bases__, namespace
+    metaclass: Any = type(cls)
+    if metaclass is not type and _is_compiled(metaclass) and not toolkit.is_importable(metaclass):
+        metaclass = builder = Call(type, next(b for b in cls.__bases__ if type(b) is metaclass))
+    arguments = key, metaclass, builder, cls.__name__, cls.__bases__, namespace
 
-    batches: list[dict[str, Any]] = [constants, {}, {}, {}, {}]
+    steps = [Call(rebuild.prefill_class, cls, batch) for batch in batches if batch]
+    hooks = None if builder else _hook_owner(dump, cls), _registrations(dump, cls, bool(builder))
+    abstract = virtual_subclasses(cls), _virtual_bases(dump, cls)
+    state = steps, versions, shared, hints, hooks, abstract
+    return rebuild.skeleton, arguments, state, None, None, rebuild.complete_class
+
+
+def _held_elsewhere(cls: type) -> list[str]:
+    """The attributes whose values may be in the payload by another way too."""
+    members = vars(cls)
+    return [
+        name
+        for name in list(members)
+        if type(members[name]) not in ATOMS and sys.getrefcount(members[name]) > 2
+    ]
+
+
+def _versions(
+    cls: type, attributes: dict[str, Any], held_elsewhere: list[str]
+) -> tuple[Any, bytes]:
+    """Each attribute's version, and a flag for each that shares something with other objects."""
+    versioner, versions, shared = Versioner(cls), {}, []
     for name, value in attributes.items():
-        batches[_batch_of(name, value)][name] = value
-    steps = [Call(rebuild.fill_class, cls, batch) for batch in batches if batch]
-    hook_owner = None if builder else _hook_owner(dump, cls)
-    state = steps, list(vars(cls)), virtual_subclasses(cls), hook_owner
-    return rebuild.skeleton, arguments, state, None, None, rebuild.finish_class
+        if not is_shadowed(cls, name):
+            versions[name] = versioner.version_of(value)
+            shared.append(versioner.reaches_outside or name in held_elsewhere)
+    return versions, bytes(shared)
+
+
+def _names_in_hints(dump: DumpState, cls: type, attributes: dict[str, Any]) -> Any:
+    """The variables that its annotations name as text. The receiver's module may not have them."""
+    is_model = "__pydantic_parent_namespace__" in attributes
+    if is_model:
+        # It has every local variable of the function that defined the model.
+        own = attributes["__pydantic_parent_namespace__"] or {}
+        attributes["__pydantic_parent_namespace__"] = None
+    if not dump.is_real or attributes.get("__pydantic_complete__"):
+        return None
+    guessed = toolkit.globals_guessed(cls)
+    if not is_model:
+        return guesses_for(dump, guessed) if guessed else None
+    for base in cls.__mro__:
+        hints = (toolkit.annotations_of(base) or {}).values()
+        guessed = toolkit.globals_guessed(base) | guessed | toolkit.named_in_hints(hints, own)
+    attributes["__pydantic_parent_namespace__"] = guesses_for(dump, guessed)
+    return None
+
+
+def _registrations(dump: DumpState, cls: type, has_builder: bool) -> Registrations:
+    candidates = [*cls.__mro__[1:], *(type(cls).__mro__ if has_builder else ())]
+    owners = [base for base in candidates if has_hook(base) and dump.goes_by_name(base)]
+    found = entries_about(cls, owners) if owners and dump.is_real else {}
+    sent = {path: entries for path, entries in found.items() if dump.can_write(entries)}
+    return owners, sent, list(found.keys() - sent.keys())
+
+
+def _virtual_bases(dump: DumpState, cls: type) -> Any:
+    """The importable abstract classes that it was registered with."""
+    bases = _virtual_bases_by_id(abc.get_cache_token()).get(id(cls), ())
+    found = (base() for base, subclass in bases if subclass() is cls)
+    optional = filter(None, (as_optional_import(dump, base) for base in found))
+    return Call(rebuild.found_only, dict(enumerate(optional))) if bases else {}
+
+
+@functools.lru_cache(maxsize=1)
+def _virtual_bases_by_id(token: object) -> dict[int, list[Any]]:
+    """Only the bases know of a registration. The token changes with each."""
+    found: dict[int, list[Any]] = {}
+    for base in toolkit.reachable([object], type.__subclasses__):
+        for subclass in virtual_subclasses(base):
+            found.setdefault(id(subclass), []).append((weakref.ref(base), weakref.ref(subclass)))
+    return found
 
 
 def _is_compiled(cls: type) -> bool:
@@ -79,16 +163,17 @@ def _attributes(cls: type) -> dict[str, Any]:
     }
     if hasattr(attributes.get("__slots__"), "__next__"):  # used up by the class statement
         attributes["__slots__"] = slots_to_declare(cls)
-    if sys.version_info >= (3, 14) and (annotations := annotations_of(cls)):
+    if sys.version_info >= (3, 14) and (annotations := toolkit.annotations_of(cls)):
         attributes["__annotations__"] = annotations
-    if attributes.get("__pydantic_complete__"):
-        # Every local variable of the function that defined the model, no longer needed.
-        attributes["__pydantic_parent_namespace__"] = None
+    if "_fields_" in attributes and is_structure(cls):
+        attributes["_fields_"] = attributes.pop("_fields_")  # last, since setting it is final
     return attributes
 
 
 def _is_own_storage(cls: type, name: str, value: Any) -> bool:
-    """A slot, `__dict__` or `__weakref__`, which the new class makes for itself."""
+    """A slot, a field of a structure, `__dict__` or `__weakref__`: the new class makes its own."""
+    if type(value).__name__ == "CField":
+        return is_structure(cls)
     if type(value) not in (MemberDescriptorType, GetSetDescriptorType) or value.__name__ != name:
         return False
     return value.__objclass__ is cls or name in ("__dict__", "__weakref__")
@@ -96,12 +181,14 @@ def _is_own_storage(cls: type, name: str, value: Any) -> bool:
 
 def _batch_of(name: str, value: Any) -> int:
     """An attribute can lead to an instance of the class, which needs the methods to load."""
+    if type(value) in ATOMS:
+        return 0
     function = value.__func__ if type(value) in (classmethod, staticmethod) else value
     if type(function) is not FunctionType:
         return 3 if hasattr(type(value), "__get__") else 4
     captured = toolkit.globals_used(function).values()
     is_self_contained = set(function.__code__.co_freevars) <= {"__class__"} and all(
-        issubclass(type(used), (type, ModuleType, *_ATOMS)) for used in captured
+        issubclass(type(used), (type, ModuleType, *ATOMS)) for used in captured
     )
     return 1 if is_self_contained else 2 if name.startswith("__") else 3
 

@@ -1,7 +1,6 @@
 """Functions by value, with their cells and globals still shared."""
 
 import functools
-import importlib
 import sys
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -11,9 +10,11 @@ from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState, cloudpickle
-from ..._introspection import is_standard, mangled, module_of
+from ..._introspection import cell_values, mangled
 from ..._private_apis import DISPATCH_CACHE
-from .modules import namespace_for, submodules_for
+from ..._tracking.source_lines import lines_of
+from .modules import submodules_for
+from .variables import globals_for
 
 _REBUILD = vars(rebuild)
 
@@ -23,6 +24,7 @@ def reduce_function(dump: DumpState, function: FunctionType) -> Any:
         return NotImplemented
     if "<" not in function.__qualname__ and not dump.sends_code_of(function):
         if toolkit.is_importable(function):
+            dump.libraries.add(function.__module__)
             return NotImplemented
         if private := _private_method(function):
             return private
@@ -43,26 +45,30 @@ def _private_method(function: FunctionType) -> Any:
 
 
 def _by_value(dump: DumpState, function: FunctionType) -> Any:
-    code, cells = function.__code__, function.__closure__ or ()
-    contents = {}
-    for index, cell in enumerate(cells):
-        try:
-            contents[index] = cell.cell_contents
-        except ValueError:
-            continue  # never bound
+    code, contents = function.__code__, cell_values(function)
     if function.__globals__ is vars(functools) and DISPATCH_CACHE in code.co_freevars:
         dump.send_empty(contents[code.co_freevars.index(DISPATCH_CACHE)])  # singledispatch's
-    module = module_of(function.__globals__)
-    if module is not None and is_standard(module.__name__) and not toolkit.is_marked(module):
-        # The receiver has this very module, whose locks and caches should stay its own.
-        namespace, variables = Call(vars, Call(importlib.import_module, module.__name__)), {}
-    else:
-        namespace = namespace_for(dump, function.__globals__)
-        variables = toolkit.globals_used(function)
+    namespace, variables, steps = globals_for(dump, function)
+    attributes = _attributes(function)
+    defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
+    held = *variables.values(), *contents.values(), *defaults
+    dump.owned.update(map(id, held))
+    steps += submodules_for(dump, function, held)
+    cells = [_blank(dump, cell) for cell in function.__closure__ or ()]
+    arguments = _with_lines(dump, function), namespace, *cells
     # All but the code waits for the state, so that the function can be part of a cycle.
-    state = submodules_for(dump, code), variables, contents, _attributes(function)
-    arguments = code, namespace, *(_blank(dump, cell) for cell in cells)
+    state = steps, variables, contents, attributes
     return rebuild.function, arguments, state, None, None, rebuild.fill_function
+
+
+def _with_lines(dump: DumpState, function: FunctionType) -> Any:
+    """Its code, which for a notebook's function also registers its lines at the receiver."""
+    code = function.__code__
+    if (key := (CodeType, id(code))) not in dump.notes:
+        is_notebooks = dump.sends_module(str(function.__globals__.get("__name__")))
+        lines = lines_of(code) if is_notebooks and dump.options["source_lines"] else None
+        dump.notes[key] = Call(rebuild.with_lines, code, lines) if lines else code
+    return dump.notes[key]
 
 
 def _attributes(function: FunctionType) -> dict[str, Any]:
@@ -78,21 +84,9 @@ def _attributes(function: FunctionType) -> dict[str, Any]:
     for name in "__defaults__", "__kwdefaults__", "__dict__", "__type_params__":
         if value := getattr(function, name, None):
             attributes[name] = value
-    if annotations := annotations_of(function):
+    if annotations := toolkit.annotations_of(function):
         attributes["__annotations__"] = annotations
     return attributes
-
-
-def annotations_of(definition: Any) -> Any:
-    if sys.version_info < (3, 14):
-        return definition.__annotations__
-    import annotationlib
-
-    try:
-        return annotationlib.get_annotations(definition)
-    except Exception:
-        # They are evaluated on demand, and may name what only a type checker imports.
-        return annotationlib.get_annotations(definition, format=annotationlib.Format.FORWARDREF)
 
 
 def _blank(dump: DumpState, cell: CellType) -> Call:

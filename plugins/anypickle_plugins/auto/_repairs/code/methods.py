@@ -1,19 +1,24 @@
 """Bound methods, which pickle writes as a name even when that leads elsewhere or nowhere."""
 
-from types import MethodType
+from types import BuiltinFunctionType, MethodType
 from typing import Any
 
 from anypickle import toolkit
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
+from ..data.markers import reduce_exported_method
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
+    if kind is BuiltinFunctionType:
+        return reduce_exported_method
     return _reduce_method if kind is MethodType else None
 
 
 def _reduce_method(dump: DumpState, method: MethodType) -> Any:
+    if (exported := reduce_exported_method(dump, method)) is not NotImplemented:
+        return exported
     function, receiver = method.__func__, method.__self__
     cls: Any = receiver if issubclass(type(receiver), type) else type(receiver)
     if dump.goes_by_name(cls) and toolkit.is_found_by_name(method):

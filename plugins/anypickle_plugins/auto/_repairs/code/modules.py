@@ -1,9 +1,11 @@
 """Modules, and what functions by value need of them: shared globals and imported submodules."""
 
+import builtins
 import importlib
+import itertools
 import sys
 from collections.abc import Iterable
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from anypickle import toolkit
@@ -11,10 +13,12 @@ from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import module_of
+from ..._introspection import cell_values, module_of
+from ..._search.bytecode import attribute_chains
 
 # What a relative import or a look at __file__ needs, though no instruction may name it.
 _IDENTITY = ("__name__", "__package__", "__path__", "__file__")
+_NAMING = ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
@@ -22,8 +26,9 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 
 
 def _reduce_module(dump: DumpState, module: ModuleType) -> Any:
-    if module_of(vars(module)) is module and not toolkit.is_marked(module):
+    if module_of(vars(module)) is module and not dump.is_marked(module):
         dump.packages.append(module)
+        dump.libraries.add(module.__name__)
         if reached := _reached([module], dump.codes):
             return importlib.import_module, (module.__name__,), reached, None, None, rebuild.first
         return importlib.import_module, (module.__name__,)
@@ -44,32 +49,71 @@ def namespace_for(dump: DumpState, namespace: dict[str, Any]) -> Any:
     """What stands for these globals: one object, however many functions have them."""
     key = dict, id(namespace)
     if key not in dump.notes:
-        stand_in: Any = {name: namespace[name] for name in _IDENTITY if name in namespace}
-        if "__path__" in stand_in:
-            stand_in["__path__"] = list(stand_in["__path__"])
+        stand_in: Any = _identity_of(namespace)
+        own_builtins = namespace.get("__builtins__", builtins)
+        if own_builtins is not builtins and own_builtins is not vars(builtins):
+            stand_in["__builtins__"] = {}  # each function adds those that it uses
         module = module_of(namespace)
-        if module is not None and toolkit.is_marked(module):
+        if module is not None and dump.is_marked(module):
             stand_in = Call(rebuild.namespace, _blank_module(dump, module), stand_in)
         dump.notes[key] = stand_in, namespace
     return dump.notes[key][0]
 
 
-def submodules_for(dump: DumpState, code: CodeType) -> list[ModuleType]:
+def own_or_new_namespace(dump: DumpState, namespace: dict[str, Any]) -> Any:
+    """The receiver's own module's globals, or new ones if it lacks that module."""
+    stand_in = Call(rebuild.imported_namespace, _identity_of(namespace))
+    return dump.notes.setdefault((rebuild.imported_namespace, id(namespace)), stand_in)
+
+
+def _identity_of(namespace: dict[str, Any]) -> dict[str, Any]:
+    identity = {name: namespace[name] for name in _IDENTITY if name in namespace}
+    if "__path__" in identity:
+        identity["__path__"] = list(identity["__path__"])
+    return identity
+
+
+def submodules_for(dump: DumpState, function: FunctionType, held: Iterable[Any]) -> list[Any]:
     """Importing `a` does not import `a.b`, which the code may reach as an attribute of `a`.
 
     It can get `a` from anywhere, so each code is matched with each module, whichever comes later.
     """
+    code = function.__code__
     if code in dump.codes:
         return []
     dump.codes.add(code)
     packages = (name.partition(".")[0] for name in toolkit.names_in(code, "IMPORT_NAME"))
-    imported = filter(None, map(sys.modules.get, packages))
-    return _reached([*dump.packages, *imported], [code])
+    imported = list(filter(None, map(sys.modules.get, packages)))
+    steps: list[Any] = _reached([*dump.packages, *imported], [code])
+    if imported or ModuleType in map(type, held):
+        steps += (Call(rebuild.optional_import, n, "") for n in _computed(dump, function, imported))
+    return steps
+
+
+def _computed(dump: DumpState, function: FunctionType, imported: list[ModuleType]) -> list[str]:
+    """The imported submodules of the packages that it hands on whole, as to `getattr`."""
+    code = function.__code__
+    cells = {code.co_freevars[index]: value for index, value in cell_values(function).items()}
+    parameters = reversed(code.co_varnames[: code.co_argcount])
+    variables = {module.__name__: module for module in imported} | toolkit.globals_used(function)
+    variables |= cells | (function.__kwdefaults__ or {})
+    variables |= zip(parameters, reversed(function.__defaults__ or ()), strict=False)
+    prefixes = set()
+    for first, *attributes in attribute_chains(code):
+        found: Any = variables.get(first)
+        for name in itertools.takewhile(lambda name: name != "__dict__", attributes):
+            found = vars(found).get(name) if type(found) is ModuleType else None
+        if type(found) is ModuleType and "__path__" in vars(found) and not dump.is_marked(found):
+            prefixes.add(f"{found.__name__}.")
+    names = (n for n in list(sys.modules) for prefix in prefixes if n.startswith(prefix))
+    return sorted({name for name in names if "._" not in name})
 
 
 def _reached(modules: list[ModuleType], codes: Iterable[CodeType]) -> list[ModuleType]:
     found: list[ModuleType] = []
-    names = {name for code in codes for name in toolkit.names_in(code)} if modules else set()
+    names = (
+        {name for code in codes for name in toolkit.names_in(code, *_NAMING)} if modules else set()
+    )
     for package in modules:  # which grows
         for name in sorted(names & vars(package).keys()):
             child = vars(package)[name]

@@ -3,11 +3,17 @@
 import functools
 import sys
 import typing
+from types import CellType, FunctionType
 from typing import Any
+
+from anypickle import toolkit
+from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer, cloudpickle
+from ..._private_apis import lazy_functions_of
 
+_NO_DEFAULT = getattr(typing, "NoDefault", None)
 _VARIANCES = ("covariant", "contravariant", "infer_variance")
 
 
@@ -20,6 +26,8 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 def _reduce_variable(dump: DumpState, variable: Any) -> Any:
     if dump.goes_by_name(variable, variable.__name__):
         return NotImplemented
+    if not _evaluates(variable, "__bound__", "__constraints__", "__default__"):
+        return _reduce_lazy_variable(dump, variable)
     options = {name: True for name in _VARIANCES if getattr(variable, f"__{name}__", False)}
     if (bound := getattr(variable, "__bound__", None)) not in (None, type(None)):
         options["bound"] = bound
@@ -31,6 +39,58 @@ def _reduce_variable(dump: DumpState, variable: Any) -> Any:
     cls: Any = type(variable)
     make = functools.partial(cls, variable.__name__, *constraints, **options)
     return _tracked(variable, make)
+
+
+def _reduce_lazy_variable(dump: DumpState, variable: Any) -> Any:
+    """A type parameter whose bound or default names what only a type checker imports."""
+    box: dict[str, Any] = {}
+    make = Call(functools.partial, rebuild.lazy_variable, _form_of(variable), box)
+    state = box, _lazy_parts(variable)
+    arguments = cloudpickle().tracking_id(variable), make
+    return rebuild.tracked, arguments, state, None, None, rebuild.fill_lazy_parts
+
+
+def _form_of(variable: Any) -> tuple[str, str, list[str]]:
+    """Its name, its class's name, and which of bound, constraints and default it has."""
+    return variable.__name__, type(variable).__name__, list(_lazy_parts(variable))
+
+
+def _lazy_parts(variable: Any) -> dict[str, Any]:
+    """For each of bound, constraints and default that it has, a function that gives it."""
+    parts: dict[str, Any] = {}
+    functions = lazy_functions_of(variable)
+    for name in "bound", "constraints", "default":
+        if not _evaluates(variable, f"__{name}__"):
+            parts[name] = _detached(functions[-1 if name == "default" else 0])
+        elif (value := getattr(variable, f"__{name}__", None)) and value is not _NO_DEFAULT:
+            parts[name] = functools.partial(rebuild.first, value)
+    return parts
+
+
+def _evaluates(construct: Any, *names: str) -> bool:
+    try:
+        for name in names:
+            getattr(construct, name, None)
+    except NameError:
+        return False
+    return True
+
+
+def _detached(function: FunctionType) -> FunctionType:
+    """In a class, a lazy value's function holds all of that class. This one has what it uses."""
+    code, cells = function.__code__, list(function.__closure__ or ())
+    if "__classdict__" in code.co_freevars:
+        index, names = code.co_freevars.index("__classdict__"), toolkit.names_in(code, "LOAD_")
+        cells[index] = CellType({k: v for k, v in cells[index].cell_contents.items() if k in names})
+    return FunctionType(code, function.__globals__, None, (1,) * code.co_argcount, tuple(cells))
+
+
+def _reduce_subscripted(dump: DumpState, alias: Any) -> Any:
+    """pickle subscripts the class again, which in a cycle may not be generic yet."""
+    origin = alias.__origin__
+    if not issubclass(type(origin), type) or dump.goes_by_name(origin):
+        return NotImplemented
+    return type(alias), (origin, alias.__args__)
 
 
 def _reduce_new_type(dump: DumpState, new_type: Any) -> Any:
@@ -51,14 +111,34 @@ def _tracked(construct: Any, make: Any) -> Any:
 def _reduce_alias(dump: DumpState, alias: Any) -> Any:
     if dump.goes_by_name(alias, alias.__name__):
         return NotImplemented
-    if alias.__type_params__ or type(alias).__module__ != "typing":
-        parts = type(alias), alias.__name__, alias.__module__, alias.__value__
-        return rebuild.generic_alias, (*parts, alias.__type_params__)
-    # The value comes later, since it may mention the alias.
-    box: list[Any] = []
-    state = box, alias.__value__
-    arguments = alias.__name__, alias.__module__, box
-    return rebuild.lazy_alias, arguments, state, None, None, rebuild.fill_lazy_alias
+    is_lazy = not _evaluates(alias, "__value__")
+    name, module, parameters = alias.__name__, alias.__module__, alias.__type_params__
+    if not is_lazy and not parameters and type(alias).__module__ == "typing":
+        # The value comes later, since it may mention the alias.
+        cell: list[Any] = []
+        state: Any = cell, alias.__value__
+        return rebuild.lazy_alias, (name, module, cell), state, None, None, rebuild.fill_lazy_alias
+    functions = lazy_functions_of(alias)
+    if not is_lazy and not (functions and _mentions_itself(alias)):
+        return rebuild.generic_alias, (type(alias), name, module, alias.__value__, parameters)
+    # Only a `type` statement can wait for its value, and that makes parameters of its own.
+    box: dict[str, Any] = {}
+    parts = {f"{p.__name__}.{k}": part for p in parameters for k, part in _lazy_parts(p).items()}
+    state = box, parts | {"value": _detached(functions[0])}
+    arguments = name, module, list(map(_form_of, parameters)), box
+    return rebuild.stated_alias, arguments, state, None, None, rebuild.fill_lazy_parts
+
+
+def _mentions_itself(alias: Any) -> bool:
+    def parts_of(hint: Any) -> list[Any]:
+        if type(hint) is type(alias):
+            return [hint.__value__] if _evaluates(hint, "__value__") else []
+        if type(hint) in (list, tuple):
+            return list(hint)
+        is_typing = type(hint).__module__ in ("types", "typing", "collections.abc")
+        return [getattr(hint, name, None) for name in ("__origin__", "__args__") if is_typing]
+
+    return any(hint is alias for hint in toolkit.reachable([alias.__value__], parts_of))
 
 
 def _reduce_forward_reference(dump: DumpState, reference: Any) -> Any:
@@ -73,6 +153,7 @@ _REDUCERS: dict[str, Reducer] = {
     "ParamSpec": _reduce_variable,
     "ParamSpecArgs": lambda dump, part: (getattr, (part.__origin__, "args")),
     "ParamSpecKwargs": lambda dump, part: (getattr, (part.__origin__, "kwargs")),
+    type(typing.SupportsAbs[int]).__name__: _reduce_subscripted,
     "NewType": _reduce_new_type,
     "TypeAliasType": _reduce_alias,
     "ForwardRef": _reduce_forward_reference,

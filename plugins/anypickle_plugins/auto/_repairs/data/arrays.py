@@ -1,34 +1,129 @@
-"""Subclasses of `numpy.ndarray`, whose attributes numpy does not pickle."""
+"""numpy's arrays and functions and torch's storages, where their own way loses something."""
 
+import copyreg
+import functools
+import operator
 import sys
 from typing import Any
 
+from anypickle.toolkit import Call
+
+from .... import _torch_internals as torch_internals
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import fields_of
+from ..._introspection import fields_of, is_standard, overrides
+from ..._private_apis import held_by
 
-_PROTOCOL = ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__")
+_WAYS = {"__reduce_ex__", "__reduce__", "__getstate__", "__setstate__"}
+_SWAPPED = ">" if sys.byteorder == "little" else "<"
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
-    ndarray = getattr(sys.modules.get("numpy"), "ndarray", None)
-    if ndarray is None or not issubclass(kind, ndarray):
+    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    if kind.__module__ == "torch.storage" and torch is not None:
+        is_storage = kind in (torch.UntypedStorage, torch.storage.TypedStorage)
+        return _reduce_storage if is_storage else None
+    ndarray = getattr(numpy, "ndarray", None)
+    if numpy is None or ndarray is None or not issubclass(kind, (ndarray, numpy.generic)):
         return None
-    own = [base for base in kind.__mro__ if base.__module__.partition(".")[0] != "numpy"]
-    # A loaded memmap maps no file, so it drops its attributes on purpose.
-    if own[0] is not kind or issubclass(kind, sys.modules["numpy"].memmap):
+    if kind is ndarray:
+        return _reduce_array
+    own = [base for base in kind.__mro__[:-1] if base.__module__.partition(".")[0] != "numpy"]
+    if any(_WAYS & vars(base).keys() for base in own if not is_standard(base.__module__)):
         return None
-    is_default = all(vars(base).keys().isdisjoint(_PROTOCOL) for base in own if base is not object)
-    return _reduce_array if is_default else None
+    base = next(base for base in kind.__mro__ if base not in own)
+    if issubclass(kind, ndarray):
+        return functools.partial(_reduce_subclass, base)
+    return None if base is kind else functools.partial(_reduce_scalar, base)
+
+
+def reducer_for_ufunc(kind: type) -> Reducer | None:
+    """numpy's entry in `copyreg` gives a name, which the result of `frompyfunc` does not have."""
+    is_numpys = getattr(copyreg.dispatch_table[kind], "__module__", "").startswith("numpy.")
+    return _reduce_ufunc if is_numpys and kind.__name__ == "ufunc" else None
+
+
+def _reduce_ufunc(dump: DumpState, ufunc: Any) -> Any:
+    if not ufunc.__name__.endswith(" (vectorized)"):
+        return NotImplemented
+    options = {} if ufunc.identity is None else {"identity": ufunc.identity}
+    make = functools.partial(sys.modules["numpy"].frompyfunc, **options)
+    return make, (next(filter(callable, held_by(ufunc))), ufunc.nin, ufunc.nout)
 
 
 def _reduce_array(dump: DumpState, array: Any) -> Any:
-    fields = fields_of(array)
-    if type(array).__reduce__ is not sys.modules["numpy"].ndarray.__reduce__:
-        # As for a masked array, whose state has its private attributes in another form.
-        fields = {name: value for name, value in fields.items() if not name.startswith("_")}
-    fields = {name: value for name, value in fields.items() if dump.can_write(value)}
-    if not fields:
+    """Unless it is written as one buffer, numpy loads it in this machine's byte order."""
+    if array.dtype.byteorder != _SWAPPED:
+        return NotImplemented
+    if dump.protocol >= 5 and array.flags.forc and array.dtype.kind not in "mM":
+        return NotImplemented
+    return type(array), _as_it_is(array)
+
+
+def _as_it_is(array: Any) -> tuple[Any, ...]:
+    """The arguments of `ndarray` that give these very bytes."""
+    order = "F" if array.flags.fnc else "C"
+    data = bytearray(sys.modules["numpy"].ndarray.tobytes(array, order))
+    return array.shape, array.dtype, data, 0, None, order
+
+
+def _reduce_subclass(base: Any, dump: DumpState, array: Any) -> Any:
+    """numpy forgets the attributes. `base` is the nearest class that is numpy's own."""
+    numpy, fields = sys.modules["numpy"], fields_of(array)
+    if array is getattr(sys.modules.get("numpy.ma"), "masked", None):
+        return NotImplemented
+    if array.dtype.byteorder == _SWAPPED and base is not numpy.memmap:
+        made: Any = rebuild.instance, (type(array), "numpy.ndarray", _as_it_is(array))
+        return *made, _writable(dump, fields), None, None, rebuild.set_fields
+    # What every instance has is in numpy's state in another form, or like a mapped file is gone.
+    usual = _usual_fields(base)
+    fields = {k: v for k, v in fields.items() if k not in usual or (v is True and not usual[k])}
+    is_called = base.__reduce__ is not numpy.ndarray.__reduce__
+    runs_own_code = is_called and overrides(type(array), base, "__new__")
+    if not (fields := _writable(dump, fields)) and not runs_own_code:
         return NotImplemented
     constructor, arguments, state = array.__reduce__()
+    if runs_own_code:
+        constructor, arguments = rebuild.instance, (type(array), f"numpy.{base.__name__}", ([],))
     return constructor, arguments, (state, fields), None, None, rebuild.fill_array
+
+
+def _reduce_scalar(base: Any, dump: DumpState, scalar: Any) -> Any:
+    """numpy would load it as its base."""
+    numpy = sys.modules["numpy"]
+    value = numpy.generic.__array__(scalar)[()]
+    arguments = type(scalar), f"numpy.{base.__name__}", (value,)
+    return (
+        rebuild.instance,
+        arguments,
+        _writable(dump, fields_of(scalar)),
+        None,
+        None,
+        rebuild.set_fields,
+    )
+
+
+def _writable(dump: DumpState, fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if dump.can_write(value)}
+
+
+@functools.cache
+def _usual_fields(base: Any) -> dict[str, bool]:
+    """The attributes of a new instance, each with whether it is True."""
+    blank = sys.modules["numpy"].zeros((1, 1), "U1" if base.__name__ == "chararray" else float)
+    return {name: value is True for name, value in fields_of(blank.view(base)).items()}
+
+
+def _reduce_storage(dump: DumpState, storage: Any) -> Any:
+    """torch's own way writes it anew for each tensor, and cannot load the newer dtypes at all."""
+    # As from torch.load, an untyped one comes back with a type, which tensors rely on.
+    is_untyped = torch_internals.untyped(storage) is storage
+    dtype = sys.modules["torch"].uint8 if is_untyped else storage.dtype
+    key = "storage", torch_internals.identity_of(storage)
+    if key not in dump.notes:
+        function, arguments = torch_internals.typed(storage, dtype).__reduce__()
+        dump.notes[key] = Call(function, *arguments), dtype, storage
+    stand_in, first_dtype, _ = dump.notes[key]
+    if dtype == first_dtype:
+        return operator.getitem, ((stand_in,), 0)
+    return rebuild.typed_storage, (stand_in, dtype)

@@ -1,11 +1,16 @@
 """Exceptions. pickle calls `__init__` again with `args`, and forgets the cause and context."""
 
+import functools
+import operator
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
+from anypickle import toolkit
+
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import accepts, class_attribute, customizes, slot_values
+from ..._introspection import ATOMS, accepts, class_attribute, customizes, slot_values
+from . import hashed_cycles
 
 # pickle takes a chain of any length, by dropping it. Ours must not reach the recursion limit.
 _LONGEST_CHAIN = 50
@@ -15,20 +20,33 @@ _STORAGE = (type(None), MemberDescriptorType, GetSetDescriptorType)
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
-    is_ours = issubclass(kind, BaseException) and not customizes(kind, "__reduce_ex__")
-    return _reduce_exception if is_ours else None
+    return (
+        hashed_cycles.around(kind, _reduce_exception) if issubclass(kind, BaseException) else None
+    )
 
 
 def _reduce_exception(dump: DumpState, error: Any) -> Any:
-    kind, reduced = type(error), error.__reduce__()
-    if isinstance(reduced, str) or reduced[0] is not kind or len(reduced) > 3:
+    kind = type(error)
+    has_own_way = customizes(kind, "__reduce__", "__reduce_ex__")
+    reduce_ex = None if has_own_way else functools.partial(_reduce_with_state, dump)
+    routed = toolkit.state_reducer(kind, reduce_ex)
+    reduced = (routed or reduce_ex or kind.__reduce_ex__)(error, dump.protocol)
+    if isinstance(reduced, str) or len(reduced) > 5:
         return reduced
+    if reduced[0] is not kind or len(reduced) > 3 or customizes(kind, "__reduce_ex__"):
+        # It is made in a way of its own, to which only the links are added.
+        if not (links := _links(dump, error)):
+            return reduced
+        constructor, arguments, state, *items = (*reduced, None, None, None)[:5]
+        return constructor, arguments, (state, links), *items, rebuild.fill_linked
     constructor, arguments = reduced[:2]
     state = reduced[2] if len(reduced) > 2 else None
+    # No attribute may get past the hooks, or past a `__getstate__`.
+    is_state_final = routed or customizes(kind, "__getstate__")
     extras: dict[str, Any] = {}
     has_own_reduce = isinstance(kind.__reduce__, FunctionType)
     if not has_own_reduce:
-        slots = slot_values(error)
+        slots = {} if is_state_final else slot_values(error)
         extras = {name: value for name, value in slots.items() if dump.can_write(value)}
         # Then the constructor makes something that cannot be had without it.
         must_construct = len(extras) < len(slots) or isinstance(kind.__new__, FunctionType)
@@ -42,10 +60,20 @@ def _reduce_exception(dump: DumpState, error: Any) -> Any:
             # A tuple, since a member that links to its group would find a list half filled.
             constructor, arguments = base.__new__, (kind, error.message, error.exceptions)
         elif has_own_reduce or not (must_construct and _fits(error, arguments)):
-            constructor, arguments, state = base.__new__, (kind,), vars(error)
-    if not dump.is_dry_run:  # each link gets a dry run of its own
-        extras |= _links(dump, error)
-    if not extras:
+            constructor, arguments = base.__new__, (kind,)
+            state = state if is_state_final else vars(error)
+    elif not has_own_reduce and (base := _builtin_base(kind, always=True)):
+        fields = {"args": error.args, **_fields(dump, error, base)}
+        own = state if type(state) is dict else {}
+        try:
+            made = base(*arguments)
+            BaseException.__setstate__(made, {k: v for k, v in own.items() if k in fields})
+        except Exception:  # its `args` have been replaced
+            constructor, arguments, extras = base.__new__, (kind,), extras | fields
+        else:
+            extras |= {k: v for k, v in fields.items() if not _is_same(getattr(made, k, None), v)}
+    extras |= _links(dump, error)
+    if not extras and not (state and customizes(kind, "__setattr__")):
         return reduced
     if (
         customizes(kind, "__setstate__", "__setattr__")
@@ -57,16 +85,32 @@ def _reduce_exception(dump: DumpState, error: Any) -> Any:
     return constructor, arguments, {**(state or {}), **extras}
 
 
-def _builtin_base(kind: type) -> Any:
+def _reduce_with_state(dump: DumpState, error: Any, protocol: int) -> Any:
+    """BaseException's `__reduce__` neither asks `__getstate__` nor shows the hooks any slots."""
+    reduced = error.__reduce__()
+    if customizes(type(error), "__getstate__"):
+        return *reduced[:2], error.__getstate__()
+    if toolkit.state_reducer(type(error)) and (slots := slot_values(error)):
+        return *reduced[:2], vars(error) | {k: v for k, v in slots.items() if dump.can_write(v)}
+    return reduced
+
+
+def _builtin_base(kind: type, always: bool = False) -> Any:
     """The base to make the instance with, if calling the class may not give it back."""
     is_python = any(isinstance(getattr(kind, name), FunctionType) for name in _CONSTRUCTORS)
-    if not is_python and not issubclass(kind, BaseExceptionGroup):
+    if not (always or is_python or issubclass(kind, BaseExceptionGroup)):
         return None
     compiled = (base for base in kind.__mro__ if type(vars(base).get("__new__")) is type(len))
     if next(compiled).__module__ != "builtins":
         return None
     builtins = (base for base in kind.__mro__ if base.__module__ == "builtins")
     return max(builtins, key=lambda base: base.__basicsize__)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    if type(one) is tuple is type(other):
+        return len(one) == len(other) and all(map(operator.is_, one, other))
+    return one is other or (type(one) is type(other) and type(one) in ATOMS and one == other)
 
 
 def _fits(error: Any, arguments: tuple[Any, ...]) -> bool:
@@ -81,12 +125,16 @@ def _fields(dump: DumpState, error: BaseException, base: type) -> dict[str, Any]
         for name, member in vars(cls).items()
         if type(member) is MemberDescriptorType and name not in _NOT_FIELDS
     }
+    if type(fields.get("obj")) not in ATOMS:
+        fields.pop("obj", None)  # whatever lacked an attribute, which may be large or secret
     if isinstance(error, BlockingIOError) and hasattr(error, "characters_written"):
         fields["characters_written"] = error.characters_written
     return {k: value for k, value in fields.items() if value is not None and dump.can_write(value)}
 
 
 def _links(dump: DumpState, error: BaseException) -> dict[str, Any]:
+    if dump.is_dry_run:
+        return {}  # each link gets a dry run of its own
     depths = dump.notes.setdefault(BaseException, {})
     depth = depths.get(id(error), 0)
     links: dict[str, Any] = {}

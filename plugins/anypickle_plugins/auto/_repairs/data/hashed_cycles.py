@@ -5,6 +5,7 @@ the fields that do not lead to such a container are set first, as seeds.
 """
 
 import enum
+import functools
 import gc
 from typing import Any
 
@@ -12,26 +13,33 @@ from anypickle import toolkit
 from anypickle.toolkit import Call, Later
 
 from ... import rebuild
-from ..._cycles import Cycle, Cycles, hashes_by_state
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import customizes, fields_of, is_plain_python
+from ..._introspection import customizes, fields_in, is_plain_python
+from ..._search.cycles import Cycle, Cycles, hashes_by_state
+from . import instances, subclasses
 
 _TRANSPARENT = (list, tuple, dict, set, frozenset)
 
 
-def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
-    is_default = kind.__reduce__ is object.__reduce__ and not issubclass(kind, enum.Enum)
-    return _reduce_hashed if is_default and hashes_by_state(kind) else None
+def around(kind: Any, usual: Reducer | None) -> Reducer | None:
+    """The reducer for a type whose own is `usual`, with seeds added where a cycle needs them."""
+    if not hashes_by_state(kind) or issubclass(kind, enum.Enum):
+        return usual
+    if usual is None and kind.__reduce__ is not object.__reduce__:
+        return None
+    return functools.partial(_reduce_hashed, usual)
 
 
-def _reduce_hashed(dump: DumpState, obj: Any) -> Any:
+def _reduce_hashed(usual: Reducer | None, dump: DumpState, obj: Any) -> Any:
     if Cycles not in dump.notes:
         dump.notes[Cycles] = Cycles()
     cycle = dump.notes[Cycles].around(obj, dump.root)
-    if cycle is None and not toolkit.state_reducer(type(obj)):
-        return NotImplemented
-    reduced = _as_usual(dump, obj)
-    if cycle is None or not _has_state(reduced):
+    reduced = NotImplemented if usual is None else usual(dump, obj)
+    if cycle is None:
+        return reduced
+    if reduced is NotImplemented:
+        reduced = obj.__reduce_ex__(dump.protocol)
+    if not _has_state(reduced):
         return reduced
     if cycle not in dump.notes:
         dump.notes[cycle] = _CyclePlan(cycle)
@@ -44,18 +52,17 @@ def _create_blank(dump: DumpState, obj: Any) -> Any:
     plan = dump.notes.get(dump.notes[Cycles].known(obj))
     if plan is None or not plan.is_seeding or not _can_wait(type(obj)):
         return NotImplemented
-    reduced = _as_usual(dump, obj)
+    usual = subclasses.reducer_for(dump, type(obj)) or instances.reducer_for(dump, type(obj))
+    routed = toolkit.state_reducer(type(obj))
+    if usual is None:
+        reduced = routed(obj, dump.protocol) if routed else obj.__reduce_ex__(dump.protocol)
+    else:
+        reduced = usual(dump, obj)
     return plan.postpone(obj, reduced) if _has_state(reduced) else reduced
 
 
-def _as_usual(dump: DumpState, obj: Any) -> Any:
-    routed = toolkit.state_reducer(type(obj))
-    return routed(obj, dump.protocol) if routed else obj.__reduce_ex__(dump.protocol)
-
-
 def _has_state(reduced: Any) -> bool:
-    """One that is set in the usual way."""
-    return not isinstance(reduced, str) and 3 <= len(reduced) <= 5 and reduced[2] is not None
+    return not isinstance(reduced, str) and len(reduced) >= 3 and reduced[2] is not None
 
 
 def _can_wait(kind: type) -> bool:
@@ -68,18 +75,10 @@ def _can_wait(kind: type) -> bool:
     return setstate is None or setstate.__module__.partition(".")[0] in ("dataclasses", "attr")
 
 
-def _fields(obj: Any, state: Any) -> dict[str, Any]:
-    """The attributes of `obj` that are in its state. The others are not meant to travel."""
-    parts, sent = [state], {id(state)}
-    for _ in range(2):  # a state may be a pair of dicts
-        containers = (part for part in parts if type(part) in _TRANSPARENT)
-        parts = [item for c in containers for item in (c.values() if type(c) is dict else c)]
-        sent.update(map(id, parts))
-    return {name: value for name, value in fields_of(obj).items() if id(value) in sent}
-
-
-def _final_step(obj: Any, state: Any) -> Call:
-    return Call(rebuild.replace_seeds, obj, list(_fields(obj, state)), state)
+def _final_step(obj: Any, reduced: tuple[Any, ...]) -> Call:
+    if len(reduced) > 5:
+        return Call(reduced[5], obj, reduced[2])
+    return Call(rebuild.replace_seeds, obj, list(fields_in(obj, reduced[2])), reduced[2])
 
 
 class _CyclePlan:
@@ -106,19 +105,19 @@ class _CyclePlan:
         steps = (
             Call(rebuild.set_fields, obj, outer),
             Later(self._write_seeds),
-            _final_step(obj, reduced[2]),
+            _final_step(obj, reduced),
         )
         return *reduced[:2], steps, *(*reduced, None, None)[3:5], rebuild.first
 
     def postpone(self, obj: Any, reduced: tuple[Any, ...]) -> Any:
-        self._postponed.append(_final_step(obj, reduced[2]))
+        self._postponed.append(_final_step(obj, reduced))
         return *reduced[:2], self._seed(obj, reduced[2]), None, None, rebuild.set_fields
 
     def _seed(self, obj: Any, state: Any) -> dict[str, Any]:
         """Returns the fields that lie outside the cycle, and queues the safe ones inside it."""
         self._seeded.add(id(obj))
         outer, inner = {}, {}
-        for name, value in _fields(obj, state).items():
+        for name, value in fields_in(obj, state).items():
             if id(value) not in self._cycle.members:
                 outer[name] = value
             elif self._may_postpone and self._is_safe(value):

@@ -3,6 +3,8 @@
 import copyreg
 from typing import Any
 
+from anypickle import toolkit
+
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
 from ..._introspection import customizes, is_plain_python, own_dict, own_slots, slot_values
@@ -11,7 +13,7 @@ from ..._introspection import customizes, is_plain_python, own_dict, own_slots, 
 def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
     if kind.__reduce__ is not object.__reduce__ or hasattr(kind, "__setstate__"):
         return None
-    if kind.__getstate__ is not object.__getstate__:
+    if kind.__getstate__ is not object.__getstate__ or toolkit.state_reducer(kind):
         return None
     has_slots = any("__slots__" in vars(base) and own_slots(base) for base in kind.__mro__)
     if has_slots and (_hides_slots(kind) or customizes(kind, "__setattr__")):

@@ -1,18 +1,32 @@
-"""Live resources, which are refused. Only the standard streams mean something elsewhere."""
+"""Locks, files and other live resources, which cannot be copied.
 
+The standard streams and a library's own locks and variables become the receiver's. A notebook's
+context variable or unused `threading.local` is made there once. The rest is refused.
+"""
+
+import contextvars
+import functools
+import gc
 import io
 import pkgutil
 import sys
+import threading
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 import anypickle
 
+from ... import rebuild
 from ..._dump_state import DumpState, Reducer
+from ..._introspection import ATOMS, DEFINITIONS, overrides
+from .markers import as_one_object, library_place, main_place, reference_to
 
 _FILES = (io.FileIO, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.TextIOWrapper)
 _STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__")
 _LEAVE_OUT = "Leave it out in __getstate__, or create it where it is used."
+
+_GENERATORS = (GeneratorType, CoroutineType, AsyncGeneratorType)
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
 
 # By name, so that none of these modules has to be imported.
 _RESOURCES = {
@@ -29,16 +43,69 @@ _RESOURCES = {
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     if issubclass(kind, io.IOBase) and not issubclass(kind, io.StringIO | io.BytesIO):
         return _reduce_stream
-    if kind in (GeneratorType, CoroutineType, AsyncGeneratorType):
+    if kind in _GENERATORS:
         return _refusal(f"a {kind.__name__}", "Send the function that makes it, or its results.")
+    if kind is contextvars.ContextVar:
+        return _reduce_context_variable
+    if issubclass(kind, threading.local):
+        return _reduce_thread_local
     for base in kind.__mro__:
         if what := _RESOURCES.get((base.__module__, base.__name__)):
             return _refusal(what, _LEAVE_OUT)
     return None
 
 
+def belongs_to_process(dump: DumpState, value: Any) -> bool:
+    """Whether a module's variable is, or has near its surface, something that cannot be copied."""
+    level = [value]
+    for _ in range(4):
+        # Not a generator, whose position is data: the receiver's own would be somewhere else.
+        kinds = set(map(type, level)) - ATOMS - {list, tuple, dict, set, *_GENERATORS}
+        kinds = {kind for kind in kinds if not issubclass(kind, DEFINITIONS)}
+        if any(reducer_for(dump, kind) for kind in kinds):
+            # Its __getstate__ may leave that out.
+            return bool(reducer_for(dump, type(value))) or not dump.can_write(value)
+        opened = [part for part in level if not issubclass(type(part), DEFINITIONS)]
+        level = gc.get_referents(*(part for part in opened if _is_small(part)))[:200]
+    return False
+
+
+def _is_small(obj: Any) -> bool:
+    return type(obj) not in (list, tuple, dict, set) or len(obj) <= 200
+
+
+def _own_reference(dump: DumpState, obj: Any) -> Any:
+    place = library_place(dump, obj) or (None if dump.main_goes_by_value else main_place(dump, obj))
+    return place and reference_to(place)
+
+
+def _reduce_context_variable(dump: DumpState, variable: contextvars.ContextVar[Any]) -> Any:
+    if reference := _own_reference(dump, variable):
+        return reference
+    try:
+        options = {"default": contextvars.Context().run(variable.get)}
+    except LookupError:
+        options = {}
+    make: Any = functools.partial(contextvars.ContextVar, variable.name, **options)
+    if (reduced := as_one_object(dump, variable, make)) is None:
+        return _refusal("a ContextVar that no function or class owns", _LEAVE_OUT)(dump, variable)
+    value = (variable.get(),) if variable in contextvars.copy_context() else ()
+    return *reduced, value, None, None, rebuild.fill_context_variable
+
+
+def _reduce_thread_local(dump: DumpState, local: threading.local) -> Any:
+    if reference := _own_reference(dump, local):
+        return reference
+    # The arguments of an `__init__`, which runs for each thread, cannot be had.
+    is_unused = not vars(local) and not overrides(type(local), threading.local, "__init__")
+    reduced = as_one_object(dump, local, type(local)) if is_unused else None
+    return reduced or _refusal("a threading.local", _LEAVE_OUT)(dump, local)
+
+
 def _refusal(what: str, way_out: str) -> Reducer:
     def refuse(dump: DumpState, obj: Any) -> Any:
+        if type(obj) in _LOCKS and (place := library_place(dump, obj)):
+            return reference_to(place)
         raise anypickle.DumpError(f"{what} belongs to this process\n{way_out}")
 
     return refuse

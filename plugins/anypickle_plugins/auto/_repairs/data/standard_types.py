@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import functools
 import itertools
 import operator
 import os
@@ -12,38 +11,16 @@ import struct
 from typing import Any
 
 import anypickle
+from anypickle.toolkit import Call
 
-from ... import rebuild
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import customizes
 from ..._private_apis import held_by
 
-# Finding a match by scanning from the start is quadratic over all the matches of a long text.
-_LONGEST_RESCAN = 10_000
 _NO_GENERATOR: Any = list
-_CONSTRUCTION = {"__new__", "__getnewargs__", "__getnewargs_ex__"}
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
-    if issubclass(kind, tuple) and hasattr(kind, "_make") and _has_own_new(kind):
-        return _reduce_named_tuple
-    if issubclass(kind, functools.partial) and customizes(kind, "__new__", "__init__"):
-        return _reduce_partial
     return _REDUCERS.get(kind)
-
-
-def _has_own_new(kind: type) -> bool:
-    """pickle passes the fields to `__new__`, which suits only the generated one."""
-    owner = next(base for base in kind.__mro__ if vars(base).keys() & _CONSTRUCTION)
-    return "__new__" in vars(owner) and vars(owner).keys().isdisjoint(_CONSTRUCTION - {"__new__"})
-
-
-def _reduce_named_tuple(dump: DumpState, row: Any) -> Any:
-    return tuple.__new__, (type(row), tuple(tuple.__iter__(row))), row.__getstate__()
-
-
-def _reduce_partial(dump: DumpState, partial: Any) -> Any:
-    return functools.partial.__new__, (type(partial), partial.func), partial.__reduce__()[2]
 
 
 def _reduce_context_decorator(dump: DumpState, manager: Any) -> Any:
@@ -60,23 +37,24 @@ def _reduce_environment(dump: DumpState, environment: Any) -> Any:
 
 def _reduce_match(dump: DumpState, match: re.Match[Any]) -> Any:
     """A match cannot be constructed, so find a search that gives the same one."""
-
-    def is_same(other: re.Match[Any] | None) -> bool:
-        return other is not None and (other.regs, other.lastindex) == (match.regs, match.lastindex)
-
-    pattern, methods = match.re, (re.Pattern.match, re.Pattern.fullmatch, re.Pattern.search)
-    for position in match.pos, match.start():
-        arguments = pattern, match.string, position, match.endpos
-        for method in methods:
-            if is_same(method(*arguments)):
+    arguments, facts = (match.re, match.string, match.pos, match.endpos), _facts_of(match)
+    key = re.Match, match.re, id(match.string), *arguments[2:]
+    if key not in dump.notes or facts not in dump.notes[key][0]:
+        for method in re.Pattern.match, re.Pattern.fullmatch, re.Pattern.search:
+            if (other := method(*arguments)) and _facts_of(other) == facts:
                 return method, arguments
-        if match.start() - position <= _LONGEST_RESCAN:
-            for index, other in enumerate(re.Pattern.finditer(*arguments)):
-                if is_same(other):
-                    return rebuild.nth_match, (index, *arguments)
-                if other.start() > match.start():
-                    break
-    raise anypickle.DumpError(f"{match!r} no longer matches its text\nSend its groups instead.")
+    if key not in dump.notes:
+        # One scan for all the matches of a text, on either side, or the time would be quadratic.
+        positions = {_facts_of(each): n for n, each in enumerate(re.Pattern.finditer(*arguments))}
+        dump.notes[key] = positions, Call(tuple, Call(re.Pattern.finditer, *arguments))
+    positions, matches = dump.notes[key]
+    if facts not in positions:
+        raise anypickle.DumpError(f"{match!r} no longer matches its text\nSend its groups instead.")
+    return operator.getitem, (matches, positions[facts])
+
+
+def _facts_of(match: re.Match[Any]) -> tuple[Any, ...]:
+    return match.regs, match.lastindex
 
 
 def _reduce_count(dump: DumpState, counter: Any) -> Any:

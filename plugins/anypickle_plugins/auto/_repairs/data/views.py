@@ -1,14 +1,20 @@
 """Views and proxies. They stay live if what they show travels too."""
 
 import array
+import operator
 from collections import OrderedDict
 from types import MappingProxyType
 from typing import Any
+
+import anypickle
+from anypickle import toolkit
+from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
 from ..._private_apis import held_by
 
+_BUFFERS = (bytes, bytearray, array.array)
 _DICT_VIEWS = {
     type(getattr(base(), name)()): (base, name)
     for base in (dict, OrderedDict)
@@ -43,9 +49,33 @@ def _reduce_mapping_proxy(dump: DumpState, proxy: Any) -> Any:
 
 def _reduce_memoryview(dump: DumpState, view: memoryview) -> Any:
     source: Any = view.obj
-    shows_all = view.c_contiguous and view.nbytes == memoryview(source).nbytes
-    if not (shows_all and type(source) in (bytes, bytearray, array.array)):
-        source = bytes(view) if view.readonly else bytearray(view)
     if view.nbytes:
         memoryview(bytes(view.itemsize)).cast(view.format)  # type: ignore[call-overload]  # refuses what cannot be rebuilt
-    return rebuild.memory_view, (source, view.format, view.shape, view.readonly)
+    whole, layout = memoryview(source), (view.format, view.shape, view.readonly)
+    if view.c_contiguous and view.nbytes == whole.nbytes and type(source) in _BUFFERS:
+        return rebuild.memory_view, (source, *layout)
+    if (
+        whole.readonly
+        or not view.nbytes
+        or dump.omits_weak_parts
+        or not dump.holds_strongly(source)
+    ):
+        return rebuild.memory_view, (bytes(view) if view.readonly else bytearray(view), *layout)
+    if view.readonly or not (view.c_contiguous and whole.c_contiguous):
+        raise anypickle.DumpError(
+            "this memoryview is strided or read-only, and would be cut off from its buffer, which "
+            "travels too\nSend bytes(view), or make the view at the receiver."
+        )
+    start = _address(view) - _address(whole)
+    flat = Call(rebuild.memory_view, source, "B", (whole.nbytes,), False)
+    return rebuild.memory_view, (
+        Call(operator.getitem, flat, slice(start, start + view.nbytes)),
+        *layout,
+    )
+
+
+def _address(view: memoryview) -> int:
+    with toolkit.delaying_forks():
+        import ctypes  # which few programs need
+
+    return ctypes.addressof(ctypes.c_char.from_buffer(view))

@@ -1,0 +1,57 @@
+"""Strings that a library compares by identity, such as `argparse.SUPPRESS`. A copy is not them.
+
+Only the libraries that a payload refers to are searched, or an import could change a dump.
+"""
+
+import functools
+import io
+import pickle
+import sys
+from typing import Any
+
+from anypickle import toolkit
+from anypickle.toolkit import Call
+
+from ._pickler import AutoPickler
+
+#: The exception: it is the standard library's, and is often passed around in plain dicts.
+SUPPRESS = b"==SUPPRESS=="
+# The pickler hands over a longer text or buffer by itself, and not in a frame of opcodes.
+_LONGEST_FRAME = 1 << 18
+
+#: A text, with the module and the path under which a library has it.
+MarkerText = tuple[str, str, str]
+
+
+def marker_texts_in(pickler: AutoPickler, chunks: list[Any]) -> list[MarkerText]:
+    """Those that the pickler has just written as ordinary strings."""
+    texts = [] if pickler.state is None else _import_search()(pickler.state)
+    if type(text := getattr(sys.modules.get("argparse"), "SUPPRESS", None)) is str:
+        texts.append((text, "argparse", "SUPPRESS"))
+    frames = [chunk for chunk in chunks if type(chunk) is bytes and len(chunk) < _LONGEST_FRAME]
+    texts = [each for each in texts if any(each[0].encode() in frame for frame in frames)]
+    written = pickler.memo.copy() if texts else {}  # which takes long, so it comes last
+    return list({id(each[0]): each for each in texts if id(each[0]) in written}.values())
+
+
+def memo_of(texts: list[MarkerText]) -> tuple[dict[int, tuple[int, Any]], bytes]:
+    """A pickler's memo that has these texts, and the opcodes that fill an unpickler's likewise."""
+    with toolkit.delaying_forks():
+        from .rebuild import marker_text
+
+    memo, file = {}, io.BytesIO()
+    for index, each in enumerate(texts):
+        memo[id(each[0])] = index, each[0]
+        pickler = pickle.Pickler(file, 2)
+        pickler.fast = True  # without a memo of its own
+        pickler.dump(Call(marker_text, *each))
+        file.seek(-len(pickle.STOP), io.SEEK_END)
+        file.write(pickle.LONG_BINPUT + index.to_bytes(4, "little") + pickle.POP)
+    return memo, file.getvalue()
+
+
+@functools.cache
+def _import_search() -> Any:
+    from ._repairs.data.markers import marker_texts  # imported already, as there is a state
+
+    return marker_texts

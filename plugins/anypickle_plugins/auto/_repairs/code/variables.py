@@ -1,0 +1,143 @@
+"""The globals of a function that travels by value: the receiver's own module, or copies."""
+
+import builtins
+import enum
+import importlib
+import re
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any
+
+from anypickle import toolkit
+from anypickle.toolkit import Call
+
+from ... import rebuild
+from ..._dump_state import DumpState
+from ..._introspection import (
+    ATOMS,
+    DEFINITIONS,
+    MAIN_NAMES,
+    attribute_at,
+    cell_values,
+    is_standard,
+    module_of,
+)
+from ..data.markers import library_place, reference_to
+from ..data.resources import belongs_to_process
+from .modules import namespace_for, own_or_new_namespace
+
+_IMMUTABLE = (*ATOMS, tuple, frozenset, BuiltinFunctionType, re.Pattern, enum.Enum, *DEFINITIONS)
+# What `import` and `class` statements look up, though no instruction names it.
+_IMPLICIT_BUILTINS = ("__import__", "__build_class__")
+_BUILTINS = vars(builtins)
+_STOCK = {"exit", "help", "input", "open", "print", "quit"} | {
+    name
+    for name, value in _BUILTINS.items()
+    if getattr(value, "__module__", None) == "builtins" or name in ("Ellipsis", "NotImplemented")
+}
+
+
+def globals_for(dump: DumpState, function: Any) -> tuple[Any, dict[str, Any], list[Any]]:
+    """What stands for its globals, the variables to put there, and further steps of loading."""
+    module = module_of(function.__globals__)
+    is_imported = module is not None and not (
+        module.__name__ in MAIN_NAMES or dump.is_marked(module)
+    )
+    if is_imported and is_standard(module.__name__):  # type: ignore[union-attr]
+        return _receivers(module), {}, []
+    variables, steps = toolkit.globals_used(function), []
+    if is_imported and _is_tied(dump, function):
+        return _receivers(module), {}, []
+    if is_imported and _wraps_with_state(function, variables):
+        namespace = own_or_new_namespace(dump, function.__globals__)
+        return namespace, {}, [Call(rebuild.fill_unless_imported, namespace, variables)]
+    namespace = namespace_for(dump, function.__globals__)
+    for name, value in variables.items():
+        if not issubclass(type(value), _IMMUTABLE) and type(value) not in (list, dict, set):
+            variables[name] = _imported_or_copied(dump, value)
+    if dump.is_real and (guessed := toolkit.globals_guessed(function) | _added_builtins(function)):
+        guessed = {name: value for name, value in guessed.items() if name not in variables}
+        steps.append(Call(rebuild.fill_guessed, namespace, guesses_for(dump, guessed)))
+    if function.__builtins__ is not _BUILTINS:
+        steps.append(_own_builtins(function, namespace))
+    return namespace, variables, steps
+
+
+def guesses_for(dump: DumpState, guessed: dict[str, Any]) -> Call:
+    """Loads as those of the variables that could be sent and that the receiver can import."""
+    sent = {}
+    dump.owned.update(map(id, guessed.values()))
+    for name, value in guessed.items():
+        if (optional := as_optional_import(dump, value)) is not None:
+            sent[name] = optional
+        elif dump.can_write(value):
+            sent[name] = value
+    return Call(rebuild.found_only, sent)
+
+
+def as_optional_import(dump: DumpState, value: Any) -> Call | None:
+    kind = type(value)
+    if issubclass(kind, ModuleType) and module_of(vars(value)) and not dump.is_marked(value):
+        return Call(rebuild.optional_import, value.__name__, "")
+    if issubclass(kind, type | FunctionType) and dump.goes_by_name(value):
+        return Call(rebuild.optional_import, value.__module__, value.__qualname__)
+    return None
+
+
+def _receivers(module: Any) -> Call:
+    return Call(vars, Call(importlib.import_module, module.__name__))
+
+
+def _is_tied(dump: DumpState, function: FunctionType) -> bool:
+    """Whether it, or a function that was made along with it, uses a lock or the like there."""
+    key = "tied", id(function.__code__)
+    if key not in dump.notes:
+        path = function.__code__.co_qualname.partition(".<locals>")[0]
+        maker = attribute_at(function.__globals__["__name__"], path)
+        family = [function, *([maker] if type(maker) is FunctionType else [])]
+        used = [toolkit.globals_used(member).values() for member in family]
+        data = [[v for v in each if not issubclass(type(v), DEFINITIONS)] for each in used]
+        dump.notes[key] = (
+            function,
+            bool(data[0])
+            and any(
+                belongs_to_process(dump, v) for each in data for v in each if type(v) not in ATOMS
+            ),
+        )
+    return bool(dump.notes[key][1])
+
+
+def _wraps_with_state(function: FunctionType, variables: dict[str, Any]) -> bool:
+    """Whether it is a decorator's wrapper that keeps something in the decorator's module.
+
+    Around an importable function, the same wrapper would use the receiver's module.
+    """
+    has_state = any(not issubclass(type(value), _IMMUTABLE) for value in variables.values())
+    if not (has_state or toolkit.names_in(function.__code__, "STORE_GLOBAL")):
+        return False
+    held = [*cell_values(function).values(), vars(function).get("__wrapped__")]
+    return any(
+        type(each) is FunctionType and each.__globals__ is not function.__globals__ for each in held
+    )
+
+
+def _imported_or_copied(dump: DumpState, value: Any) -> Any:
+    """After `from library import engine`, what cannot be copied is still the library's."""
+    if belongs_to_process(dump, value) and (place := library_place(dump, value)):
+        function, arguments = reference_to(place)
+        return Call(function, *arguments)
+    return value
+
+
+def _added_builtins(function: Any) -> dict[str, Any]:
+    """What this process has put among the builtins, as IPython does `display`."""
+    names = toolkit.names_in(function.__code__, "GLOBAL", "LOAD_NAME")
+    added = (name for name in names if name not in _STOCK and name in _BUILTINS)
+    is_usual = function.__builtins__ is _BUILTINS
+    return {n: _BUILTINS[n] for n in added if is_usual and n not in function.__globals__}
+
+
+def _own_builtins(function: Any, namespace: Any) -> Call:
+    own = function.__builtins__
+    names = [*toolkit.names_in(function.__code__, "GLOBAL", "LOAD_NAME"), *_IMPLICIT_BUILTINS]
+    used = {name: own[name] for name in names if name in own and name not in function.__globals__}
+    return Call(rebuild.fill_builtins, namespace, used)

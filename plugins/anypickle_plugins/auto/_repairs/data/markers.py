@@ -1,0 +1,168 @@
+"""Objects that are right only as the receiver's own: markers, and a library's bound methods.
+
+A marker, such as `dataclasses.MISSING`, is compared by identity. Anything else that pickle can copy
+is copied, though a module may hold it.
+"""
+
+import pkgutil
+import re
+import sys
+from types import BuiltinFunctionType, MethodType, ModuleType
+from typing import Any
+
+from ... import rebuild
+from ..._dump_state import DumpState, Reducer
+from ..._introspection import ATOMS, MAIN_NAMES, fields_of, is_plain_python, overrides
+from ..._search import exports
+from ..._search.bytecode import compared_by_identity, compared_in
+from ..._search.exports import Place
+from ..._tracking import identities
+
+_MARKER_NAME = re.compile(
+    r"_*(sentinel|marker|missing|nothing|unset|undefined|unspecified|absent|omit(ted)?|auto"
+    r"|not_?(set|given|provided)|no_?(value|default))_?(type|class)?",
+    re.IGNORECASE,
+)
+
+#: By module: how many attributes it had, and the names of the texts that it compares by identity.
+_compared_texts: dict[str, tuple[int, set[str]]] = {}
+
+
+def around(dump: DumpState, kind: type, usual: Reducer | None) -> Reducer | None:
+    """The reducer for a type whose own is `usual`, if some of its instances may be markers."""
+    if not _may_have_markers(dump, kind):
+        return usual
+
+    def reduce(dump: DumpState, obj: Any) -> Any:
+        reduced = _reduce_marker(dump, obj)
+        return usual(dump, obj) if reduced is NotImplemented and usual else reduced
+
+    return reduce
+
+
+def is_the_receivers(dump: DumpState, obj: Any) -> bool:
+    if type(obj) is MethodType or type(obj) is BuiltinFunctionType:
+        return reduce_exported_method(dump, obj) is not NotImplemented
+    return _may_have_markers(dump, type(obj)) and _reduce_marker(dump, obj) is not NotImplemented
+
+
+def reduce_exported_method(dump: DumpState, method: Any) -> Any:
+    """A copy would take along the object behind it, which the library's other functions share."""
+    owner = method.__self__
+    if owner is None or issubclass(type(owner), (type, ModuleType)):
+        return NotImplemented
+    place = exports.place_of(method)
+    return NotImplemented if place is None or dump.sends_module(place[0]) else reference_to(place)
+
+
+def reference_to(place: Place) -> tuple[Any, ...]:
+    return pkgutil.resolve_name, (":".join(place),)
+
+
+def library_place(dump: DumpState, obj: Any) -> Place | None:
+    """Where a module that the receiver imports has `obj`, even if it got that only lately."""
+    if exports not in dump.notes:
+        dump.notes[exports] = True
+        exports.refresh()
+    place = exports.place_of(obj)
+    return None if place is None or dump.sends_module(place[0]) else place
+
+
+def main_place(dump: DumpState, obj: Any) -> Place | None:
+    # Not kept between dumps, since a script goes on defining names.
+    if "main" not in dump.notes:
+        found = exports.exports_of("__main__")
+        dump.notes["main"] = {id(value): ("__main__", path) for path, value in list(found)[::-1]}
+    place: Place | None = dump.notes["main"].get(id(obj))
+    return place
+
+
+def as_one_object(dump: DumpState, obj: Any, *call: Any) -> tuple[Any, ...] | None:
+    """If a definition that travels by value owns `obj`: one object at the receiver, for good."""
+    place = main_place(dump, obj) if dump.main_goes_by_value else None
+    if place is None and id(obj) not in dump.owned and not identities.has_key(obj):
+        return None
+    return rebuild.one_object, (identities.key_of(obj), place and (*place, id(obj)), *call)
+
+
+def marker_texts(dump: DumpState) -> list[tuple[str, str, str]]:
+    """The strings of the payload's libraries that they, or its own code, compare by identity."""
+    found = []
+    compared = set().union(*map(compared_by_identity, dump.codes))
+    for module in dump.libraries.difference(MAIN_NAMES):
+        members = getattr(sys.modules.get(module), "__dict__", {})
+        known = _compared_texts.get(module)
+        if known is None or known[0] != len(members):
+            texts = {k for k, v in list(members.items()) if type(v) is str and k[:2] != "__"}
+            known = _compared_texts[module] = len(members), compared_in(members, texts)
+        for name in known[1] | compared:
+            # Python keeps only one of each of the shortest.
+            if type(text := members.get(name)) is str and len(text) > 1:
+                found.append((text, module, name))
+    return sorted(found)
+
+
+def _reduce_marker(dump: DumpState, obj: Any) -> Any:
+    kind, label = type(obj), fields_of(obj)
+    if not ATOMS.issuperset(map(type, label.values())):
+        return NotImplemented
+    place = _in_own_module(dump, kind).get(id(obj))
+    if place is None and _is_marker_class(kind):
+        place = library_place(dump, obj) or main_place(dump, obj)
+    if not _is_marker(obj, label, place):
+        return NotImplemented
+    if place is None or dump.sends_module(place[0]) or not dump.goes_by_name(kind):
+        return as_one_object(dump, obj, rebuild.new_marker, kind, label) or NotImplemented
+    name = place[1].rpartition(".")[2]
+    if place[0] in MAIN_NAMES and not (name.isupper() or name.startswith("_")):
+        return NotImplemented  # a script's variable, which a rerun may use for something else
+    return rebuild.sentinel, (*place, kind, label)
+
+
+def _is_marker(obj: Any, label: dict[str, Any], place: Place | None) -> bool:
+    kind: Any = type(obj)
+    is_text = all(type(value) is str for value in label.values())
+    if _is_marker_class(kind) or place is None:
+        return is_text and _is_marker_class(kind)
+    module, name = place[0], place[1].rpartition(".")[2]
+    if is_text and _MARKER_NAME.fullmatch(name):
+        return True
+    # An empty namespace, which is yet to be filled, has a `__dict__` and does not describe itself.
+    is_finished = not kind.__dictoffset__ or overrides(kind, object, "__repr__", "__bool__")
+    does_nothing = all(each.startswith("_") or getattr(kind, each) is obj for each in dir(kind))
+    if is_finished and does_nothing and not label:
+        return True
+    return bool(compared_in(vars(sys.modules[module]), {name}))
+
+
+def _is_marker_class(kind: type) -> bool:
+    name = kind.__name__
+    return kind is object or name.lower().endswith("sentinel") or bool(_MARKER_NAME.fullmatch(name))
+
+
+def _may_have_markers(dump: DumpState, kind: Any) -> bool:
+    return (
+        kind.__eq__ is object.__eq__
+        and kind.__hash__ is object.__hash__
+        and kind.__reduce_ex__ is object.__reduce_ex__
+        and kind.__getstate__ is object.__getstate__
+        and is_plain_python(kind)
+        and (_is_marker_class(kind) or bool(_in_own_module(dump, kind)))
+    )
+
+
+def _in_own_module(dump: DumpState, kind: type) -> dict[int, Place]:
+    key = "markers", kind
+    if key not in dump.notes:
+        module = kind.__module__
+        own = getattr(sys.modules.get(module), "__dict__", None)
+        owners = ("", own), (f"{kind.__qualname__}.", vars(kind))
+        dump.notes[key] = {
+            id(value): (module, prefix + name)
+            for prefix, members in (owners if own is not None else ())
+            if kind in map(type, list(members.values()))  # type: ignore[union-attr]
+            for name, value in reversed(list(members.items()))  # type: ignore[union-attr]
+            if type(value) is kind
+        }
+    places: dict[int, Place] = dump.notes[key]
+    return places

@@ -1,0 +1,1 @@
+"""Searches through objects, modules and bytecode, which run none of their code."""

@@ -1,0 +1,75 @@
+"""How code uses its variables: which it compares by identity, and which it passes on whole."""
+
+import functools
+import opcode
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+from anypickle import toolkit
+
+from .._introspection import own_dict
+
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+_NAMED_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR")
+_CONSTANT_LOADS = ("LOAD_CONST", "LOAD_SMALL_INT")
+
+
+@functools.lru_cache(maxsize=4096)
+def compared_by_identity(code: CodeType) -> frozenset[str]:
+    """The globals and attributes on either side of an `is`, unless a constant is on the other."""
+    if not any(opcode.opmap["IS_OP"] in inner.co_code[::2] for inner in _nested(code)):
+        return frozenset()  # without the time of a disassembly
+    steps, names = toolkit.instructions(code), set()
+    for right in (n - 1 for n, (operation, _) in enumerate(steps) if operation == "IS_OP"):
+        left = right
+        while steps[left][0] == "LOAD_ATTR":
+            left -= 1
+        operands = steps[left - 1], steps[right]
+        if not any(operation in _CONSTANT_LOADS for operation, _ in operands):
+            names |= {name for operation, name in operands if operation in _NAMED_LOADS}
+    return frozenset(names)
+
+
+def compared_in(namespace: dict[str, Any], names: set[str]) -> set[str]:
+    """Those of `names` that a module's functions and methods compare by identity."""
+    found: set[str] = set()
+    for code in _code_of_module(namespace) if names else ():
+        if not all(names.isdisjoint(inner.co_names) for inner in _nested(code)):
+            found |= names & compared_by_identity(code)
+    return found
+
+
+@functools.lru_cache(maxsize=1024)
+def attribute_chains(code: CodeType) -> frozenset[tuple[str, ...]]:
+    """Each use of a variable, with the attributes that follow it: `a.b.c` is `("a", "b", "c")`."""
+    chains: list[list[str]] = [[]]
+    for operation, argument in toolkit.instructions(code):
+        if operation in _ATTRIBUTE_LOADS:
+            chains[-1].append(argument)
+        elif "LOAD_" in operation and operation not in _CONSTANT_LOADS:
+            # From Python 3.13 one instruction can load two variables.
+            chains += ([name] for name in (argument if type(argument) is tuple else [argument]))
+        else:
+            chains.append([""])
+    return frozenset(tuple(chain) for chain in chains if chain and type(chain[0]) is str)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    return toolkit.reachable([code], lambda c: [k for k in c.co_consts if type(k) is CodeType])
+
+
+def _code_of_module(namespace: dict[str, Any]) -> Iterator[CodeType]:
+    def parts_of(obj: Any) -> Any:
+        kind = type(obj)
+        if issubclass(kind, type):
+            is_own = vars(obj).get("__module__") == namespace.get("__name__")
+            return list(vars(obj).values()) if is_own else ()
+        if kind is property:
+            return obj.fget, obj.fset
+        if kind is classmethod or kind is staticmethod:
+            return [obj.__func__]
+        return [own_dict(obj).get("__wrapped__")] if "__get__" in vars(kind) else ()
+
+    found = toolkit.reachable(list(namespace.values()), parts_of)
+    return (f.__code__ for f in found if type(f) is FunctionType and f.__globals__ is namespace)

@@ -1,0 +1,201 @@
+"""Classes at the receiver: made once without their class statement, then kept up to date."""
+
+import abc
+import warnings
+import weakref
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeAlias
+
+from .._introspection import accepts, class_attribute, own_slots
+from .._private_apis import ABC_DATA, initialize_abc
+from .lock import exclusively
+from .registries import Entries, Path, Snapshot, preserving, register
+from .versions import Versioner
+
+#: The classes that have hooks, the sender's entries, and the paths of those that it could not send.
+Registrations: TypeAlias = tuple[list[type], Entries, Collection[Path] | None]
+
+# `type` has descriptors for these too, but they store the value in the class.
+_STORED = {"__abstractmethods__", "__annotations__", "__doc__", "__module__", "__type_params__"}
+
+
+class _Record:
+    """What a receiver knows of one class or type variable that it got by value."""
+
+    def __init__(self) -> None:
+        self.is_finished = False
+        #: The sender's version of each attribute, in the last payload.
+        self.versions: dict[str, bytes | None] = {}
+        #: Until it is finished: an enum's members, and what its metaclass registered.
+        self.members: dict[Any, Any] = {}
+        self.registered: Entries = {}
+
+
+# By id, since a metaclass may hash a class by attributes that it does not have yet.
+_records: dict[int, _Record] = {}
+
+
+def was_received(definition: Any) -> bool:
+    return id(definition) in _records
+
+
+@exclusively()
+def tracked(key: str, make: Callable[[], Any], hook_owners: Sequence[type] = ()) -> Any:
+    # cloudpickle's table, so that a class that comes back by way of Dask or joblib is known too.
+    from ... import _cloudpickle_internals as internals
+
+    known = internals.tracked(key)
+    if known is not None:
+        return known
+    snapshot, made = Snapshot(list(hook_owners)), make()
+    record = _records[id(made)] = _Record()
+    weakref.finalize(made, _records.pop, id(made), None).atexit = False
+    record.registered = snapshot.take_back(made)
+    return internals.track(key, made)
+
+
+@exclusively()
+def enum_member(cls: Any, name: str | None, value: Any, make: Callable[[], Any]) -> Any:
+    """Threads that load an enum at the same time must end up with the same members."""
+    if "_member_map_" in vars(cls):
+        return cls._member_map_[name] if name in cls._member_map_ else cls(value)
+    return _records[id(cls)].members.setdefault(name or repr(value), make())
+
+
+class _Made(BaseException):
+    pass
+
+
+class _Interrupter:
+    """A class attribute that ends `type.__new__` just before `__init_subclass__` is called."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.made = owner
+        raise _Made
+
+
+def new_class(
+    metaclass: Any, builder: Any, name: str, bases: Any, namespace: dict[str, Any]
+) -> Any:
+    if builder is not None and _needs_no_keywords(builder, metaclass, name, bases, namespace):
+        try:
+            body = builder.__prepare__(name, bases)
+            for key, value in namespace.items():
+                body[key] = value
+            cls = builder.__new__(metaclass, name, bases, body)
+            builder.__init__(cls, name, bases, body)
+        except Exception as error:
+            _warn_not_run(f"the metaclass {builder.__name__}", name, error)
+        else:
+            return cls
+    interrupter = _Interrupter()
+    try:
+        type.__new__(metaclass, name, bases, {**namespace, "__interrupter__": interrupter})
+    except (_Made, RuntimeError):  # Python 3.11 wraps it in the second
+        if not hasattr(interrupter, "made"):
+            raise
+    cls = interrupter.made
+    type.__delattr__(cls, "__interrupter__")
+    if isinstance(cls, abc.ABCMeta):
+        initialize_abc(cls)
+    return cls
+
+
+def set_attributes(cls: type, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        if name not in vars(cls) or vars(cls)[name] is not value:
+            _set_or_delete(cls, "__setattr__", name, value)
+
+
+@exclusively()
+def prefill(cls: type, attributes: dict[str, Any]) -> None:
+    """Give a new class the attributes that have been loaded so far, as the next may need them."""
+    if was_received(cls) and not _records[id(cls)].is_finished:
+        set_attributes(cls, attributes)
+
+
+@exclusively()
+def complete(
+    cls: type,
+    attributes: dict[str, Any],
+    versions: dict[str, bytes | None],
+    shared: Collection[str],
+    hook_owner: Any,
+    sent: Registrations,
+) -> None:
+    """Another thread that loads the class waits here, so it never gets one that is half built."""
+    record = _records[id(cls)]
+    if record.is_finished:
+        _update(cls, attributes, versions, shared)
+    else:
+        _finish(cls, attributes, hook_owner, sent)
+    record.versions = versions
+
+
+def _finish(cls: type, attributes: dict[str, Any], hook_owner: Any, sent: Registrations) -> None:
+    """Run the hook of a new class that has all its attributes, and put those in their order."""
+    record, (owners, entries, unsent) = _records[id(cls)], sent
+    if hook_owner is not None:
+        snapshot = Snapshot(owners)
+        try:
+            with preserving(attributes.values()):
+                vars(hook_owner)["__init_subclass__"].__get__(None, cls)()
+        except Exception as error:
+            if not entries:
+                _warn_not_run(f"{hook_owner.__name__}.__init_subclass__", cls.__name__, error)
+        record.registered |= snapshot.take_back(cls)
+    if class_attribute(type(cls), "__setattr__") is vars(type)["__setattr__"]:
+        slots = own_slots(cls)
+        for name in list(vars(cls)):
+            is_fixed = name == ABC_DATA or name in slots or is_shadowed(cls, name)
+            if not (name.startswith("__") or is_fixed):
+                type.__delattr__(cls, name)
+    set_attributes(cls, attributes)
+    own = {
+        path: each for path, each in record.registered.items() if unsent is None or path in unsent
+    }
+    register(owners, own | entries)
+    record.is_finished, record.members, record.registered = True, {}, {}
+
+
+def _update(cls: type, attributes: dict[str, Any], versions: dict[str, Any], shared: Any) -> None:
+    """Follow what the sender has changed since its last payload, and leave all else as it is.
+
+    An attribute in `shared` may be the same object as another part of this payload, or have the
+    same globals. It is taken anew for that reason, unless this process has changed it.
+    """
+    record, version, changed = _records[id(cls)], Versioner(cls).version_of, {}
+    for name, value in attributes.items():
+        is_new = versions[name] is None or versions[name] != record.versions.get(name)
+        if is_new or (name in shared and version(vars(cls).get(name, cls)) == version(value)):
+            changed[name] = value
+    set_attributes(cls, changed)
+    for name in record.versions.keys() - versions.keys():
+        if name in vars(cls):
+            _set_or_delete(cls, "__delattr__", name)
+
+
+def _set_or_delete(cls: type, method: str, *arguments: Any) -> None:
+    try:
+        getattr(type, method)(cls, *arguments)
+    except TypeError:  # a compiled metaclass insists on its own
+        getattr(type(cls), method)(cls, *arguments)
+
+
+def _needs_no_keywords(builder: Any, *arguments: Any) -> bool:
+    """Python does not keep those of a class statement."""
+    return all(accepts(method, *arguments) for method in (builder.__new__, builder.__init__))
+
+
+def _warn_not_run(hook: str, name: str, error: Exception) -> None:
+    warnings.warn(
+        f"{hook} failed for the received class {name} ({error!r}). The class has all its "
+        "attributes, but is missing from any registry that this would have added it to.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+
+
+def is_shadowed(cls: type, name: str) -> bool:
+    """Whether the metaclass takes assignments to this attribute for itself."""
+    return name not in _STORED and hasattr(type(class_attribute(type(cls), name)), "__set__")

@@ -1,0 +1,65 @@
+"""The lines of a notebook's functions, in `linecache` for tracebacks and `inspect`."""
+
+import contextlib
+import functools
+import inspect
+import itertools
+import linecache
+from types import CodeType
+from typing import Any
+
+from .._private_apis import lines_typed_for
+from .lock import exclusively
+
+
+class _ReceivedLines(list[str]):
+    """A cell of another process, which is blank but for the definitions that came from it."""
+
+
+def lines_of(code: CodeType) -> list[str] | None:
+    """A definition's own lines, if a shell has registered the cell that it is from."""
+    entry: Any = linecache.cache.get(code.co_filename, ())
+    # All that `exec` compiles has this name. A cell, unlike a file, has no time of change.
+    is_cell = len(entry) == 4 and entry[1] is None and code.co_filename != "<string>"
+    cell = entry[2] if is_cell else lines_typed_for(code)
+    first = code.co_firstlineno - 1
+    if first >= len(cell) or not any(word in cell[first] for word in ("def", "lambda", "@")):
+        return None
+    return [line.removesuffix("\n") + "\n" for line in cell[first : _last_line(code, tuple(cell))]]
+
+
+@functools.lru_cache(maxsize=256)
+def _last_line(code: CodeType, cell: tuple[str, ...]) -> int:
+    last = max(end or 0 for _, end, *_ in code.co_positions())
+    if code.co_name != "<lambda>":
+        with contextlib.suppress(Exception):  # the cell has a shell's own syntax
+            last = max(
+                last,
+                code.co_firstlineno - 1 + len(inspect.getblock(cell[code.co_firstlineno - 1 :])),
+            )
+    return max(last, code.co_firstlineno)
+
+
+@exclusively()
+def register_lines(code: CodeType, lines: list[str]) -> CodeType:
+    """Returns the code, under another file name if this process has other lines under its own."""
+    first = code.co_firstlineno - 1
+    for number in itertools.count(1):
+        name = code.co_filename if number == 1 else f"{code.co_filename} #{number}"
+        entry = linecache.cache.get(name, (0, None, _ReceivedLines(), name))
+        cell = entry[2] if len(entry) == 4 else []
+        present = cell[first : first + len(lines)]
+        if present == lines:
+            break
+        is_free = all(old in ("\n", new) for old, new in zip(present, lines, strict=False))
+        if type(cell) is _ReceivedLines and is_free:
+            cell += ["\n"] * (first - len(cell))
+            cell[first : first + len(lines)] = lines
+            linecache.cache[name] = sum(map(len, cell)), None, cell, name
+            break
+    return code if name == code.co_filename else _renamed(code, name)
+
+
+def _renamed(code: CodeType, filename: str) -> CodeType:
+    constants = (_renamed(c, filename) if type(c) is CodeType else c for c in code.co_consts)
+    return code.replace(co_filename=filename, co_consts=tuple(constants))

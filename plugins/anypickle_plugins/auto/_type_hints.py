@@ -1,0 +1,72 @@
+"""Making type hints at the receiver: lazy parameters and aliases, and a class's annotations.
+
+Only Python's own syntax makes the lazy ones, so this writes statements that call functions in a
+box.
+"""
+
+import contextlib
+import sys
+import typing
+from collections.abc import Sequence
+from types import CellType, FunctionType
+from typing import Any, TypeAlias
+
+from anypickle import toolkit
+
+#: A parameter's name, its class's name, and which of bound, constraints and default it has.
+Form: TypeAlias = tuple[str, str, Sequence[str]]
+
+_STARS = {"TypeVar": "", "TypeVarTuple": "*", "ParamSpec": "**"}
+
+
+def new_variable(form: Form, box: dict[str, Any]) -> Any:
+    scope: dict[str, Any] = {"__box__": box}
+    exec(f"def generic[{_parameter(form, '')}](): pass", scope)
+    return scope["generic"].__type_params__[0]
+
+
+def new_alias(name: str, module_name: str, forms: Sequence[Form], box: dict[str, Any]) -> Any:
+    def value(*parameters: Any) -> Any:
+        """The sender's function, with the new parameters in the place of its own."""
+        function, new = box["value"], {each.__name__: CellType(each) for each in parameters}
+        code = function.__code__
+        cells: Any = tuple(map(new.get, code.co_freevars, function.__closure__ or ()))
+        return FunctionType(code, function.__globals__, None, function.__defaults__, cells)()
+
+    declared = ", ".join(_parameter(form, f"{form[0]}.") for form in forms)
+    heading = f"{_checked(name)}[{declared}]" if forms else _checked(name)
+    scope = {"__name__": module_name, "__box__": box, "__value__": value}
+    exec(f"type {heading} = __value__({', '.join(form[0] for form in forms)})", scope)
+    return scope[name]
+
+
+def resolve_hints(cls: type, annotations: dict[str, Any], names: dict[str, Any]) -> None:
+    """Evaluate those annotations of a received class that its module here would not resolve."""
+    own = getattr(sys.modules.get(cls.__module__), "__dict__", {})
+    parameters = {each.__name__: each for each in getattr(cls, "__type_params__", ())}
+    for name, hint in list(annotations.items()):
+        needed = toolkit.named_in_hints([hint], names)
+        if all(own.get(each, own) is value for each, value in needed.items()):
+            continue
+        holder = type("Holder", (), {"__annotations__": {name: hint}})
+        # As for the class itself, a name of the module wins over an attribute.
+        scope = {**vars(cls), **names, **parameters}
+        with contextlib.suppress(Exception):  # then it fails at the sender too, and stays text
+            annotations[name] = typing.get_type_hints(holder, {}, scope, include_extras=True)[name]
+
+
+def _parameter(form: Form, prefix: str) -> str:
+    name, kind, parts = form
+    calls = {part: f"__box__[{prefix + part!r}]()" for part in parts}
+    text = _STARS[kind] + _checked(name)
+    if "bound" in calls:
+        text += f": {calls['bound']}"
+    elif "constraints" in calls:
+        text += f": (*{calls['constraints']},)"
+    return f"{text} = {calls['default']}" if "default" in calls else text
+
+
+def _checked(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError(f"{name!r} is no name for a type alias or parameter")
+    return name
