@@ -63,8 +63,7 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
         for reducer_of in _FAMILIES:
             if reducer := reducer_of(dump, kind):
                 return reducer
-        usual = instances.reducer_for(dump, kind)
-    usual = subclasses.reducer_for(dump, kind) or usual
+    usual = subclasses.reducer_for(dump, kind) or instances.reducer_for(dump, kind) or usual
     return markers.around(dump, kind, hashed_cycles.around(kind, usual))
 
 

@@ -163,3 +163,8 @@ def fields_in(obj: Any, state: Any) -> dict[str, Any]:
 
     sent = set(map(id, toolkit.reachable([state], parts_of)))
     return {name: value for name, value in fields.items() if id(value) in sent}
+
+
+def is_structure(cls: type) -> bool:
+    ctypes = sys.modules.get("ctypes")
+    return ctypes is not None and issubclass(cls, ctypes.Structure | ctypes.Union)

@@ -303,3 +303,9 @@ def test_it_agrees_with_the_backend(pickle_backend, data):
 def test_a_bare_object_does_not_hide_the_culprit():
     report = explain([object(), threading.Lock()], backend="pickle")
     assert [problem.path for problem in report.problems] == ["obj[1]"]
+
+
+@needs("dill")
+def test_a_backend_is_recommended_only_if_it_writes_the_whole_object():
+    report = explain([threading.Lock(), bad()], backend="auto")
+    assert [problem.other_backends for problem in report.problems] == [[], []]

@@ -3,10 +3,15 @@ import textwrap
 import pytest
 
 import anypickle
-from tests.support import check_loaded, is_installed, python
+from tests.support import check_loaded, is_installed, program, python
 
 # The receiver also passes on what it got, since a worker's results go through `auto` again.
 PASS_ON = "import anypickle; print(anypickle.dumps(x).hex())\n"
+RECEIVE = """
+import pickle, sys, anypickle
+payload, later = pickle.load(open("payloads", "rb"))
+x = anypickle.loads(payload)
+"""
 
 
 @pytest.fixture(params=["local", "notebook"])
@@ -32,3 +37,21 @@ def travels(request):
         check_loaded(bytes.fromhex(check_loaded(data, PASS_ON + check).split()[0]), check)
 
     return travels
+
+
+@pytest.fixture
+def sends(site):
+    """Run `cell`, which binds `x`, as a notebook does. Then run `check` on the copy elsewhere.
+
+    Both sides can import `library`. The cell may bind `later` too: payloads for `check` to load.
+    """
+    if not is_installed("cloudpickle"):
+        pytest.skip("needs cloudpickle")
+
+    def sends(cell, check, library=""):
+        site.write("library.py", library)
+        site.write("cell", textwrap.dedent(cell).lstrip("\n"))
+        site.run(program("notebook_cell"))
+        return site.run(RECEIVE + textwrap.dedent(check))
+
+    return sends

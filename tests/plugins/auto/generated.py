@@ -96,6 +96,7 @@ def new_class(rng, name, parents):
     mixin = rng.choice(["", "", "", "anypickle.Serializable, ", "Mixin, "]) if not parent else ""
     is_slotted = not parent and not root.startswith(NO_SLOTS) and rng.random() < 0.3
     body = [f"__slots__ = {rng.choice([FIELDS, (*FIELDS[:2], '__dict__')])}"] * is_slotted
+    body += ["tag = -1"] * (not parent and not is_slotted and rng.random() < 0.5)
     if not parent:
         body += rng.choice(HASHES), "def method(self): return self.tag * FACTOR"
         body.append(rng.choice(STATES) % {"fields": FIELDS})
@@ -110,7 +111,7 @@ def new_class(rng, name, parents):
 
 
 def program(seed):
-    """Source that defines `build()`, which gives an entry into a graph and the list of its nodes."""
+    """Source that defines `build()`, which gives an entry into a graph and all its nodes."""
     rng = random.Random(seed)
     source = [IMPORTS, "FACTOR = 3", "class Mixin: __slots__ = ()"]
     source.append("def closure(node): return lambda: node")
@@ -124,7 +125,9 @@ def program(seed):
         base = "tuple" if "namedtuple" in root else root
         arguments = "(tag, 1)" if "namedtuple" in root else BASES[root][0]
         steps.append(f"tag = {tag}; n{tag} = {base}.__new__({name}, {arguments})")
-        steps += [f"{root}.__init__(n{tag}, {arguments})"] * ("Path" in root and sys.version_info >= (3, 12))
+        steps += [f"{root}.__init__(n{tag}, {arguments})"] * (
+            "Path" in root and sys.version_info >= (3, 12)
+        )
         steps += (f"put(n{tag}, {k!r}, {v})" for k, v in zip(FIELDS, (tag, [], None), strict=True))
     nodes = [f"n{tag}" for tag in range(len(chosen))]
     for _ in range(rng.randint(0, 6)):
@@ -166,7 +169,13 @@ def facts_of(graph):
                 return [show(item) for item in base.__iter__(obj)]
         base = next(b for b in type(obj).__mro__ if not b.__name__.startswith(OURS))
         is_opaque = base.__repr__ is object.__repr__ or base is types.SimpleNamespace
-        return "" if is_opaque else base.__str__(obj) if "Path" in base.__name__ else base.__repr__(obj)
+        return (
+            ""
+            if is_opaque
+            else base.__str__(obj)
+            if "Path" in base.__name__
+            else base.__repr__(obj)
+        )
 
     def node_facts(node):
         fields = {name: show(object.__getattribute__(node, name)) for name in FIELDS}

@@ -2,30 +2,37 @@
 
 import gc
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
-# Beyond these lies the rest of the program, not the rest of the object.
-_BOUNDARIES = (type, ModuleType, FrameType)
-# The collector's view of these is too wide, or too narrow.
-_INDIRECT = (FunctionType, weakref.ref)
+from anypickle import toolkit
+
+#: Whether a function or class goes by value, and so takes along what it holds.
+Travels: TypeAlias = Callable[[Any], bool]
+
+# The collector's view of these is too narrow, or leads on to the rest of the program.
+_INDIRECT = (FunctionType, type, ModuleType, FrameType, weakref.ref)
 
 
 def hashes_by_state(kind: type) -> bool:
     return isinstance(kind.__hash__, FunctionType)
 
 
-def _parts(objects: list[Any]) -> Iterator[Any]:
+def _parts(objects: list[Any], travels: Travels) -> Iterator[Any]:
     indirect = {kind for kind in set(map(type, objects)) if issubclass(kind, _INDIRECT)}
     if not indirect:
         return filter(gc.is_tracked, gc.get_referents(*objects))
     parts = gc.get_referents(*(obj for obj in objects if type(obj) not in indirect))
-    for obj in objects:
-        if type(obj) is FunctionType:
-            parts += obj.__closure__, obj.__defaults__, obj.__kwdefaults__
-        elif type(obj) in indirect:
+    for obj in (obj for obj in objects if type(obj) in indirect):
+        if issubclass(type(obj), weakref.ref):
             parts.append(weakref.ref.__call__(obj))
+        elif type(obj) is FunctionType and travels(obj):
+            parts += obj.__closure__, obj.__defaults__, obj.__kwdefaults__
+            parts += toolkit.globals_used(obj).values()
+        elif issubclass(type(obj), type) and travels(obj):
+            # Its methods lead back to it, and would make one cycle of all its instances.
+            parts += (v for v in vars(obj).values() if not hasattr(type(v), "__get__"))
     return filter(gc.is_tracked, parts)
 
 
@@ -45,7 +52,7 @@ def _is_fragile(key: Any) -> bool:
     if hashes_by_state(type(key)):
         return True
     is_compound = issubclass(type(key), tuple | frozenset | weakref.ref)
-    return is_compound and any(map(_is_fragile, _parts([key])))
+    return is_compound and any(map(_is_fragile, _parts([key], bool)))
 
 
 class Cycle:
@@ -66,43 +73,42 @@ class Cycles:
     def known(self, obj: Any) -> Cycle | None:
         return self._of.get(id(obj))
 
-    def around(self, obj: Any, root: Any) -> Cycle | None:
+    def around(self, obj: Any, root: Any, travels: Travels) -> Cycle | None:
         if id(obj) not in self._seen:
             # From the root too: one wide search is much cheaper than one for each object.
-            for key in self._find_keys([root, obj]):
+            for key in self._find_keys([root, obj], travels):
                 if id(key) not in self._order:
-                    self._find_components(key)
+                    self._find_components(key, travels)
         return self.known(obj)
 
-    def _find_keys(self, level: Iterable[Any]) -> list[Any]:
+    def _find_keys(self, level: Iterable[Any], travels: Travels) -> list[Any]:
         keys, seen = [], self._seen
         while fresh := {id(obj): obj for obj in level if id(obj) not in seen}:
             seen.update(fresh)
             kinds = set(map(type, fresh.values()))
-            closed = {kind for kind in kinds if issubclass(kind, _BOUNDARIES)}
             hashed = {kind for kind in kinds if issubclass(kind, dict | set | frozenset)}
-            opened = [obj for obj in fresh.values() if type(obj) not in closed]
+            opened = list(fresh.values())
             for obj in opened:
                 if type(obj) in hashed:
                     keys += _fragile_keys(obj)
-            level = _parts(opened)
+            level = _parts(opened, travels)
         return keys
 
-    def _find_components(self, start: Any) -> None:
+    def _find_components(self, start: Any, travels: Travels) -> None:
         """Tarjan's algorithm, without recursion."""
         order, stack, lowest = self._order, [start], {id(start): len(self._order)}
         order[id(start)] = len(order)
-        path = [(start, _parts([start]))]
+        path = [(start, _parts([start], travels))]
         while path:
             obj, parts = path[-1]
             for part in parts:
                 if id(part) in lowest:
                     lowest[id(obj)] = min(lowest[id(obj)], order[id(part)])
-                elif id(part) not in order and not issubclass(type(part), _BOUNDARIES):
+                elif id(part) not in order:
                     order[id(part)] = lowest[id(part)] = len(order)
                     self._seen.setdefault(id(part), part)
                     stack.append(part)
-                    path.append((part, _parts([part])))
+                    path.append((part, _parts([part], travels)))
                     break
             else:
                 path.pop()
@@ -114,7 +120,7 @@ class Cycles:
                     member = stack.pop()
                     members[id(member)] = member
                     del lowest[id(member)]
-                if len(members) > 1:
+                if len(members) > 1 or hashes_by_state(type(obj)):
                     self._record(members)
 
     def _record(self, members: dict[int, Any]) -> None:

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
-from .._introspection import accepts, class_attribute, own_slots
+from .._introspection import accepts, class_attribute, is_structure, own_slots
 from .._private_apis import ABC_DATA, initialize_abc
 from .lock import exclusively
 from .registries import Entries, Path, Snapshot, preserving, register
@@ -103,7 +103,8 @@ def new_class(
 
 def set_attributes(cls: type, attributes: dict[str, Any]) -> None:
     for name, value in attributes.items():
-        if name not in vars(cls) or vars(cls)[name] is not value:
+        is_final = name == "_fields_" and is_structure(cls)
+        if name not in vars(cls) or not (is_final or vars(cls)[name] is value):
             _set_or_delete(cls, "__setattr__", name, value)
 
 

@@ -138,3 +138,38 @@ def test_properties_and_what_only_the_constructor_makes(travels):
         """,
         "assert (str(x[0]), str(x[1]), x[1].lock.locked()) == ('[Errno 2] text', '<a>', False)",
     )
+
+
+def test_fields_that_are_not_among_the_arguments():
+    errors = []
+    for statement in "'text'.uper", "undefined", "threading.Lock().missing":
+        with pytest.raises((AttributeError, NameError)) as caught:
+            eval(statement)
+        errors.append(caught.value)
+    errors += OSError("text"), UnicodeEncodeError("ascii", "é", 0, 1, "why")
+    errors[3].filename, errors[4].args = "file", ("replaced",)
+    code = """
+        assert [error.name for error in x[:3]] == ["uper", "undefined", "missing"]
+        assert (x[3].filename, x[4].args, x[4].reason) == ("file", ("replaced",), "why")
+    """
+    check_roundtrip(errors, code)
+
+
+class RoutedError(anypickle.Serializable, Exception):
+    pass
+
+
+class MadeByFunction(Exception):
+    def __reduce__(self):
+        return chained, (None,)
+
+
+def test_a_serializable_or_self_made_exception_keeps_its_cause():
+    errors = RoutedError(), MadeByFunction()
+    errors[0].token = "secret"
+    for error in errors:
+        error.__cause__ = KeyError(1)
+    with anypickle.state_hook(lambda obj, state: {}):
+        data = anypickle.dumps(errors)
+    assert b"secret" not in data
+    check_loaded(data, "assert [type(error.__cause__) for error in x] == [KeyError] * 2")

@@ -1,4 +1,6 @@
+import itertools
 import pickle
+import sys
 
 import pytest
 from hypothesis import given
@@ -147,3 +149,26 @@ def test_what_new_makes_is_kept():
     obj.name = "a"
     obj.near = {obj}
     check_roundtrip(obj, "assert x.made and x in x.near")
+
+
+def test_the_work_is_linear_where_members_refer_to_their_own_set():
+    def lines_run(count):
+        towns = {Town(str(n)) for n in range(count)}
+        for town in towns:
+            town.links = towns
+        events = itertools.count()
+
+        def trace(*arguments):
+            next(events)
+            return trace
+
+        earlier = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            anypickle.dumps(towns)
+        finally:
+            sys.settrace(earlier)
+        return next(events)
+
+    lines_run(1)  # which imports
+    assert lines_run(400) < 11 * lines_run(40)

@@ -24,7 +24,7 @@ def test_matches(match):
 
 def test_a_match_far_into_a_text():
     *_, last = re.finditer(r"\d", "1" + " " * 20_000 + "2")
-    check_roundtrip(last, "assert x[0] == '2' and x.start() == 20_001")
+    check_roundtrip(last, "assert x[0] == '2' and (x.start(), x.pos) == (20_001, 0)")
 
 
 @pytest.mark.parametrize(
@@ -73,4 +73,20 @@ def test_a_context_manager_as_decorator_and_the_environment(travels):
         x = marked("set")(lambda: 1)
         """,
         "import os; assert x() == 1 and os.environ['MARK'] == 'set'",
+    )
+
+
+def test_structures_of_plain_values(travels):
+    travels(
+        """
+        import ctypes
+        class Point(ctypes.BigEndianStructure):
+            _fields_ = [("x", ctypes.c_int16), ("flags", ctypes.c_uint8, 3)]
+        class Either(ctypes.Union): _fields_ = [("n", ctypes.c_int), ("text", ctypes.c_char * 4)]
+        class Shape(ctypes.Structure):
+            _anonymous_ = ["either"]
+            _fields_ = [("points", Point * 2), ("either", Either)]
+        x = Shape((Point(1, 2), Point(3, 4)), Either(5))
+        """,
+        "assert (x.points[1].x, x.n, type(x)().n, bytes(x)[:2]) == (3, 5, 0, b'\\0\\1')",
     )

@@ -18,7 +18,7 @@ def verdict(data, expected):
     try:
         found = facts_of(graph)
     except Exception as error:
-        found = error
+        found = type(error)
     if found == expected:
         return "right"
     if isinstance(found, tuple) and found[0] == expected[0]:

@@ -5,11 +5,6 @@ import sys
 from typing import Any
 
 
-def is_structure(cls: type) -> bool:
-    ctypes = sys.modules.get("ctypes")
-    return ctypes is not None and issubclass(cls, ctypes.Structure | ctypes.Union)
-
-
 def reduce_derived_type(cls: Any) -> Any:
     ctypes = sys.modules.get("ctypes")
     if ctypes is None or type(cls).__module__ != "_ctypes":

@@ -7,6 +7,7 @@ attributes, reruns the metaclass without its keywords, and resets a live class o
 import abc
 import functools
 import sys
+import typing
 import weakref
 from types import (
     BuiltinFunctionType,
@@ -24,12 +25,12 @@ from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState, cloudpickle
-from ..._introspection import ATOMS, accepts, is_standard, slots_to_declare
+from ..._introspection import ATOMS, accepts, is_standard, is_structure, slots_to_declare
 from ..._private_apis import ABC_DATA, virtual_subclasses
 from ..._tracking.classes import Registrations, is_shadowed
 from ..._tracking.registries import entries_about, has_hook
 from ..._tracking.versions import Versioner
-from .c_types import is_structure, reduce_derived_type
+from .c_types import reduce_derived_type
 from .variables import as_optional_import, guesses_for
 
 _IMMUTABLE_TYPE = 1 << 8
@@ -64,8 +65,11 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
         namespace["__slots__"] = slots
     key, builder = cloudpickle().tracking_id(cls), _builder(dump, type(cls))
     metaclass: Any = type(cls)
-    if metaclass is not type and _is_compiled(metaclass) and not toolkit.is_importable(metaclass):
-        metaclass = builder = Call(type, next(b for b in cls.__bases__ if type(b) is metaclass))
+    if builder is None and any(map(_is_compiled, metaclass.__mro__[:-2])):
+        # Only a compiled metaclass can make its own instances. ctypes does not export its own.
+        if _is_compiled(metaclass) and not toolkit.is_importable(metaclass):
+            metaclass = Call(type, next(base for base in cls.__bases__ if type(base) is metaclass))
+        builder = metaclass
     arguments = key, metaclass, builder, cls.__name__, cls.__bases__, namespace
 
     steps = [Call(rebuild.prefill_class, cls, batch) for batch in batches if batch]
@@ -109,9 +113,19 @@ def _names_in_hints(dump: DumpState, cls: type, attributes: dict[str, Any]) -> A
     guessed = toolkit.globals_guessed(cls)
     if not is_model:
         return guesses_for(dump, guessed) if guessed else None
-    for base in cls.__mro__:
-        hints = (toolkit.annotations_of(base) or {}).values()
-        guessed = toolkit.globals_guessed(base) | guessed | toolkit.named_in_hints(hints, own)
+
+    def below(hint: Any) -> list[Any]:
+        """The forward references of a model and of those in its fields are resolved together."""
+        if not issubclass(type(hint), type):
+            return list(typing.get_args(hint))
+        if vars(hint).get("__pydantic_complete__", True):
+            return []
+        hints = list((toolkit.annotations_of(hint) or {}).values())
+        named = toolkit.globals_guessed(hint) | toolkit.named_in_hints(hints, own)
+        guessed.update(named)
+        return [*hint.__bases__, *hints, *named.values()]
+
+    list(toolkit.reachable([cls], below))
     attributes["__pydantic_parent_namespace__"] = guesses_for(dump, guessed)
     return None
 

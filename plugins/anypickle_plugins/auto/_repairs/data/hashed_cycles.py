@@ -33,7 +33,7 @@ def around(kind: Any, usual: Reducer | None) -> Reducer | None:
 def _reduce_hashed(usual: Reducer | None, dump: DumpState, obj: Any) -> Any:
     if Cycles not in dump.notes:
         dump.notes[Cycles] = Cycles()
-    cycle = dump.notes[Cycles].around(obj, dump.root)
+    cycle = dump.notes[Cycles].around(obj, dump.root, lambda each: not dump.goes_by_name(each))
     reduced = NotImplemented if usual is None else usual(dump, obj)
     if cycle is None:
         return reduced
@@ -102,12 +102,10 @@ class _CyclePlan:
 
     def start(self, obj: Any, reduced: tuple[Any, ...]) -> Any:
         outer = self._seed(obj, reduced[2])
-        steps = (
-            Call(rebuild.set_fields, obj, outer),
-            Later(self._write_seeds),
-            _final_step(obj, reduced),
-        )
-        return *reduced[:2], steps, *(*reduced, None, None)[3:5], rebuild.first
+        steps = [Call(rebuild.set_fields, obj, outer), Later(self._write_seeds)]
+        # A container's contents come after the seeds too, as they may lead back to it.
+        steps += (Call(rebuild.add_contents, obj, list(each)) for each in reduced[3:5] if each)
+        return *reduced[:2], (*steps, _final_step(obj, reduced)), None, None, rebuild.first
 
     def postpone(self, obj: Any, reduced: tuple[Any, ...]) -> Any:
         self._postponed.append(_final_step(obj, reduced))

@@ -13,7 +13,7 @@ from ..._introspection import customizes, is_plain_python, own_dict, own_slots, 
 def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
     if kind.__reduce__ is not object.__reduce__ or hasattr(kind, "__setstate__"):
         return None
-    if kind.__getstate__ is not object.__getstate__ or toolkit.state_reducer(kind):
+    if kind.__getstate__ is not object.__getstate__:
         return None
     has_slots = any("__slots__" in vars(base) and own_slots(base) for base in kind.__mro__)
     if has_slots and (_hides_slots(kind) or customizes(kind, "__setattr__")):
@@ -38,6 +38,11 @@ def _trips_over_blanks(kind: type) -> bool:
 
 
 def _reduce_instance(dump: DumpState, obj: Any) -> Any:
+    if routed := toolkit.state_reducer(type(obj)):
+        constructor, arguments, state, *items = (*routed(obj, max(dump.protocol, 2)), None, None)[
+            :5
+        ]
+        return constructor, arguments, ([], state, {}), *items, rebuild.fill_subclass
     if is_plain_python(type(obj)):
         reduced = vars(copyreg)["__newobj__"], (type(obj),), None, None, None
     else:

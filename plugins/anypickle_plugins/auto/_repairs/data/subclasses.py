@@ -33,7 +33,16 @@ from ..._introspection import (
 _WAYS = ("__reduce_ex__", "__reduce__", "__getnewargs__", "__getnewargs_ex__")
 _CONTAINERS: tuple[Any, ...] = (collections.OrderedDict, dict, list, set, collections.deque)
 # pickle reads and fills a container through these.
-_ACCESSORS = ("__setitem__", "__iter__", "items", "append", "extend", "update", "__getattr__")
+_ACCESSORS = (
+    "__setitem__",
+    "__iter__",
+    "items",
+    "append",
+    "extend",
+    "update",
+    "__getattr__",
+    "__setattr__",
+)
 _SIMPLE = (bytes, complex, float, int, str)
 _NEW_OBJECT, _RECONSTRUCT = vars(copyreg)["__newobj__"], vars(copyreg)["_reconstructor"]
 

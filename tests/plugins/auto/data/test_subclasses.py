@@ -1,0 +1,175 @@
+"""Subclasses of the standard library's types. test_generated.py combines these with each other."""
+
+import collections
+import datetime
+import pickle
+import random
+import threading
+import uuid
+
+import pytest
+
+import anypickle
+from tests.support import check_loaded, check_roundtrip
+
+
+class Settings(dict):
+    def __init__(self, allowed):
+        self.allowed = set(allowed)
+
+    def __setitem__(self, key, value):
+        assert key in self.allowed
+        super().__setitem__(key, [value])
+
+
+class Index(collections.defaultdict):
+    pass
+
+
+class Section(collections.OrderedDict):
+    def __init__(self, title):
+        self.title = title
+
+
+class Team(set):
+    def __init__(self, name, members=()):
+        super().__init__(members)
+        self.name = name
+
+
+class Recent(collections.deque):
+    def __init__(self, *, size):
+        super().__init__(maxlen=size)
+
+
+class Metres(float):
+    def __new__(cls, kilometres):
+        return super().__new__(cls, kilometres * 1000)
+
+
+class Quoted(str):
+    def __new__(cls, text):
+        return super().__new__(cls, f"'{text}'")
+
+
+class Moment(datetime.datetime):
+    def __new__(cls, year):
+        return super().__new__(cls, year, 1, 2, fold=1, tzinfo=datetime.UTC)
+
+
+class Dice(random.Random):
+    def __init__(self, sides):
+        super().__init__(3)
+        self.sides = sides
+
+
+class Ticket(uuid.UUID):
+    pass
+
+
+class Attributes(dict):
+    def __init__(self, **fields):
+        super().__init__(fields)
+        self.__dict__ = self
+
+
+class NeedsArguments:
+    def __new__(cls, size):
+        return super().__new__(cls)
+
+
+def filled(obj, method=None, *arguments):
+    object.__setattr__(obj, "note", "kept")
+    if method:
+        getattr(obj, method)(*arguments)
+    return obj
+
+
+CASES = [
+    (filled(Settings("a"), "__setitem__", "a", 1), "x == {'a': [1]} and x.allowed == {'a'}"),
+    (filled(Index(list), "__getitem__", 1), "x == {1: []} and x[2] == []"),
+    (filled(Section("t"), "update", {2: 0, 1: 0}), "x.title == 't' and list(x) == [2, 1]"),
+    (filled(collections.Counter("aa")), "x == {'a': 2}"),
+    (filled(Team("red", [1, 2])), "x.name == 'red' and x == {1, 2}"),
+    (filled(Recent(size=2), "extend", "abc"), "list(x) == ['b', 'c'] and x.maxlen == 2"),
+    (filled(Metres(1.5)), "x == 1500"),
+    (filled(Quoted("a")), "len(x) == 3"),
+    (filled(Moment(2020)), "(x.year, x.fold, x.tzname()) == (2020, 1, 'UTC')"),
+    (filled(Dice(6)), f"x.sides == 6 and x.random() == {random.Random(3).random()}"),
+    (filled(Ticket(int=5)), "x.int == 5"),
+    (filled(Attributes(a=1)), "setattr(x, 'b', 2) or x['b'] == 2"),
+    (filled(NeedsArguments(1)), "True"),
+]
+
+
+@pytest.mark.parametrize(("obj", "check"), CASES, ids=[type(obj).__name__ for obj, _ in CASES])
+def test_contents_and_attributes_without_the_subclasss_code(obj, check):
+    check_roundtrip(
+        obj, f"assert type(x).__name__ == {type(obj).__name__!r} and x.note == 'kept' and ({check})"
+    )
+    assert anypickle.loads(anypickle.dumps(obj), allow=[type(obj), "stdlib"]).note == "kept"
+
+
+class Cache(collections.OrderedDict):
+    def __init__(self):
+        self.lock, self.by_value = threading.Lock(), {}
+
+    def __setitem__(self, key, value):
+        self.by_value[value] = key
+        super().__setitem__(key, value)
+
+    def __getstate__(self):
+        return None
+
+
+class Guarded(collections.defaultdict):
+    def __init__(self, factory):
+        super().__init__(factory)
+        self.lock, self.hits = threading.Lock(), 0
+
+
+def test_what_only_its_own_code_makes_is_made_as_under_pickle():
+    cache, guarded = Cache(), Guarded(list)
+    cache["k"], guarded.hits = 1, 5
+    code = """
+        assert x[0] == {"k": 1} and x[0].by_value == {1: "k"} and not x[0].lock.locked()
+        assert x[1].hits == 5 and not x[1].lock.locked()
+    """
+    check_roundtrip([cache, guarded], code)
+
+
+class Symbol(str):
+    known = {}
+
+    def __new__(cls, text):
+        return cls.known.setdefault(text, super().__new__(cls, text))
+
+
+def test_a_class_that_keeps_its_instances_gives_the_receivers():
+    check_roundtrip(Symbol("a"), "assert x is type(x)('a')")
+
+
+class Packed(Team):
+    def __reduce__(self):
+        return str, ("reduced",)
+
+
+class Discreet(collections.Counter):
+    def __getstate__(self):
+        return {"note": "replaced"}
+
+
+class Routed(anypickle.Serializable, collections.defaultdict):
+    pass
+
+
+def test_its_own_reduce_or_getstate_and_the_state_hooks_win():
+    with anypickle.state_hook(lambda obj, state: {"note": state["note"].upper()}):
+        data = anypickle.dumps([Packed("a"), filled(Discreet()), filled(Routed())])
+    assert b"kept" not in data
+    check_loaded(data, "assert [x[0], x[1].note, x[2].note] == ['reduced', 'replaced', 'KEPT']")
+
+
+def test_where_pickle_is_right_its_bytes_are_written():
+    obj = [Index(list, a=1), collections.Counter("a"), collections.OrderedDict(a=1)]
+    assert anypickle.dumps(obj).endswith(pickle.dumps(obj, 5))

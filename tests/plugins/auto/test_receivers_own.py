@@ -1,0 +1,247 @@
+"""The receiver's own object stands in only where a copy cannot be right or cannot be made."""
+
+import argparse
+import contextvars
+import pickle
+import random
+import threading
+
+import pytest
+
+import anypickle
+from tests.samples import Holder, Ordinary
+from tests.support import check_loaded, check_roundtrip, needs
+
+
+def test_bound_methods_that_a_library_exports(sends):
+    sends(
+        """
+        from random import choice, random, Random
+        from secrets import choice as secure
+        from library import draw
+        x = lambda: (random(), choice(range(99))), secure, draw, Random(5).random
+        """,
+        """
+        import library, random, secrets
+        random.seed(7)
+        expected = random.Random(7)
+        assert x[0]() == (expected.random(), expected.choice(range(99)))
+        assert (x[1], x[2], x[3]()) == (secrets.choice, library.draw, random.Random(5).random())
+        """,
+        library="import random; draw = random.Random().randrange",
+    )
+
+
+@needs("numpy")
+def test_numpys_global_generator():
+    from numpy.random import rand
+
+    check_roundtrip(rand, "import numpy; assert x is numpy.random.rand")
+
+
+def test_such_a_method_under_plain_pickle_and_under_allow():
+    with anypickle.backend("auto"):
+        data = pickle.dumps(Holder(draw=random.random))
+    check_loaded(data, "import random; assert x.draw is random.random", loader="pickle")
+    data = anypickle.dumps(random.choice)
+    assert anypickle.loads(data, allow="random.choice") is random.choice
+    with pytest.raises(anypickle.ForbiddenError, match=r"random\.choice"):
+        anypickle.loads(data, allow=())
+
+
+@needs("cloudpickle")
+def test_forked_workers_draw_different_numbers(site):
+    site.run("""
+        import multiprocessing, anypickle.workers
+        from random import random
+        def draw(_): return random()
+        context, draws = multiprocessing.get_context("fork"), set()
+        for _ in range(2):
+            with anypickle.workers.ProcessPoolExecutor(1, context) as pool:
+                draws.update(pool.map(draw, range(3), timeout=60))
+        assert len(draws) == 6
+    """)
+
+
+DECORATOR = """
+    import contextvars, queue, threading
+    guard, calls = {guard}, []
+    def counted(function):
+        def wrapper():
+            calls.append(guard)
+            return function()
+        return wrapper
+"""
+
+
+@pytest.mark.parametrize(
+    "guard",
+    ["threading.Lock()", "contextvars.ContextVar('v')", "threading.local()", "queue.Queue()", "1"],
+)
+def test_a_librarys_wrapper_uses_the_receivers_library(sends, guard):
+    sends(
+        "import library; x = library.counted(lambda: 3); x()",
+        "import library; assert x() == 3 and library.calls == [library.guard]",
+        library=DECORATOR.format(guard=guard),
+    )
+
+
+def test_a_wrapper_that_needs_no_lock_also_works_without_its_library(sends):
+    cell = "import library, os; x = library.counted(lambda: 3); os.remove('library.py')"
+    sends(cell, "assert x() == 3", library=DECORATOR.format(guard=1))
+
+
+def test_closures_that_were_made_together_agree_on_their_module(sends):
+    library = """
+        import threading
+        lock, count = threading.Lock(), 0
+        def make():
+            def add():
+                global count
+                with lock:
+                    count += 1
+            return lambda: count, add
+    """
+    sends("import library; x = library.make()", "x[1](); assert x[0]() == 1", library)
+
+
+def test_any_other_closure_of_a_library_still_takes_its_globals_along(sends):
+    library = (
+        "import threading\nlock, table = threading.Lock(), {}\ndef make(): return lambda: table"
+    )
+    sends(
+        "import library; library.table[1] = 2; x = library.make()", "assert x() == {1: 2}", library
+    )
+
+
+def test_what_a_notebook_imports_from_a_library(sends):
+    sends(
+        "from library import *; table[1] = 2; x = lambda: (lock, variable, tasks, local, table)",
+        """
+        from library import *
+        assert x() == (lock, variable, tasks, local, {1: 2}) and not table
+        """,
+        library="""
+        import contextvars, queue, threading
+        lock, variable, tasks = threading.RLock(), contextvars.ContextVar("v"), queue.Queue()
+        local, table = threading.local(), {}
+        local.used = True
+        """,
+    )
+
+
+def test_an_ordinary_instance_of_a_module_is_copied(site):
+    library = """
+        class User:
+            def __init__(self, name): self.name = name
+        class Config: pass
+        class _State: pass
+        ADMIN, DEFAULTS, _state, ROOT = User("admin"), Config(), _State(), User(0)
+        def is_root(user): return user is ROOT
+    """
+    site.write("library.py", library)
+    site.run("""
+        import anypickle, library
+        for obj in library.ADMIN, library.DEFAULTS, library._state:
+            assert anypickle.loads(anypickle.dumps(obj)) is not obj
+        snapshot = anypickle.dumps(library.ROOT)
+        assert library.is_root(anypickle.loads(snapshot))
+        library.ROOT.changed = True
+        assert vars(anypickle.loads(snapshot)) == {"name": 0}
+    """)
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+def test_argparses_marker_text(protocol):
+    equal = "".join(argparse.SUPPRESS)
+    data = anypickle.dumps([equal, {"default": argparse.SUPPRESS}, argparse.SUPPRESS], protocol)
+    code = "from argparse import SUPPRESS; assert x[0] is not x[1]['default'] is x[2] is SUPPRESS"
+    check_loaded(data, code, loader="pickle")
+    assert anypickle.loads(data, allow=())[2] is argparse.SUPPRESS
+
+
+def test_the_buffers_beside_a_marker_text_are_offered_once():
+    buffers, obj = [], [pickle.PickleBuffer(b"data"), argparse.SUPPRESS]
+    data = anypickle.dumps(obj, buffer_callback=buffers.append)
+    assert [bytes(anypickle.loads(data, buffers=buffers)[0])] == list(map(bytes, buffers))
+
+
+def test_marker_texts_of_a_parser_and_of_any_library(sends):
+    sends(
+        """
+        import argparse, library
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--seed", default=argparse.SUPPRESS)
+        library.MODE = "the sender's own"
+        x = parser, library.Option(), lambda v=library.OTHER: v is library.OTHER, library.MODE
+        """,
+        """
+        assert vars(x[0].parse_args([])) == {} and x[1].is_unset() and x[2]()
+        assert x[3] == "the sender's own"
+        """,
+        library="""
+        UNSET, OTHER, MODE = "<not set>", "<other>", "a mode"
+        class Option:
+            def __init__(self): self.value = UNSET
+            def is_unset(self): return UNSET is self.value and self is not MODE
+        """,
+    )
+
+
+def test_a_notebooks_markers_and_variables_are_one_object_across_payloads(sends):
+    sends(
+        """
+        import contextvars, threading
+        class _Missing:
+            def __repr__(self): return "<missing>"
+        class Box: EMPTY = object()
+        bare, NONE, local = object(), _Missing(), threading.local()
+        digits = contextvars.ContextVar("digits", default=1)
+        x = lambda: [bare, NONE, local, digits, Box.EMPTY]
+        later += map(anypickle.dumps, x())
+        assert list(map(anypickle.loads, later)) == x()
+        """,
+        "assert list(map(anypickle.loads, later)) == x() and x()[3].get() == 1",
+    )
+
+
+def test_a_context_variable_follows_the_senders_value(sends):
+    sends(
+        """
+        import contextvars
+        x = contextvars.ContextVar("digits", default=1)
+        token = x.set(3)
+        later.append(anypickle.dumps(x))
+        x.reset(token)
+        """,
+        "assert [anypickle.loads(data).get() for data in (payload, *later, payload)] == [1, 3, 1]",
+    )
+
+
+@needs("cloudpickle")
+def test_a_fork_knows_the_marker_that_it_inherited(site):
+    site.run("""
+        import multiprocessing, anypickle.workers
+        class Box: EMPTY = object()
+        with anypickle.workers.ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            pool.submit(int).result(60)
+            assert pool.submit(lambda value: value is Box.EMPTY, Box.EMPTY).result(60)
+            assert pool.submit(lambda: Box.EMPTY).result(60) is Box.EMPTY
+    """)
+
+
+@needs("cloudpickle")
+def test_markers_that_nothing_holds_are_forgotten():
+    from anypickle_plugins.auto._tracking import identities
+
+    for _ in range(2000):
+        anypickle.dumps(lambda marker=object(): marker)  # noqa: B008
+    assert len(identities._objects) < 1000
+
+
+def test_a_used_or_ownerless_variable_is_refused():
+    used = threading.local()
+    used.value = 1
+    for obj in used, threading.local(), contextvars.ContextVar("v"):
+        with pytest.raises(anypickle.DumpError, match=r"obj\.held: a .* belongs to this process"):
+            anypickle.dumps(Ordinary(held=obj))
