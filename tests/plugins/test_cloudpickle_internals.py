@@ -57,3 +57,8 @@ def test_no_other_file_uses_private_names():
     )
     files = [*ROOT.glob("core/**/*.py"), *ROOT.glob("plugins/**/*.py")]
     assert [f.name for f in files if uses.search(f.read_text())] == ["_cloudpickle_internals.py"]
+
+
+def test_the_lock_that_a_forked_child_replaces():
+    names = cloudpickle.cloudpickle._get_or_create_tracker_id.__code__.co_names
+    assert "_DYNAMIC_CLASS_TRACKER_LOCK" in names

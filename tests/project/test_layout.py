@@ -6,6 +6,7 @@ import re
 from tests.support import ROOT
 
 LONGEST_PROGRAM = 12
+FENCED = re.compile("_private_apis|_internals")
 SOURCES = [*ROOT.glob("core/**/*.py"), *ROOT.glob("plugins/**/*.py")]
 OTHERS_INSIDES = re.compile(
     r"_getframe|\.f_(back|locals|globals|code|lasti)|\.__class__ =|environ\._|_compat_pickle"
@@ -16,7 +17,7 @@ OTHERS_INSIDES = re.compile(
 
 def test_other_libraries_insides_are_used_only_in_the_modules_for_that():
     users = [path for path in SOURCES if OTHERS_INSIDES.search(path.read_text("utf-8"))]
-    outside = [str(p.relative_to(ROOT)) for p in users if "_private_apis" not in str(p)]
+    outside = [str(p.relative_to(ROOT)) for p in users if not FENCED.search(str(p))]
     assert outside == ["plugins/anypickle_plugins/dill_backend/__init__.py"]
 
 

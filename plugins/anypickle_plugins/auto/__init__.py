@@ -11,12 +11,13 @@ from anypickle import toolkit
 
 from .._cloudpickle_marks import registered_modules
 from ._dump_state import NOWHERE, DumpState, sends_main_by_value
-from ._marker_texts import SUPPRESS, marker_texts_in, memo_of
+from ._marker_texts import SUPPRESS, MarkerText, marker_texts_in, memo_of
 from ._pickler import AutoPickler
 from ._private_apis import is_about_main
 
 # An idle pickler keeps its memo's table, and clears all of it after each dump.
 _LARGEST_REUSED = 2048
+_FIRST_OF_SUPPRESS = SUPPRESS[0]
 
 
 class AutoBackend(anypickle.PicklerBackend):
@@ -43,36 +44,35 @@ class AutoBackend(anypickle.PicklerBackend):
     def encode(
         self, obj: Any, protocol: int, buffer_callback: Callable[[Any], object] | None
     ) -> tuple[list[Any], bool]:
-        is_usual = protocol == 5 and buffer_callback is None
+        if protocol != 5 or buffer_callback is not None:
+            return self._encode_with(obj, protocol, buffer_callback)
         idle = self._idle[self.pickler_class]  # the core's copies of a backend have other classes
-        answers: list[object] = []
         try:
-            pickler, chunks = (
-                idle.pop() if is_usual else self._new(protocol, buffer_callback, answers)
-            )
+            pickler, chunks = idle.pop()
         except IndexError:
-            pickler, chunks = self._new(protocol, None, answers)
+            pickler, chunks = self._new(protocol, None)
         pickler.root = obj
         try:
             _dump(pickler, obj)
         except Exception as error:
             self._blame_main(obj, pickler.state, error)
             raise
-        if pickler.state is None and is_usual and len(chunks) == 1:
-            body = chunks[0]
-            if len(body) < _LARGEST_REUSED and SUPPRESS not in body:
-                pickler.root = None
-                pickler.clear_memo()
-                idle.append((pickler, chunks))
-                return [chunks.pop()], False
-        if texts := marker_texts_in(pickler, chunks):
-            # A pickler cannot be asked about a string, but it can be given a memo beforehand.
-            replay = iter(answers)
-            pickler, chunks = self._new(protocol, (lambda _: next(replay)) if answers else None, [])
-            pickler.memo, prefix = memo_of(texts)
-            chunks.append(prefix)
-            pickler.dump(obj)
-        return chunks, pickler.wrote_bytecode
+        state, body = pickler.state, chunks[0]
+        is_small = len(chunks) == 1 and len(body) < _LARGEST_REUSED
+        # Looking for one byte first is much faster, and small messages seldom have it.
+        has_suppress = is_small and _FIRST_OF_SUPPRESS in body and SUPPRESS in body
+        may_have_texts = has_suppress or not is_small or (state and state.libraries)
+        if may_have_texts and (texts := marker_texts_in(pickler, chunks)):
+            return self._encode_again(obj, protocol, None, texts)
+        if not is_small:
+            return chunks, pickler.wrote_bytecode
+        if state is not None:
+            pickler.forget()
+        pickler.root = None
+        pickler.clear_memo()
+        chunks.clear()
+        idle.append((pickler, chunks))
+        return [body], state is not None and state.wrote_bytecode
 
     def decode(self, body: memoryview, **pickle_options: Any) -> Any:
         try:
@@ -112,21 +112,39 @@ class AutoBackend(anypickle.PicklerBackend):
 
         return is_the_receivers(dump, obj)
 
-    def _new(
-        self, protocol: int, buffer_callback: Any, answers: list[object]
-    ) -> tuple[AutoPickler, list[Any]]:
-        """`answers` gets those of the callback, which must see each buffer only once."""
+    def _encode_with(self, obj: Any, protocol: int, buffer_callback: Any) -> tuple[list[Any], bool]:
+        answers: list[object] = []
 
         def ask(buffer: pickle.PickleBuffer) -> object:
             answers.append(buffer_callback(buffer))
             return answers[-1]
 
+        pickler, chunks = self._new(protocol, None if buffer_callback is None else ask)
+        try:
+            pickler.dump(obj)
+        except Exception as error:
+            self._blame_main(obj, pickler.state, error)
+            raise
+        if texts := marker_texts_in(pickler, chunks):
+            replay = iter(answers)  # the caller must see each buffer only once
+            return self._encode_again(obj, protocol, answers and (lambda _: next(replay)), texts)
+        return chunks, pickler.wrote_bytecode
+
+    def _encode_again(
+        self, obj: Any, protocol: int, buffer_callback: Any, texts: list[MarkerText]
+    ) -> tuple[list[Any], bool]:
+        """A pickler cannot be asked about a string, but it can be given a memo beforehand."""
+        pickler, chunks = self._new(protocol, buffer_callback or None)
+        pickler.memo, prefix = memo_of(texts)
+        pickler.dump(obj)
+        return [prefix, *chunks], pickler.wrote_bytecode
+
+    def _new(self, protocol: int, buffer_callback: Any) -> tuple[AutoPickler, list[Any]]:
         chunks: list[Any] = []
-        options = {
-            "buffer_callback": None if buffer_callback is None else ask,
-            **self.pickler_options,
-        }
-        return self.pickler_class(SimpleNamespace(write=chunks.append), protocol, **options), chunks
+        file, options = SimpleNamespace(write=chunks.append), self.pickler_options
+        return self.pickler_class(
+            file, protocol, buffer_callback=buffer_callback, **options
+        ), chunks
 
     @staticmethod
     def _dry_run_state(protocol: int, main: str | None) -> DumpState:

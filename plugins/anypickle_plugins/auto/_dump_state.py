@@ -50,9 +50,9 @@ class DumpState:
         #: The types that need no repair.
         self.plain: set[type] = {Call, Later}
         self._reducers: dict[type, Reducer] = {}
-        #: The modules written by name, and the code written by value.
+        #: The modules written by name, and by id the code written by value with its stand-in.
         self.packages: list[ModuleType] = []
-        self.codes: set[CodeType] = set()
+        self.codes: dict[int, tuple[CodeType, Any]] = {}
         #: Each repair's own notes, under a key of its choice.
         self.notes: dict[Any, Any] = {}
         self.start(root)

@@ -25,13 +25,18 @@ MarkerText = tuple[str, str, str]
 
 def marker_texts_in(pickler: AutoPickler, chunks: list[Any]) -> list[MarkerText]:
     """Those that the pickler has just written as ordinary strings."""
-    texts = [] if pickler.state is None else _import_search()(pickler.state)
+    state = pickler.state
+    texts = _import_search()(state) if state is not None and state.libraries else []
     if type(text := getattr(sys.modules.get("argparse"), "SUPPRESS", None)) is str:
         texts.append((text, "argparse", "SUPPRESS"))
-    frames = [chunk for chunk in chunks if type(chunk) is bytes and len(chunk) < _LONGEST_FRAME]
-    texts = [each for each in texts if any(each[0].encode() in frame for frame in frames)]
-    written = pickler.memo.copy() if texts else {}  # which takes long, so it comes last
-    return list({id(each[0]): each for each in texts if id(each[0]) in written}.values())
+    found = {}
+    for each in texts:
+        encoded = each[0].encode(errors="surrogatepass")
+        for chunk in chunks:
+            if type(chunk) is bytes and len(chunk) < _LONGEST_FRAME and chunk.rfind(encoded) >= 0:
+                found[id(each[0])] = each
+    # Copying the memo takes long, so it comes last.
+    return sorted(found[key] for key in found.keys() & pickler.memo.copy()) if found else []
 
 
 def memo_of(texts: list[MarkerText]) -> tuple[dict[int, tuple[int, Any]], bytes]:

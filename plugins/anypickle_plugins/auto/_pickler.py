@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+from types import FunctionType
 from typing import Any
 
 from anypickle import toolkit
@@ -9,6 +10,7 @@ from anypickle import toolkit
 from ._dump_state import DumpState
 
 _DEFAULTS = {"main": None, "source_lines": True}
+_REBUILD = f"{__package__}.rebuild"
 _NOTHING: frozenset[type] = frozenset()
 
 
@@ -36,9 +38,14 @@ class AutoPickler(pickle.Pickler):
         super().dump(obj)
 
     def reducer_override(self, obj: Any) -> Any:
-        if type(obj) in self._plain:
+        kind = type(obj)
+        # Calls of `rebuild`'s functions are most of what a function by value consists of.
+        if kind in self._plain or (kind is FunctionType and obj.__module__ == _REBUILD):
             return NotImplemented
         return (self.state or self.begin()).reduce(obj)
+
+    def forget(self) -> None:
+        self.state, self._plain = None, _NOTHING
 
     def begin(self) -> DumpState:
         # A subclass's persistent ids decide what is part of the graph, in dry runs too.

@@ -12,6 +12,7 @@ import enum
 import functools
 import importlib
 import itertools
+import marshal
 import re
 import weakref
 from collections.abc import Callable
@@ -126,6 +127,10 @@ def found_only(values: dict[Any, Any]) -> dict[Any, Any]:
 
 def code(filename: str, *arguments: Any) -> CodeType:
     return CodeType(*arguments).replace(co_filename=filename)
+
+
+def unmarshal_code(data: bytes) -> Any:
+    return marshal.loads(data)
 
 
 def cell() -> CellType:

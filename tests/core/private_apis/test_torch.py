@@ -59,3 +59,12 @@ def test_the_wording_of_damage(torch):
     for data in file.getvalue()[:-10], b"\xff" * 100:
         with pytest.raises((RuntimeError, pickle.UnpicklingError), match=api.SAYS_DAMAGED):
             torch.load(io.BytesIO(data))
+
+
+def test_the_storages_that_auto_writes(torch):
+    from anypickle_plugins import _torch_internals as internals
+
+    tensor = torch.ones(4)
+    typed = internals.typed(tensor.untyped_storage(), torch.uint8)
+    assert internals.untyped(typed).data_ptr() == tensor.data_ptr()
+    assert internals.identity_of(typed) == internals.identity_of(tensor[1:].untyped_storage())

@@ -20,8 +20,9 @@ class TestValues(pickletester.AbstractPickleTests, unittest.TestCase):
     def assertRaises(self, kind, *call):
         if call and kind is TypeError and self._testMethodName in WITH_DESCRIPTORS:
             descriptor = call[1]
-            return self.assertIs(type(self.loads(self.dumps(descriptor))), type(descriptor))
-        return super().assertRaises(kind, *call)
+            assert type(self.loads(self.dumps(descriptor))) is type(descriptor)
+            return None
+        return super().assertRaises(kind, *call)  # noqa: PT027
 
     def dumps(self, obj, proto=None, *, buffer_callback=None, fix_imports=True):
         try:

@@ -4,6 +4,7 @@ import abc
 import functools
 import itertools
 import pickle
+import sys
 import types
 import weakref
 
@@ -41,3 +42,10 @@ def test_what_compiled_wrappers_hold():
         assert api.held_by(holder) == [mapping]
     assert api.held_by(functools.cmp_to_key(max)(mapping)) == [max, mapping]
     assert api.held_by(itertools.count(0.5, 2)) == [0.5, 2]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="needs the type statement")
+def test_the_function_behind_a_lazy_value():
+    exec("type Alias = int", scope := {})
+    (function,) = api.lazy_functions_of(scope["Alias"])
+    assert function(*[1] * function.__code__.co_argcount) is int

@@ -19,6 +19,8 @@ class _ReceivedLines(list[str]):
 def lines_of(code: CodeType) -> list[str] | None:
     """A definition's own lines, if a shell has registered the cell that it is from."""
     entry: Any = linecache.cache.get(code.co_filename, ())
+    if len(entry) != 4 and not code.co_filename.startswith("<"):
+        return None
     # All that `exec` compiles has this name. A cell, unlike a file, has no time of change.
     is_cell = len(entry) == 4 and entry[1] is None and code.co_filename != "<string>"
     cell = entry[2] if is_cell else lines_typed_for(code)

@@ -1,6 +1,7 @@
 """Functions by value, with their cells and globals still shared."""
 
 import functools
+import marshal
 import sys
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -16,20 +17,23 @@ from ..._tracking.source_lines import lines_of
 from .modules import submodules_for
 from .variables import globals_for
 
-_REBUILD = vars(rebuild)
+_FUNCTOOLS = vars(functools)
+_OPTIONAL = [
+    name
+    for name in ("__defaults__", "__kwdefaults__", "__dict__", "__type_params__")
+    if hasattr(FunctionType, name)
+]
 
 
 def reduce_function(dump: DumpState, function: FunctionType) -> Any:
-    if function.__globals__ is _REBUILD:
-        return NotImplemented
     if "<" not in function.__qualname__ and not dump.sends_code_of(function):
         if toolkit.is_importable(function):
             dump.libraries.add(function.__module__)
             return NotImplemented
         if private := _private_method(function):
             return private
-    elif dump.goes_by_name(function):  # a lambda can be stored under its own name
-        return NotImplemented
+    elif "<locals>" not in function.__qualname__ and dump.goes_by_name(function):
+        return NotImplemented  # a lambda can be stored under its own name
     return _by_value(dump, function)
 
 
@@ -45,17 +49,19 @@ def _private_method(function: FunctionType) -> Any:
 
 
 def _by_value(dump: DumpState, function: FunctionType) -> Any:
-    code, contents = function.__code__, cell_values(function)
-    if function.__globals__ is vars(functools) and DISPATCH_CACHE in code.co_freevars:
+    code, cells, contents = function.__code__, function.__closure__ or (), cell_values(function)
+    if function.__globals__ is _FUNCTOOLS and DISPATCH_CACHE in code.co_freevars:
         dump.send_empty(contents[code.co_freevars.index(DISPATCH_CACHE)])  # singledispatch's
-    namespace, variables, steps = globals_for(dump, function)
     attributes = _attributes(function)
-    defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
-    held = *variables.values(), *contents.values(), *defaults
+    namespace, variables, steps = globals_for(dump, function, "__annotations__" in attributes)
+    held = [*variables.values(), *contents.values()]
+    if len(attributes) > 1:
+        held += *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
     dump.owned.update(map(id, held))
-    steps += submodules_for(dump, function, held)
-    cells = [_blank(dump, cell) for cell in function.__closure__ or ()]
-    arguments = _with_lines(dump, function), namespace, *cells
+    if (first_use := dump.codes.get(id(code))) is None:
+        first_use = dump.codes[id(code)] = code, _with_lines(dump, function)
+        steps += submodules_for(dump, function, held)
+    arguments = first_use[1], namespace, *[_blank(dump, cell) for cell in cells]
     # All but the code waits for the state, so that the function can be part of a cycle.
     state = steps, variables, contents, attributes
     return rebuild.function, arguments, state, None, None, rebuild.fill_function
@@ -63,12 +69,14 @@ def _by_value(dump: DumpState, function: FunctionType) -> Any:
 
 def _with_lines(dump: DumpState, function: FunctionType) -> Any:
     """Its code, which for a notebook's function also registers its lines at the receiver."""
-    code = function.__code__
-    if (key := (CodeType, id(code))) not in dump.notes:
-        is_notebooks = dump.sends_module(str(function.__globals__.get("__name__")))
-        lines = lines_of(code) if is_notebooks and dump.options["source_lines"] else None
-        dump.notes[key] = Call(rebuild.with_lines, code, lines) if lines else code
-    return dump.notes[key]
+    code, lines = function.__code__, lines_of(function.__code__)
+    if (
+        lines
+        and dump.options["source_lines"]
+        and dump.sends_module(str(function.__globals__.get("__name__")))
+    ):
+        return Call(rebuild.with_lines, code, lines)
+    return code
 
 
 def _attributes(function: FunctionType) -> dict[str, Any]:
@@ -81,7 +89,7 @@ def _attributes(function: FunctionType) -> dict[str, Any]:
         attributes["__qualname__"] = function.__qualname__
     if function.__module__ != function.__globals__.get("__name__"):
         attributes["__module__"] = function.__module__
-    for name in "__defaults__", "__kwdefaults__", "__dict__", "__type_params__":
+    for name in _OPTIONAL:
         if value := getattr(function, name, None):
             attributes[name] = value
     if annotations := toolkit.annotations_of(function):
@@ -107,5 +115,10 @@ def reduce_cell(dump: DumpState, cell: CellType) -> Any:
 
 
 def reduce_code(dump: DumpState, code: CodeType) -> Any:
-    # cloudpickle leaves out the file name, which tracebacks need.
-    return rebuild.code, (code.co_filename, *cloudpickle().REDUCERS[CodeType](code)[1])
+    reduce = cloudpickle().REDUCERS[CodeType]
+    try:
+        # Five times as fast. Later versions of the format depend on reference counts.
+        return rebuild.unmarshal_code, (marshal.dumps(code, 2),)
+    except ValueError:  # its constants have been replaced with other objects
+        # cloudpickle leaves out the file name, which tracebacks need.
+        return rebuild.code, (code.co_filename, *reduce(code)[1])

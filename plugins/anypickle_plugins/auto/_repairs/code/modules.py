@@ -29,7 +29,7 @@ def _reduce_module(dump: DumpState, module: ModuleType) -> Any:
     if module_of(vars(module)) is module and not dump.is_marked(module):
         dump.packages.append(module)
         dump.libraries.add(module.__name__)
-        if reached := _reached([module], dump.codes):
+        if reached := _reached([module], (code for code, _ in dump.codes.values())):
             return importlib.import_module, (module.__name__,), reached, None, None, rebuild.first
         return importlib.import_module, (module.__name__,)
     blank = _blank_module(dump, module)
@@ -45,7 +45,7 @@ def _blank_module(dump: DumpState, module: ModuleType) -> Any:
     return dump.notes.setdefault((ModuleType, id(module)), (blank, module))[0]
 
 
-def namespace_for(dump: DumpState, namespace: dict[str, Any]) -> Any:
+def namespace_for(dump: DumpState, namespace: dict[str, Any], is_marked: bool) -> Any:
     """What stands for these globals: one object, however many functions have them."""
     key = dict, id(namespace)
     if key not in dump.notes:
@@ -53,9 +53,10 @@ def namespace_for(dump: DumpState, namespace: dict[str, Any]) -> Any:
         own_builtins = namespace.get("__builtins__", builtins)
         if own_builtins is not builtins and own_builtins is not vars(builtins):
             stand_in["__builtins__"] = {}  # each function adds those that it uses
-        module = module_of(namespace)
-        if module is not None and dump.is_marked(module):
-            stand_in = Call(rebuild.namespace, _blank_module(dump, module), stand_in)
+        if is_marked:
+            stand_in = Call(
+                rebuild.namespace, _blank_module(dump, sys.modules[namespace["__name__"]]), stand_in
+            )
         dump.notes[key] = stand_in, namespace
     return dump.notes[key][0]
 
@@ -79,11 +80,10 @@ def submodules_for(dump: DumpState, function: FunctionType, held: Iterable[Any])
     It can get `a` from anywhere, so each code is matched with each module, whichever comes later.
     """
     code = function.__code__
-    if code in dump.codes:
+    imports = toolkit.names_in(code, "IMPORT_NAME")
+    if not (imports or dump.packages or ModuleType in map(type, held)):
         return []
-    dump.codes.add(code)
-    packages = (name.partition(".")[0] for name in toolkit.names_in(code, "IMPORT_NAME"))
-    imported = list(filter(None, map(sys.modules.get, packages)))
+    imported = list(filter(None, (sys.modules.get(name.partition(".")[0]) for name in imports)))
     steps: list[Any] = _reached([*dump.packages, *imported], [code])
     if imported or ModuleType in map(type, held):
         steps += (Call(rebuild.optional_import, n, "") for n in _computed(dump, function, imported))

@@ -36,26 +36,31 @@ _STOCK = {"exit", "help", "input", "open", "print", "quit"} | {
 }
 
 
-def globals_for(dump: DumpState, function: Any) -> tuple[Any, dict[str, Any], list[Any]]:
+def globals_for(
+    dump: DumpState, function: Any, is_annotated: bool
+) -> tuple[Any, dict[str, Any], list[Any]]:
     """What stands for its globals, the variables to put there, and further steps of loading."""
     module = module_of(function.__globals__)
-    is_imported = module is not None and not (
-        module.__name__ in MAIN_NAMES or dump.is_marked(module)
-    )
+    is_marked = module is not None and dump.is_marked(module)
+    is_imported = not (module is None or is_marked or module.__name__ in MAIN_NAMES)
     if is_imported and is_standard(module.__name__):  # type: ignore[union-attr]
         return _receivers(module), {}, []
+    if not (
+        is_annotated or toolkit.names_in(function.__code__, "GLOBAL", "NAME", "ATTR", "METHOD")
+    ):
+        return namespace_for(dump, function.__globals__, is_marked), {}, []  # it names nothing
     variables, steps = toolkit.globals_used(function), []
-    if is_imported and _is_tied(dump, function):
+    if is_imported and variables and _is_tied(dump, function):
         return _receivers(module), {}, []
     if is_imported and _wraps_with_state(function, variables):
         namespace = own_or_new_namespace(dump, function.__globals__)
         return namespace, {}, [Call(rebuild.fill_unless_imported, namespace, variables)]
-    namespace = namespace_for(dump, function.__globals__)
+    namespace = namespace_for(dump, function.__globals__, is_marked)
     for name, value in variables.items():
         if not issubclass(type(value), _IMMUTABLE) and type(value) not in (list, dict, set):
             variables[name] = _imported_or_copied(dump, value)
-    if dump.is_real and (guessed := toolkit.globals_guessed(function) | _added_builtins(function)):
-        guessed = {name: value for name, value in guessed.items() if name not in variables}
+    guessed = toolkit.globals_guessed(function) | _added_builtins(function) if dump.is_real else {}
+    if guessed := {name: value for name, value in guessed.items() if name not in variables}:
         steps.append(Call(rebuild.fill_guessed, namespace, guesses_for(dump, guessed)))
     if function.__builtins__ is not _BUILTINS:
         steps.append(_own_builtins(function, namespace))

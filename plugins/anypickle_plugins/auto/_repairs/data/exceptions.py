@@ -26,7 +26,7 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 
 
 def _reduce_exception(dump: DumpState, error: Any) -> Any:
-    kind = type(error)
+    kind: Any = type(error)
     has_own_way = customizes(kind, "__reduce__", "__reduce_ex__")
     reduce_ex = None if has_own_way else functools.partial(_reduce_with_state, dump)
     routed = toolkit.state_reducer(kind, reduce_ex)

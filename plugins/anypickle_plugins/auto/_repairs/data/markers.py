@@ -4,6 +4,7 @@ A marker, such as `dataclasses.MISSING`, is compared by identity. Anything else 
 is copied, though a module may hold it.
 """
 
+import functools
 import pkgutil
 import re
 import sys
@@ -88,7 +89,7 @@ def as_one_object(dump: DumpState, obj: Any, *call: Any) -> tuple[Any, ...] | No
 def marker_texts(dump: DumpState) -> list[tuple[str, str, str]]:
     """The strings of the payload's libraries that they, or its own code, compare by identity."""
     found = []
-    compared = set().union(*map(compared_by_identity, dump.codes))
+    compared = set().union(*(compared_by_identity(code) for code, _ in dump.codes.values()))
     for module in dump.libraries.difference(MAIN_NAMES):
         members = getattr(sys.modules.get(module), "__dict__", {})
         known = _compared_texts.get(module)
@@ -132,6 +133,15 @@ def _is_marker(obj: Any, label: dict[str, Any], place: Place | None) -> bool:
     does_nothing = all(each.startswith("_") or getattr(kind, each) is obj for each in dir(kind))
     if is_finished and does_nothing and not label:
         return True
+    members = vars(sys.modules[module])
+    if module in MAIN_NAMES:
+        return bool(compared_in(members, {name}))
+    return _is_compared(module, name, len(members), id(members.get("__spec__")))
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_compared(module: str, name: str, *signature: int) -> bool:
+    """`signature` changes when the module does."""
     return bool(compared_in(vars(sys.modules[module]), {name}))
 
 
