@@ -140,7 +140,7 @@ def everything_else(bench):
         report(f"`Serializable` to ordinary instances, under `{label}.dumps`", ratio, limit)
 
     for label, make in ("instances", workloads.instances), ("closures", workloads.closures):
-        few, many = make(2_000), make(20_000)
+        few, many = make(workloads.COUNT // 10), make()
         ratio = bench.ratio((anypickle.dumps, many), (anypickle.dumps, few))
         report(f"Time for 20,000 {label}, to 2,000", ratio)
         ratio = peak_memory(anypickle.dumps, many) / peak_memory(anypickle.dumps, few)

@@ -1,8 +1,10 @@
 """What is timed. It is a module of its own so that its classes are importable."""
 
+import sys
+
 import anypickle
 
-COUNT = 20_000
+COUNT = 1_000 if "--quick" in sys.argv else 20_000
 
 
 class Record:
@@ -41,10 +43,10 @@ def array():
 
 
 def graphs_to_explain():
-    yield "instances", instances(100_000)
-    yield "records", records(100_000)
-    yield "one-item lists", [[n] for n in range(100_000)]
+    yield "instances", instances(5 * COUNT)
+    yield "records", records(5 * COUNT)
+    yield "one-item lists", [[n] for n in range(5 * COUNT)]
     nested = None
     for _ in range(200):
-        nested = {"items": instances(500), "next": nested}
+        nested = {"items": instances(COUNT // 40), "next": nested}
     yield "instances, 200 levels deep", nested

@@ -3,7 +3,9 @@
 `write_missing` adds the files of a new Python version.
 """
 
+import argparse
 import collections
+import contextvars
 import dataclasses
 import datetime
 import enum
@@ -11,6 +13,7 @@ import functools
 import itertools
 import pathlib
 import pickle
+import random
 import re
 import sys
 import types
@@ -94,6 +97,42 @@ def check_code(loaded):
     assert (box.scaled, box.kind.name, type(box)) == (6, "LARGE", get_class())
 
 
+class Section(collections.OrderedDict):
+    def __init__(self, title):
+        self.title = title
+
+
+class Day(datetime.date):
+    def __new__(cls, day):
+        return super().__new__(cls, 2020, 1, day)
+
+
+def restored_data():
+    section, day = Section("a"), Day(2)
+    section["k"] = day.section = section
+    return section, day, argparse.SUPPRESS, random.random, list(re.finditer("a", "aaa"))[2]
+
+
+def check_restored_data(loaded):
+    section, day, text, draw, match = loaded
+    assert (section.title, day.day, match.span()) == ("a", 2, (2, 3))
+    assert section["k"] is day.section is section
+    assert text is argparse.SUPPRESS
+    assert draw is random.random
+
+
+def guessing_code():
+    scope = {"__name__": "notebook", "__builtins__": {"round": str}, "Later": Named}
+    scope |= {"MARKER": object(), "DIGITS": contextvars.ContextVar("digits", default=3)}
+    exec("def show(value: 'Later' = MARKER): return value is MARKER, round(DIGITS.get())", scope)
+    return scope["show"], code()
+
+
+def check_guessing_code(loaded):
+    assert (loaded[0](), loaded[0].__globals__["Later"]) == ((True, "3"), Named)
+    check_code(loaded[1])
+
+
 def jittered(item, rng):
     return item + int(100 * rng.random())
 
@@ -125,6 +164,8 @@ def write_missing():
     with anypickle.backend("auto"):
         files = {
             "repaired.payload": anypickle.dumps(repaired_data()),
+            "restored.payload": anypickle.dumps(restored_data()),
+            f"guessing-{VERSION}.payload": anypickle.dumps(guessing_code()),
             "carried.pickle": pickle.dumps(Record(view=types.MappingProxyType({1: [2] * 2000}))),
             f"code-{VERSION}.payload": anypickle.dumps(code()),
             f"plain-{VERSION}.payload": anypickle.dumps(plain_data()),

@@ -38,6 +38,7 @@ def test_data_from_every_python(version, allow):
 def test_code_loads_on_the_python_that_wrote_it(version):
     if version == stored_samples.VERSION:
         stored_samples.check_code(stored(f"code-{version}.payload"))
+        stored_samples.check_guessing_code(stored(f"guessing-{version}.payload"))
     else:
         with pytest.raises(anypickle.IncompatiblePayloadError, match=version):
             stored(f"code-{version}.payload")
@@ -45,6 +46,7 @@ def test_code_loads_on_the_python_that_wrote_it(version):
 
 def test_autos_repairs_and_a_carrier():
     stored_samples.check_repaired_data(stored("repaired.payload"))
+    stored_samples.check_restored_data(stored("restored.payload"))
     assert pickle.loads((FORMAT_1 / "carried.pickle").read_bytes()).view == {1: [2] * 2000}
 
 

@@ -87,10 +87,16 @@ def _identifiers(text: str) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=4096)
 def _evaluates(code: CodeType) -> bool:
-    return not (
+    """Whether it may evaluate a string, or hands on one that can only be a query."""
+    return any(map(_is_query, names_in(code, "LOAD_CONST"))) or not (
         _EVALUATING_BUILTINS.isdisjoint(names_in(code, "GLOBAL", "LOAD_NAME"))
         and _EVALUATING_METHODS.isdisjoint(names_in(code, "LOAD_ATTR", "LOAD_METHOD"))
     )
+
+
+def _is_query(text: str) -> bool:
+    is_operation = "@" in text and re.search(r"[<>=!]| in ", text)
+    return bool(is_operation and _identifiers(re.sub(r"`[^`]*`|(?<![\w.])@(?=\w)", "_", text)))
 
 
 def _in_strings(function: FunctionType) -> list[str]:
@@ -111,7 +117,7 @@ def _in_strings(function: FunctionType) -> list[str]:
 
 
 def _strings_of(function: FunctionType) -> Iterator[str]:
-    """Its constants, and the texts that it has in variables or small containers."""
+    """Its constants, and the texts in its variables, its class and their small containers."""
 
     def parts_of(obj: Any) -> Iterable[Any]:
         is_small = (type(obj) in COLLECTIONS or type(obj) is dict) and len(obj) <= 100
@@ -120,4 +126,9 @@ def _strings_of(function: FunctionType) -> Iterator[str]:
     steps = instructions(function.__code__)
     roots = [argument for operation, argument in steps if operation == "LOAD_CONST"]
     roots += (part for _, part in function_parts(function))
+    if isinstance(owner := function.__globals__.get(function.__qualname__.partition(".")[0]), type):
+        used = names_in(function.__code__, "LOAD_ATTR")
+        roots += (
+            value for base in owner.__mro__ for name, value in vars(base).items() if name in used
+        )
     return (obj for obj in reachable(roots, parts_of) if type(obj) is str)

@@ -34,22 +34,23 @@ class Location:
 
     @cached_property
     def path(self) -> str:
-        return "".join(self._steps())
+        return "".join(self._steps(self._walk.lineage(self._node)[1:]))
 
     @cached_property
     def short_path(self) -> str:
-        steps = self._steps()
-        if len(steps) > _LONGEST_PATH:
-            steps[8:-8] = [f" ... {len(steps) - 16} more steps ... "]
-        return "".join(steps)
+        nodes = self._walk.lineage(self._node)[1:]
+        if len(nodes) < _LONGEST_PATH:
+            return self.path
+        start, end = self._steps(nodes[:7]), map(self._walk.step, nodes[-8:])
+        return "".join([*start, f" ... {len(nodes) - 15} more steps ... ", *end])
 
     def __getstate__(self) -> dict[str, Any]:
         """The findings, without the tree, which holds the whole object."""
         found = {name: getattr(self, name) for name in self._FOUND_LATE}
         return {name: value for name, value in (vars(self) | found).items() if name != "_walk"}
 
-    def _steps(self) -> list[str]:
-        steps = self._walk.steps(self._node)
+    def _steps(self, nodes: list[int]) -> list[str]:
+        steps = list(map(self._walk.step, nodes))
         if isinstance(self._roots, str):
             return [self._roots, *steps]
         if not steps:

@@ -104,9 +104,6 @@ class ObjectTree:
             node = self.parents[node]
         return nodes[::-1]
 
-    def steps(self, node: int) -> list[str]:
-        return [self.step(child) for child in self.lineage(node)[1:]]
-
     def step(self, node: int) -> str:
         parent = self.parents[node]
         if parent not in self._namers:

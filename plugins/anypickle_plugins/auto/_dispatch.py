@@ -9,6 +9,7 @@ from anypickle import toolkit
 
 from ._dump_state import DumpState, Reducer
 from ._introspection import customizes
+from ._repairs import subclasses
 from ._repairs.code import classes, descriptors, enums, functions, methods, modules, typing
 from ._repairs.data import (
     arrays,
@@ -18,7 +19,6 @@ from ._repairs.data import (
     markers,
     resources,
     standard_types,
-    subclasses,
     views,
     weak,
 )

@@ -24,6 +24,7 @@ _FILLERS = (
         "replace_seeds",
         "set_fields",
         "add_contents",
+        "copy_fields",
         "fill_container",
         "fill_linked",
         "fill_subclass",
@@ -45,7 +46,9 @@ def _sentinel(module_name: str, path: str, cls: type, label: object) -> Any:
 
 def _marker_text(text: str, module_name: str, path: str) -> str:
     """Without an import, and without running a module's `__getattr__`."""
-    found = getattr(sys.modules.get(module_name), "__dict__", {}).get(path)
+    found: Any = sys.modules.get(module_name)
+    for name in path.split("."):
+        found = getattr(found, "__dict__", {}).get(name)
     return found if type(found) is str and found == text else text
 
 

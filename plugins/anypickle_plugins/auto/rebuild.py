@@ -102,7 +102,9 @@ def one_object(key: str, origin: tuple[str, str, int] | None, make: Any, *argume
     """`origin` is where the sender has it, and its address, by which a fork knows its own."""
     found = None if origin is None else look_up(*origin[:2])
     inherited = found if origin and id(found) == origin[2] else None
-    return identities.known_as(key, lambda: make(*arguments), inherited)
+    obj = identities.known_as(key, lambda: make(*arguments), inherited)
+    # One that has since been given other attributes is no marker, and the payload is a snapshot.
+    return make(*arguments) if make is new_marker and fields_of(obj) != arguments[1] else obj
 
 
 def fill_context_variable(variable: Any, value: tuple[Any, ...]) -> None:
@@ -166,14 +168,18 @@ def fill_builtins(namespace: dict[str, Any], variables: dict[str, Any]) -> None:
         namespace.update(variables)
 
 
-def imported_namespace(identity: dict[str, Any]) -> dict[str, Any]:
-    module = optional_import(identity["__name__"], "")
-    return identity if module is _NOT_FOUND else vars(module)
+def imported_namespace(new: dict[str, Any]) -> dict[str, Any]:
+    module = optional_import(new["__name__"], "")
+    return new if module is _NOT_FOUND else vars(module)
 
 
-def fill_unless_imported(namespace: dict[str, Any], variables: dict[str, Any]) -> None:
+def fill_missing(namespace: dict[str, Any], variables: dict[str, Any], keys: list[Any]) -> None:
+    """Under `keys` in a dict, a decorator may have prepared something for its wrapper."""
     for name, value in variables.items():
-        namespace.setdefault(name, value)
+        own = namespace.setdefault(name, value)
+        for key in keys if isinstance(own, dict) and isinstance(value, dict) else ():
+            if key in value:
+                own.setdefault(key, value[key])
 
 
 def method(function: Any, receiver: Any, cls: type, name: str | None) -> MethodType:
@@ -361,6 +367,11 @@ def fill_subclass(obj: Any, state: tuple[Any, Any, dict[str, Any]]) -> None:
         fill_instance(obj, (attributes, {}))
         set_fields(obj, slots or {})
     set_fields(obj, extras)
+
+
+def copy_fields(obj: Any, make_spare: Any, arguments: tuple[Any, ...], names: list[str]) -> None:
+    spare = fields_of(make_spare(*arguments))
+    set_fields(obj, {name: value for name, value in spare.items() if name in names})
 
 
 def fill_linked(obj: Any, state: tuple[Any, dict[str, Any]]) -> None:

@@ -86,9 +86,34 @@ def test_a_librarys_wrapper_uses_the_receivers_library(sends, guard):
     )
 
 
-def test_a_wrapper_that_needs_no_lock_also_works_without_its_library(sends):
-    cell = "import library, os; x = library.counted(lambda: 3); os.remove('library.py')"
-    sends(cell, "assert x() == 3", library=DECORATOR.format(guard=1))
+def test_a_wrapper_whose_globals_can_be_copied_needs_no_library(sends):
+    cell = "import library, os; x = library.counted(lambda: 3); x(); os.remove('library.py')"
+    sends(
+        cell,
+        "assert x() == 3 and x.__globals__['calls'] == [1, 1]",
+        library=DECORATOR.format(guard=1),
+    )
+
+
+def test_a_wrapper_counts_in_the_receivers_library_and_reads_the_senders_settings(sends):
+    sends(
+        """
+        import library
+        library.settings["scale"] = 10
+        x = library.timed(lambda: 1), library.scaled(lambda: 1)
+        """,
+        "import library; assert (x[0](), x[1](), library.counts) == (1, 10, {'<lambda>': 1})",
+        library="""
+        counts, settings = {}, {"scale": 1}
+        def timed(function):
+            counts[function.__name__] = 0
+            def wrapper():
+                counts[function.__name__] += 1
+                return function()
+            return wrapper
+        def scaled(function): return lambda: settings["scale"] * function()
+        """,
+    )
 
 
 def test_closures_that_were_made_together_agree_on_their_module(sends):
@@ -245,3 +270,59 @@ def test_a_used_or_ownerless_variable_is_refused():
     for obj in used, threading.local(), contextvars.ContextVar("v"):
         with pytest.raises(anypickle.DumpError, match=r"obj\.held: a .* belongs to this process"):
             anypickle.dumps(Ordinary(held=obj))
+
+
+def test_a_notebooks_ordinary_instances_are_snapshots_whatever_their_class_is_called(sends):
+    sends(
+        """
+        class Marker:
+            def __init__(self, color): self.color = color
+        class State:
+            def __repr__(self): return "State"
+        x = marker, state = Marker("red"), State()
+        later.append(anypickle.dumps(x))
+        assert not set(anypickle.loads(later[0])) & set(x)
+        marker.color = "blue"
+        """,
+        "assert (anypickle.loads(later[0])[0].color, x[0].color) == ('red', 'blue')",
+    )
+
+
+def test_a_marker_text_of_a_class_and_a_local_that_sets_itself_up(sends):
+    sends(
+        """
+        import library, threading
+        class Scratch(threading.local):
+            def __init__(self): self.items = []
+        scratch = Scratch()
+        x = library.Option(), lambda: scratch.items
+        """,
+        "assert x[0].is_auto() and x[1]() == []",
+        library="""
+        class Option:
+            AUTO = "<auto>"
+            def __init__(self): self.value = Option.AUTO
+            def is_auto(self): return self.value is Option.AUTO
+        """,
+    )
+
+
+def test_markers_that_are_found_away_from_their_class(sends):
+    sends(
+        """
+        import library
+        from library import UNSET
+        x = library.END, library.Holder.draw, lambda: UNSET
+        """,
+        """
+        import library
+        assert library.is_marker(x[0]) and library.is_marker(x[2]()) and x[1] is library.Holder.draw
+        """,
+        library="""
+        import random
+        from tests.samples import Ordinary
+        END, UNSET = Ordinary(name="end"), "<not set>"
+        class Holder: draw = random.Random().random
+        def is_marker(value): return value is END or value is UNSET
+        """,
+    )

@@ -12,6 +12,7 @@ from .._introspection import own_dict
 
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _NAMED_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR")
+_CHANGING_METHODS = ("add", "append", "extend", "insert", "setdefault", "update")
 _CONSTANT_LOADS = ("LOAD_CONST", "LOAD_SMALL_INT")
 
 
@@ -53,6 +54,21 @@ def attribute_chains(code: CodeType) -> frozenset[tuple[str, ...]]:
         else:
             chains.append([""])
     return frozenset(tuple(chain) for chain in chains if chain and type(chain[0]) is str)
+
+
+@functools.lru_cache(maxsize=1024)
+def changed_globals(code: CodeType) -> frozenset[str]:
+    """Those that it assigns, assigns an item of, or calls a method of that changes a container."""
+    names, loaded = set(toolkit.names_in(code, "STORE_GLOBAL")), None
+    names |= {chain[0] for chain in attribute_chains(code) if chain[-1] in _CHANGING_METHODS}
+    for operation, argument in toolkit.instructions(code):
+        if operation in ("STORE_SUBSCR", "COPY") and loaded:  # the second is of `name[key] += 1`
+            names.add(loaded)
+        if operation == "LOAD_GLOBAL":
+            loaded = argument
+        elif not operation.startswith("LOAD_"):
+            loaded = None
+    return frozenset(names)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

@@ -1,5 +1,6 @@
 """Which module has an object as an attribute. Most objects do not say where they are from."""
 
+import functools
 import sys
 from collections.abc import Iterator
 from types import BuiltinFunctionType, MethodType, ModuleType
@@ -50,23 +51,29 @@ def refresh() -> None:
 def exports_of(module_name: str) -> Iterator[tuple[str, Any]]:
     """The instances and bound methods in a module and in its classes, with their paths."""
     for name, value in list(_members(sys.modules.get(module_name)).items()):
-        kind = type(value)
-        if kind is MethodType or kind is BuiltinFunctionType:
-            if not issubclass(type(value.__self__), ModuleType):
-                yield name, value
-        elif issubclass(kind, type):
-            members = vars(value)
-            for inner, member in list(
-                members.items() if members.get("__module__") == module_name else ()
-            ):
-                if _is_instance(member):
-                    yield f"{name}.{inner}", member
-        elif _is_instance(value):
+        if _is_sought(value):
             yield name, value
+        elif issubclass(type(value), type) and vars(value).get("__module__") == module_name:
+            members = list(vars(value).items())
+            yield from ((f"{name}.{inner}", each) for inner, each in members if _is_sought(each))
 
 
-def _is_instance(value: Any) -> bool:
+def modules_with(name: str, value: Any) -> list[str]:
+    """The libraries that have this very object under this name, as after `from ... import`."""
+    candidates = _modules_that_have(name, len(sys.modules))
+    return [each for each in candidates if _members(sys.modules.get(each)).get(name) is value]
+
+
+@functools.lru_cache(maxsize=1024)
+def _modules_that_have(name: str, module_count: int) -> list[str]:
+    modules = list(sys.modules.items())
+    return [key for key, module in modules if name in _members(module) and key not in _NO_LIBRARIES]
+
+
+def _is_sought(value: Any) -> bool:
     kind = type(value)
+    if kind is MethodType or kind is BuiltinFunctionType:
+        return not issubclass(type(value.__self__), type | ModuleType)
     return not (kind in _NEVER_SOUGHT or issubclass(kind, DEFINITIONS) or "__get__" in vars(kind))
 
 

@@ -4,13 +4,14 @@ import abc
 import warnings
 import weakref
 from collections.abc import Callable, Collection, Sequence
+from types import FunctionType
 from typing import Any, TypeAlias
 
 from .._introspection import accepts, class_attribute, is_structure, own_slots
 from .._private_apis import ABC_DATA, initialize_abc
 from .lock import exclusively
 from .registries import Entries, Path, Snapshot, preserving, register
-from .versions import Versioner
+from .versions import Versioner, assigned_globals
 
 #: The classes that have hooks, the sender's entries, and the paths of those that it could not send.
 Registrations: TypeAlias = tuple[list[type], Entries, Collection[Path] | None]
@@ -50,7 +51,7 @@ def tracked(key: str, make: Callable[[], Any], hook_owners: Sequence[type] = ())
     snapshot, made = Snapshot(list(hook_owners)), make()
     record = _records[id(made)] = _Record()
     weakref.finalize(made, _records.pop, id(made), None).atexit = False
-    record.registered = snapshot.take_back(made)
+    record.registered = snapshot.take_back(made) if hook_owners else {}
     return internals.track(key, made)
 
 
@@ -137,7 +138,7 @@ def _finish(cls: type, attributes: dict[str, Any], hook_owner: Any, sent: Regist
     """Run the hook of a new class that has all its attributes, and put those in their order."""
     record, (owners, entries, unsent) = _records[id(cls)], sent
     if hook_owner is not None:
-        snapshot = Snapshot(owners)
+        snapshot, names = Snapshot(owners), set(vars(cls))
         try:
             with preserving(attributes.values()):
                 vars(hook_owner)["__init_subclass__"].__get__(None, cls)()
@@ -145,6 +146,8 @@ def _finish(cls: type, attributes: dict[str, Any], hook_owner: Any, sent: Regist
             if not entries:
                 _warn_not_run(f"{hook_owner.__name__}.__init_subclass__", cls.__name__, error)
         record.registered |= snapshot.take_back(cls)
+        for name in vars(cls).keys() - names:
+            _set_or_delete(cls, "__delattr__", name)
     if class_attribute(type(cls), "__setattr__") is vars(type)["__setattr__"]:
         slots = own_slots(cls)
         for name in list(vars(cls)):
@@ -165,15 +168,25 @@ def _update(cls: type, attributes: dict[str, Any], versions: dict[str, Any], sha
     An attribute in `shared` may be the same object as another part of this payload, or have the
     same globals. It is taken anew for that reason, unless this process has changed it.
     """
-    record, version, changed = _records[id(cls)], Versioner(cls).version_of, {}
-    for name, value in attributes.items():
-        is_new = versions[name] is None or versions[name] != record.versions.get(name)
-        if is_new or (name in shared and version(vars(cls).get(name, cls)) == version(value)):
-            changed[name] = value
-    set_attributes(cls, changed)
-    for name in record.versions.keys() - versions.keys():
-        if name in vars(cls):
-            _set_or_delete(cls, "__delattr__", name)
+    before, own, version = _records[id(cls)].versions, vars(cls), Versioner(cls).version_of
+    changed = {
+        k: v for k, v in attributes.items() if not versions[k] or versions[k] != before.get(k)
+    }
+    unchanged = {
+        k: v for k, v in attributes.items() if k in shared and k in own and k not in changed
+    }
+    for name, value in unchanged.items():
+        # What a method has put in a global, such as a model that it loaded, stays too.
+        old, new = (own[name], value)
+        if type(old) is type(new) in (classmethod, staticmethod):
+            old, new = old.__func__, new.__func__
+        if type(old) is type(new) is FunctionType and old.__code__ == new.__code__:
+            new.__globals__.update(assigned_globals(old))
+    set_attributes(
+        cls, changed | {k: v for k, v in unchanged.items() if version(own[k]) == version(v)}
+    )
+    for name in (before.keys() - versions.keys()) & own.keys():
+        _set_or_delete(cls, "__delattr__", name)
 
 
 def _set_or_delete(cls: type, method: str, *arguments: Any) -> None:

@@ -7,6 +7,8 @@ keep. So what it then registers about the class is taken back, and the sender's 
 import collections
 import contextlib
 import gc
+import itertools
+import operator
 import weakref
 from collections.abc import Iterable, Iterator
 from types import FunctionType, MethodType, ModuleType
@@ -15,6 +17,7 @@ from typing import Any, TypeAlias
 from anypickle import toolkit
 
 from .._introspection import ATOMS, DEFINITIONS, cell_values, is_standard, own_dict
+from .._search.bytecode import attribute_chains
 
 #: From a hook to one container: its owner's name, then names and keys.
 Path: TypeAlias = tuple[Any, ...]
@@ -25,19 +28,29 @@ _HOOKS = ("__init_subclass__", "__new__", "__init__")
 _MAPPINGS = (dict, weakref.WeakValueDictionary, weakref.WeakKeyDictionary)
 _SEQUENCES = (list, collections.deque)
 _CONTAINERS = (*_MAPPINGS, *_SEQUENCES, set, weakref.WeakSet)
-_DEEPEST, _LARGEST = 5, 100_000
+_DEEPEST, _LARGEST = 5, 20_000
 
 
 def has_hook(owner: type) -> bool:
     return bool(_hooks_of(owner)) and not is_standard(owner.__module__)
 
 
-def entries_about(cls: type, owners: Iterable[type]) -> Entries:
-    found = {}
-    for path, container in _registries(owners).items():
-        if entries := [entry for entry in _entries(container) if _is_about(cls, container, entry)]:
-            found[path] = _plain_type(container), entries
-    return found
+class Index:
+    """The entries in the registries of these classes' hooks, by the classes that they are about."""
+
+    def __init__(self, owners: Iterable[type]) -> None:
+        self._entries = collections.defaultdict(list)
+        for path, container in containers_of(owners).items():
+            for position, entry in enumerate(_entries(container)):
+                for key in _mentions(container, entry):
+                    self._entries[key].append((path, position, _plain_type(container), entry))
+
+    def entries_about(self, cls: type) -> Entries:
+        found: Entries = {}
+        unique = {each[:2]: each for key in _keys_of(cls) for each in self._entries.get(key, ())}
+        for path, _, kind, entry in sorted(unique.values(), key=lambda each: each[1]):
+            found.setdefault(path, (kind, []))[1].append(entry)
+        return found
 
 
 class Snapshot:
@@ -45,26 +58,24 @@ class Snapshot:
 
     def __init__(self, owners: list[type]) -> None:
         self._owners = owners
-        self._before = [(each, _entries(each)) for each in _registries(owners).values()]
+        self._before = {id(each): (each, _copy(each)) for each in containers_of(owners).values()}
 
     def take_back(self, cls: type) -> Entries:
         """Remove and return the new entries about `cls`, and put back what was overwritten."""
-        before = {id(container): entries for container, entries in self._before}
-        taken = {}
-        for path, container in _registries(self._owners).items():
-            old = {_identity(container, entry) for entry in before.get(id(container), ())}
-            new = [entry for entry in _entries(container) if _identity(container, entry) not in old]
-            if new := [entry for entry in new if _is_about(cls, container, entry)]:
-                taken[path] = _plain_type(container), new
-                _remove(container, new)
-        for container, entries in self._before:
+        taken, keys = {}, _keys_of(cls)
+        for path, container in containers_of(self._owners).items():
+            before = self._before.get(id(container), (None, _plain_type(container)()))[1]
+            new = _changes(before, container)
+            if about := [entry for entry in new if keys & _mentions(container, entry)]:
+                taken[path] = _plain_type(container), about
+                _remove(container, about)
             if isinstance(container, _MAPPINGS):
-                _add(container, [(k, v) for k, v in entries if container.get(k, self) is not v])
+                _add(container, [(key, before[key]) for key, _ in new if key in before])
         return taken
 
 
 def register(owners: list[type], entries: Entries) -> None:
-    registries = _registries(owners) if entries else {}
+    registries = containers_of(owners) if entries else {}
     for path, (kind, new) in entries.items():
         if path not in registries and isinstance(parent := registries.get(path[:-1]), _MAPPINGS):
             registries[path] = parent.setdefault(path[-1], kind())
@@ -99,17 +110,15 @@ def _hooks_of(owner: type) -> list[FunctionType]:
     return [function for function in functions if type(function) is FunctionType]
 
 
-def _registries(owners: Iterable[type]) -> dict[Path, Any]:
-    """Breadth first, so that both sides find a container by the same, shortest path."""
+def containers_of(owners: Iterable[type], hooks_of: Any = _hooks_of) -> dict[Path, Any]:
+    """Those that these classes, or their hooks, have or can reach in a few steps."""
     found: dict[Path, Any] = {}
     seen: set[int] = set()
     level: list[tuple[Path, Any]] = []
     for owner in owners:
-        steps = [*enumerate(_hooks_of(owner)), *vars(owner).items()]
-        level += (
-            ((owner.__qualname__, s), part) for s, part in steps if not str(s).startswith("__")
-        )
-    for _ in range(_DEEPEST):
+        steps = [*enumerate(hooks_of(owner)), *vars(owner).items()]
+        level += (((owner.__qualname__, s), each) for s, each in steps if str(s)[:2] != "__")
+    for _ in range(_DEEPEST):  # breadth first, so that both sides find the same, shortest path
         below = []
         for path, obj in level:
             if type(obj) in ATOMS or id(obj) in seen:
@@ -128,13 +137,66 @@ def _steps_from(obj: Any, depth: int) -> list[tuple[Any, Any]]:
         return [("__func__", obj.__func__), ("__self__", getattr(obj, "__self__", None))]
     if kind is FunctionType:
         is_near = depth <= 3 and not is_standard(obj.__module__)
-        return [*toolkit.globals_used(obj).items(), *cell_values(obj).items()] if is_near else []
+        return [*_named_by(obj).items(), *cell_values(obj).items()] if is_near else []
     if issubclass(kind, _MAPPINGS):
-        pairs = _entries(obj) if len(obj) <= _LARGEST else ()
+        kinds = set(map(type, list(obj.values()))) if len(obj) <= _LARGEST else ()
+        pairs = _entries(obj) if any(issubclass(each, _CONTAINERS) for each in kinds) else ()
         return [(key, value) for key, value in pairs if type(key) in ATOMS and _is_nested(value)]
     if issubclass(kind, DEFINITIONS) or is_standard(kind.__module__):
         return []
     return [(name, value) for name, value in own_dict(obj).items() if _plain_type(value)]
+
+
+def _named_by(function: FunctionType) -> dict[str, Any]:
+    """Its globals, and what it takes from those that are a library's modules and classes."""
+    found = toolkit.globals_used(function)
+    for name, *attributes in sorted(attribute_chains(function.__code__)):
+        for attribute in attributes:
+            owner = found.get(name)
+            home = owner.__name__ if type(owner) is ModuleType else getattr(owner, "__module__", "")
+            if not issubclass(type(owner), type | ModuleType) or is_standard(home):
+                break
+            name += f".{attribute}"
+            found[name] = vars(owner).get(attribute)
+    return found
+
+
+def _keys_of(cls: type) -> set[Any]:
+    """What in an entry says that it is about this class."""
+    functions = (each for each in vars(cls).values() if type(each) is FunctionType)
+    own = (each for each in functions if each.__qualname__.startswith(f"{cls.__qualname__}."))
+    return {id(cls), cls.__name__, cls.__qualname__, *map(id, own)}
+
+
+def _mentions(container: Any, entry: Any) -> set[Any]:
+    """The texts that an entry is, and the ids of the classes and functions in it."""
+    is_pair = isinstance(container, _MAPPINGS)
+    level = list(entry) if is_pair else [entry]
+    found: set[Any] = {part for part in level if type(part) is str}
+    if is_pair and type(entry[0]) in ATOMS and _is_nested(entry[1]):
+        return found  # its own entries count, each for itself
+    for _ in range(3):
+        level = [part for part in level[:100] if type(part) not in ATOMS]
+        found.update(id(p if issubclass(type(p), DEFINITIONS) else type(p)) for p in level)
+        level = gc.get_referents(*(p for p in level if not issubclass(type(p), DEFINITIONS)))
+    return found
+
+
+def _copy(container: Any) -> Any:
+    return dict(container) if isinstance(container, _MAPPINGS) else list(container)
+
+
+def _changes(before: Any, container: Any) -> list[Any]:
+    """The entries that are new or replaced. A registry can be long, so the usual case is quick."""
+    now = _copy(container)
+    is_mapping = type(now) is dict
+    old, new = (before.values(), now.values()) if is_mapping else (before, now)
+    if len(now) >= len(before) and all(map(operator.is_, old, new)):
+        return list(itertools.islice(now.items() if is_mapping else now, len(before), None))
+    if is_mapping:
+        return [(key, value) for key, value in now.items() if before.get(key, now) is not value]
+    known = set(map(id, before))
+    return [entry for entry in now if id(entry) not in known]
 
 
 def _is_nested(value: Any) -> bool:
@@ -142,23 +204,6 @@ def _is_nested(value: Any) -> bool:
     if not issubclass(type(value), _MAPPINGS):
         return issubclass(type(value), _CONTAINERS)
     return all(issubclass(type(inner), (type, *_CONTAINERS)) for inner in list(value.values()))
-
-
-def _is_about(cls: type, container: Any, entry: Any) -> bool:
-    is_pair = isinstance(container, _MAPPINGS)
-    if is_pair and type(entry[0]) in ATOMS and _is_nested(entry[1]) and entry[0] != cls.__name__:
-        return False
-    level = list(entry) if is_pair else [entry]
-    if type(level[0]) is str and level[0] == cls.__name__:
-        return True
-    for _ in range(3):
-        if any(part is cls or type(part) is cls for part in level):
-            return True
-        opened = [
-            p for p in level[:100] if not issubclass(type(p), (type, ModuleType, FunctionType))
-        ]
-        level = gc.get_referents(*opened)
-    return False
 
 
 def _own_container(value: Any) -> Any:

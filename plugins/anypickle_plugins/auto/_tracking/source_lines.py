@@ -5,11 +5,14 @@ import functools
 import inspect
 import itertools
 import linecache
+import re
 from types import CodeType
 from typing import Any
 
 from .._private_apis import lines_typed_for
 from .lock import exclusively
+
+_STRING = re.compile(rb"""(["'])(?:\\.|(?!\1).)*\1""")
 
 
 class _ReceivedLines(list[str]):
@@ -27,7 +30,24 @@ def lines_of(code: CodeType) -> list[str] | None:
     first = code.co_firstlineno - 1
     if first >= len(cell) or not any(word in cell[first] for word in ("def", "lambda", "@")):
         return None
-    return [line.removesuffix("\n") + "\n" for line in cell[first : _last_line(code, tuple(cell))]]
+    lines = [line.removesuffix("\n") + "\n" for line in cell[first : _last_line(code, tuple(cell))]]
+    return _without_other_strings(code, lines) if code.co_name == "<lambda>" else lines
+
+
+def _without_other_strings(code: CodeType, lines: list[str]) -> list[str]:
+    """A lambda shares its lines with other code, whose strings may be secret. They get stars."""
+    spans = [span for span in code.co_positions() if None not in span and any(span[2:])]
+    first: Any = min(((line, column) for line, _, column, _ in spans), default=(0, 0))
+    last: Any = max(((line, column) for _, line, _, column in spans), default=(0, 0))
+
+    def masked(number: int, match: re.Match[bytes]) -> bytes:
+        is_own = first <= (number, match.end()) and (number, match.start()) < last
+        return match[0] if is_own else match[1] + b"*" * (len(match[0]) - 2) + match[1]
+
+    return [  # columns count UTF-8 bytes
+        _STRING.sub(functools.partial(masked, number), line.encode()).decode()
+        for number, line in enumerate(lines, start=code.co_firstlineno)
+    ]
 
 
 @functools.lru_cache(maxsize=256)

@@ -67,12 +67,18 @@ class Versioner(pickle.Pickler):
                 parts.append(id(value))
             else:
                 self.reaches_outside = True
+        parts += assigned_globals(function).values()
         cells = function.__closure__ or ()
         for index, value in cell_values(function).items():
             parts.append(value)
             is_shared = sys.getrefcount(cells[index]) > 2 or not _is_fixed(value)
             self.reaches_outside |= is_own_module and is_shared and value is not self._cls
         return [*parts, vars(function)]
+
+
+def assigned_globals(function: FunctionType) -> dict[str, Any]:
+    names, variables = toolkit.names_in(function.__code__, "STORE_GLOBAL"), function.__globals__
+    return {name: variables[name] for name in names if name in variables}
 
 
 def _is_a_librarys(value: Any) -> bool:

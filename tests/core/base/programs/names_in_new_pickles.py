@@ -13,7 +13,12 @@ makers += [samples.plain_data, samples.running_pipe, anypickle.DumpError]
 if anypickle.current_backend().name == "pickle":
     makers.remove(handouts.bound_methods)
 if anypickle.current_backend().name == "auto":
-    makers += handouts.decorated, samples.repaired_data, samples.code
+    makers += (
+        handouts.decorated,
+        samples.repaired_data,
+        samples.restored_data,
+        samples.guessing_code,
+    )
 
 objects = [make() for make in makers]
 payloads = [*map(anypickle.dumps, objects), pickle.dumps(samples.Record(field=objects[-1]))]

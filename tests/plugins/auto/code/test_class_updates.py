@@ -147,3 +147,36 @@ def test_register_pickle_by_value_is_honoured(site):
         cloudpickle.unregister_pickle_by_value(library)
         assert not anypickle.describe(anypickle.dumps(library.score)).has_bytecode
     """)
+
+
+def test_registries_that_a_hook_reaches_through_a_class_or_fills_with_names(sends):
+    sends(
+        "import library\nclass x(library.Base, name='mine'): pass\ndel x.__call__",
+        """
+        from library import Builtin, Plugins, names
+        assert Plugins.known == {"default": Builtin, "mine": x} and not callable(x())
+        assert names == {"default": "Builtin", "mine": "x"}
+        """,
+        library="""
+        names = {}
+        class Plugins: known = {}
+        class Base:
+            def __init_subclass__(cls, name="default"):
+                Plugins.known[name], names[name], cls.__call__ = cls, cls.__name__, print
+        class Builtin(Base): pass
+        """,
+    )
+
+
+def test_a_global_that_a_method_has_assigned_lasts_too(sends):
+    sends(
+        """
+        MODEL = None
+        class x:
+            def read(self): return MODEL
+            def load(self):
+                global MODEL
+                MODEL = "loaded"
+        """,
+        "x().load(); assert anypickle.loads(payload)().read() == 'loaded'",
+    )

@@ -189,3 +189,33 @@ def test_a_notebook_whose_main_has_a_file(site):
         open("data", "wb").write(anypickle.dumps(kernel.double))
     """)
     site.run("import anypickle; assert anypickle.load(open('data', 'rb'))(2) == 4")
+
+
+@needs("pandas")
+def test_a_query_that_is_handed_on_or_kept_in_a_class(sends):
+    sends(
+        """
+        import pandas
+        LOW, HIGH = 1, 4
+        def select(frame, text): return frame.query(text)
+        class x:
+            BELOW = "a < @HIGH"
+            def run(self, frame): return select(frame, "a > @LOW").query(self.BELOW).a.tolist()
+        """,
+        "import pandas; assert x().run(pandas.DataFrame({'a': range(6)})) == [2, 3]",
+    )
+
+
+def test_other_strings_on_a_lambdas_line_stay_at_home(sends):
+    sends(
+        """x = dict(password="sécret", key=lambda row: row["own"], token='secret')["key"]""",
+        """
+        import inspect
+        assert b"cret" not in payload and 'lambda row: row["own"]' in inspect.getsource(x)
+        """,
+    )
+
+
+def test_the_annotations_of_a_cached_function(sends):
+    cell = "import functools\n@functools.cache\ndef x(n: int) -> str: ..."
+    sends(cell, "import typing; assert typing.get_type_hints(x) == {'n': int, 'return': str}")

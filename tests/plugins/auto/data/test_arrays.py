@@ -119,3 +119,23 @@ def test_tensors_keep_their_storage_and_every_dtype():
     for allow in None, ["torch"]:
         copy, bits = anypickle.loads(anypickle.dumps([flat, flat.view(torch.int32)]), allow=allow)
         assert (bits.dtype, bits.data_ptr()) == (torch.int32, copy.data_ptr())
+
+
+@pytest.mark.engines
+@needs("cloudpickle", "torch")
+def test_a_subclass_of_parameter():
+    import torch
+
+    class Quantized(torch.nn.Parameter):
+        def __new__(cls, *, size):
+            return super().__new__(cls, torch.ones(size))
+
+    parameter = Quantized(size=2)
+    parameter.bits = 4
+    copy = anypickle.loads(anypickle.dumps(parameter))
+    assert (type(copy), copy.tolist(), copy.bits, copy.requires_grad) == (
+        Quantized,
+        [1, 1],
+        4,
+        True,
+    )

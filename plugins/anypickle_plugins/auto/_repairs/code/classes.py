@@ -28,7 +28,7 @@ from ..._dump_state import DumpState, cloudpickle
 from ..._introspection import ATOMS, accepts, is_standard, is_structure, slots_to_declare
 from ..._private_apis import ABC_DATA, virtual_subclasses
 from ..._tracking.classes import Registrations, is_shadowed
-from ..._tracking.registries import entries_about, has_hook
+from ..._tracking.registries import Index, has_hook
 from ..._tracking.versions import Versioner
 from .c_types import reduce_derived_type
 from .variables import as_optional_import, guesses_for
@@ -53,7 +53,7 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
     held_elsewhere = _held_elsewhere(cls)  # first, while nothing here holds them
     attributes = _attributes(cls)
     dump.owned.update(map(id, attributes.values()))
-    versions, shared = _versions(cls, attributes if dump.is_real else {}, held_elsewhere)
+    versions, shared = _versions(dump, cls, attributes if dump.is_real else {}, held_elsewhere)
     hints = _names_in_hints(dump, cls, attributes)
     # Setting these on the class would reach the metaclass's descriptor of the same name.
     namespace = {name: attributes.pop(name) for name in list(attributes) if is_shadowed(cls, name)}
@@ -90,14 +90,20 @@ def _held_elsewhere(cls: type) -> list[str]:
 
 
 def _versions(
-    cls: type, attributes: dict[str, Any], held_elsewhere: list[str]
+    dump: DumpState, cls: type, attributes: dict[str, Any], held_elsewhere: list[str]
 ) -> tuple[Any, bytes]:
     """Each attribute's version, and a flag for each that shares something with other objects."""
     versioner, versions, shared = Versioner(cls), {}, []
     for name, value in attributes.items():
-        if not is_shadowed(cls, name):
+        if is_shadowed(cls, name):
+            continue
+        if name not in held_elsewhere:
             versions[name] = versioner.version_of(value)
-            shared.append(versioner.reaches_outside or name in held_elsewhere)
+        elif (key := (Versioner, id(value))) in dump.notes:  # many classes may have it
+            versions[name] = dump.notes[key]
+        else:
+            versions[name] = dump.notes[key] = versioner.version_of(value)
+        shared.append(name in held_elsewhere or versioner.reaches_outside)
     return versions, bytes(shared)
 
 
@@ -133,7 +139,11 @@ def _names_in_hints(dump: DumpState, cls: type, attributes: dict[str, Any]) -> A
 def _registrations(dump: DumpState, cls: type, has_builder: bool) -> Registrations:
     candidates = [*cls.__mro__[1:], *(type(cls).__mro__ if has_builder else ())]
     owners = [base for base in candidates if has_hook(base) and dump.goes_by_name(base)]
-    found = entries_about(cls, owners) if owners and dump.is_real else {}
+    if not (owners and dump.is_real):
+        return owners, {}, []
+    if (key := (Index, *map(id, owners))) not in dump.notes:
+        dump.notes[key] = Index(owners)
+    found = dump.notes[key].entries_about(cls)
     sent = {path: entries for path, entries in found.items() if dump.can_write(entries)}
     return owners, sent, list(found.keys() - sent.keys())
 

@@ -6,6 +6,7 @@ import weakref
 from types import ClassMethodDescriptorType, GetSetDescriptorType
 from typing import Any
 
+from anypickle import toolkit
 from anypickle.toolkit import Call
 
 from ... import rebuild
@@ -43,7 +44,10 @@ def _reduce_cache(dump: DumpState, cache: Any) -> Any:
     if hasattr(cache, "__qualname__") and dump.goes_by_name(cache):
         return NotImplemented
     decorator = Call(functools.lru_cache, *cache.cache_parameters().values())
-    return decorator, (cache.__wrapped__,), _without(vars(cache), "cache_parameters")
+    state = _without(vars(cache), "cache_parameters")
+    if vars(cache).get(_ANNOTATE) is not None:
+        state["__annotations__"] = toolkit.annotations_of(cache)
+    return decorator, (cache.__wrapped__,), state
 
 
 def _reduce_key_wrapper(dump: DumpState, wrapper: Any) -> Any:

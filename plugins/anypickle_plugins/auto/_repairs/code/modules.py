@@ -49,7 +49,9 @@ def namespace_for(dump: DumpState, namespace: dict[str, Any], is_marked: bool) -
     """What stands for these globals: one object, however many functions have them."""
     key = dict, id(namespace)
     if key not in dump.notes:
-        stand_in: Any = _identity_of(namespace)
+        stand_in: Any = {name: namespace[name] for name in _IDENTITY if name in namespace}
+        if "__path__" in stand_in:
+            stand_in["__path__"] = list(stand_in["__path__"])
         own_builtins = namespace.get("__builtins__", builtins)
         if own_builtins is not builtins and own_builtins is not vars(builtins):
             stand_in["__builtins__"] = {}  # each function adds those that it uses
@@ -62,16 +64,9 @@ def namespace_for(dump: DumpState, namespace: dict[str, Any], is_marked: bool) -
 
 
 def own_or_new_namespace(dump: DumpState, namespace: dict[str, Any]) -> Any:
-    """The receiver's own module's globals, or new ones if it lacks that module."""
-    stand_in = Call(rebuild.imported_namespace, _identity_of(namespace))
+    """The globals of the receiver's own module, or new ones if it lacks that module."""
+    stand_in = Call(rebuild.imported_namespace, namespace_for(dump, namespace, is_marked=False))
     return dump.notes.setdefault((rebuild.imported_namespace, id(namespace)), stand_in)
-
-
-def _identity_of(namespace: dict[str, Any]) -> dict[str, Any]:
-    identity = {name: namespace[name] for name in _IDENTITY if name in namespace}
-    if "__path__" in identity:
-        identity["__path__"] = list(identity["__path__"])
-    return identity
 
 
 def submodules_for(dump: DumpState, function: FunctionType, held: Iterable[Any]) -> list[Any]:

@@ -21,6 +21,8 @@ from ..._introspection import (
     is_standard,
     module_of,
 )
+from ..._search.bytecode import changed_globals
+from ..._search.exports import modules_with
 from ..data.markers import library_place, reference_to
 from ..data.resources import belongs_to_process
 from .modules import namespace_for, own_or_new_namespace
@@ -46,19 +48,23 @@ def globals_for(
     if is_imported and is_standard(module.__name__):  # type: ignore[union-attr]
         return _receivers(module), {}, []
     if not (
-        is_annotated or toolkit.names_in(function.__code__, "GLOBAL", "NAME", "ATTR", "METHOD")
+        is_annotated
+        or toolkit.names_in(function.__code__, "GLOBAL", "NAME", "ATTR", "METHOD", "CONST")
     ):
         return namespace_for(dump, function.__globals__, is_marked), {}, []  # it names nothing
     variables, steps = toolkit.globals_used(function), []
     if is_imported and variables and _is_tied(dump, function):
         return _receivers(module), {}, []
-    if is_imported and _wraps_with_state(function, variables):
+    if is_imported and variables and (wrapped := _reports_to_its_module(function, variables)):
+        own = [name for each in wrapped for name in (each.__name__, each.__qualname__, each)]
         namespace = own_or_new_namespace(dump, function.__globals__)
-        return namespace, {}, [Call(rebuild.fill_unless_imported, namespace, variables)]
+        return namespace, {}, [Call(rebuild.fill_missing, namespace, variables, own)]
     namespace = namespace_for(dump, function.__globals__, is_marked)
     for name, value in variables.items():
         if not issubclass(type(value), _IMMUTABLE) and type(value) not in (list, dict, set):
             variables[name] = _imported_or_copied(dump, value)
+        elif type(value) is str and name.isupper():  # it may be a library's marker
+            dump.libraries.update(modules_with(name, value))
     guessed = toolkit.globals_guessed(function) | _added_builtins(function) if dump.is_real else {}
     if guessed := {name: value for name, value in guessed.items() if name not in variables}:
         steps.append(Call(rebuild.fill_guessed, namespace, guesses_for(dump, guessed)))
@@ -111,18 +117,23 @@ def _is_tied(dump: DumpState, function: FunctionType) -> bool:
     return bool(dump.notes[key][1])
 
 
-def _wraps_with_state(function: FunctionType, variables: dict[str, Any]) -> bool:
-    """Whether it is a decorator's wrapper that keeps something in the decorator's module.
+def _reports_to_its_module(function: FunctionType, variables: dict[str, Any]) -> list[Any]:
+    """What a decorator's wrapper wraps, if it only keeps a count or a log in its own module.
 
-    Around an importable function, the same wrapper would use the receiver's module.
+    In a copy of that, the library would never see it. What it merely reads is the sender's setting.
     """
-    has_state = any(not issubclass(type(value), _IMMUTABLE) for value in variables.values())
-    if not (has_state or toolkit.names_in(function.__code__, "STORE_GLOBAL")):
-        return False
-    held = [*cell_values(function).values(), vars(function).get("__wrapped__")]
-    return any(
-        type(each) is FunctionType and each.__globals__ is not function.__globals__ for each in held
-    )
+    changed = changed_globals(function.__code__) & variables.keys()
+    read = (value for name, value in variables.items() if name not in changed)
+    if all(issubclass(type(variables[name]), DEFINITIONS) for name in changed):
+        return []
+    if not all(issubclass(type(value), _IMMUTABLE) for value in read):
+        return []
+    held = (each for each in cell_values(function).values() if "__get__" in vars(type(each)))
+    return [
+        each
+        for each in held
+        if hasattr(each, "__qualname__") and each.__module__ != function.__globals__["__name__"]
+    ]
 
 
 def _imported_or_copied(dump: DumpState, value: Any) -> Any:

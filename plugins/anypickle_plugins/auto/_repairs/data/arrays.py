@@ -23,6 +23,10 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     if kind.__module__ == "torch.storage" and torch is not None:
         is_storage = kind in (torch.UntypedStorage, torch.storage.TypedStorage)
         return _reduce_storage if is_storage else None
+    parameter = getattr(sys.modules.get("torch.nn.parameter"), "Parameter", None)
+    if parameter is not None and kind is not parameter and issubclass(kind, parameter):
+        is_inherited = not overrides(kind, parameter, "__reduce_ex__", "__getstate__")
+        return _reduce_parameter if is_inherited else None
     ndarray = getattr(numpy, "ndarray", None)
     if numpy is None or ndarray is None or not issubclass(kind, (ndarray, numpy.generic)):
         return None
@@ -112,6 +116,12 @@ def _usual_fields(base: Any) -> dict[str, bool]:
     """The attributes of a new instance, each with whether it is True."""
     blank = sys.modules["numpy"].zeros((1, 1), "U1" if base.__name__ == "chararray" else float)
     return {name: value is True for name, value in fields_of(blank.view(base)).items()}
+
+
+def _reduce_parameter(dump: DumpState, parameter: Any) -> Any:
+    """torch would load it as its base."""
+    arguments = type(parameter), "torch.Parameter", (parameter.data, parameter.requires_grad)
+    return rebuild.instance, arguments, fields_of(parameter), None, None, rebuild.set_fields
 
 
 def _reduce_storage(dump: DumpState, storage: Any) -> Any:

@@ -16,7 +16,8 @@ from ... import rebuild
 from ..._dump_state import DumpState, Reducer
 from ..._introspection import customizes, fields_in, is_plain_python
 from ..._search.cycles import Cycle, Cycles, hashes_by_state
-from . import instances, subclasses
+from .. import subclasses
+from . import instances
 
 _TRANSPARENT = (list, tuple, dict, set, frozenset)
 

@@ -4,7 +4,9 @@ A marker, such as `dataclasses.MISSING`, is compared by identity. Anything else 
 is copied, though a module may hold it.
 """
 
+import collections
 import functools
+import itertools
 import pkgutil
 import re
 import sys
@@ -13,7 +15,7 @@ from typing import Any
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import ATOMS, MAIN_NAMES, fields_of, is_plain_python, overrides
+from ..._introspection import ATOMS, MAIN_NAMES, attribute_at, fields_of, is_plain_python, overrides
 from ..._search import exports
 from ..._search.bytecode import compared_by_identity, compared_in
 from ..._search.exports import Place
@@ -24,9 +26,6 @@ _MARKER_NAME = re.compile(
     r"|not_?(set|given|provided)|no_?(value|default))_?(type|class)?",
     re.IGNORECASE,
 )
-
-#: By module: how many attributes it had, and the names of the texts that it compares by identity.
-_compared_texts: dict[str, tuple[int, set[str]]] = {}
 
 
 def around(dump: DumpState, kind: type, usual: Reducer | None) -> Reducer | None:
@@ -90,32 +89,40 @@ def marker_texts(dump: DumpState) -> list[tuple[str, str, str]]:
     """The strings of the payload's libraries that they, or its own code, compare by identity."""
     found = []
     compared = set().union(*(compared_by_identity(code) for code, _ in dump.codes.values()))
-    for module in dump.libraries.difference(MAIN_NAMES):
+    for module in itertools.filterfalse(dump.sends_module, dump.libraries.difference(MAIN_NAMES)):
         members = getattr(sys.modules.get(module), "__dict__", {})
-        known = _compared_texts.get(module)
-        if known is None or known[0] != len(members):
-            texts = {k for k, v in list(members.items()) if type(v) is str and k[:2] != "__"}
-            known = _compared_texts[module] = len(members), compared_in(members, texts)
-        for name in known[1] | compared:
+        paths, compared_there = _texts_of(module, len(members), id(members.get("__spec__")))
+        for path in (path for name in compared_there | compared for path in paths.get(name, ())):
             # Python keeps only one of each of the shortest.
-            if type(text := members.get(name)) is str and len(text) > 1:
-                found.append((text, module, name))
-    return sorted(found)
+            if type(text := attribute_at(module, path)) is str and len(text) > 1:
+                found.append((text, module, path))
+    return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _texts_of(module: str, *signature: int) -> tuple[dict[str, list[str]], set[str]]:
+    """The paths of its and its classes' strings by name, and the names that it compares."""
+    members, paths = getattr(sys.modules.get(module), "__dict__", {}), collections.defaultdict(list)
+    owners = {f"{name}.": vars(each) for name, each in list(members.items()) if type(each) is type}
+    for prefix, owner in {"": members, **owners}.items():
+        for name, value in list(owner.items()):
+            if type(value) is str and not name.startswith("__"):
+                paths[name].append(prefix + name)
+    return paths, compared_in(members, set(paths))
 
 
 def _reduce_marker(dump: DumpState, obj: Any) -> Any:
     kind, label = type(obj), fields_of(obj)
     if not ATOMS.issuperset(map(type, label.values())):
         return NotImplemented
-    place = _in_own_module(dump, kind).get(id(obj))
+    place = _near_its_class(dump, kind).get(id(obj))
     if place is None and _is_marker_class(kind):
         place = library_place(dump, obj) or main_place(dump, obj)
     if not _is_marker(obj, label, place):
         return NotImplemented
     if place is None or dump.sends_module(place[0]) or not dump.goes_by_name(kind):
         return as_one_object(dump, obj, rebuild.new_marker, kind, label) or NotImplemented
-    name = place[1].rpartition(".")[2]
-    if place[0] in MAIN_NAMES and not (name.isupper() or name.startswith("_")):
+    if place[0] in MAIN_NAMES and not _is_constant(place):
         return NotImplemented  # a script's variable, which a rerun may use for something else
     return rebuild.sentinel, (*place, kind, label)
 
@@ -123,20 +130,28 @@ def _reduce_marker(dump: DumpState, obj: Any) -> Any:
 def _is_marker(obj: Any, label: dict[str, Any], place: Place | None) -> bool:
     kind: Any = type(obj)
     is_text = all(type(value) is str for value in label.values())
-    if _is_marker_class(kind) or place is None:
-        return is_text and _is_marker_class(kind)
-    module, name = place[0], place[1].rpartition(".")[2]
-    if is_text and _MARKER_NAME.fullmatch(name):
+    if kind is object or (is_text and kind.__name__.lower().endswith("sentinel")):
         return True
-    # An empty namespace, which is yet to be filled, has a `__dict__` and does not describe itself.
-    is_finished = not kind.__dictoffset__ or overrides(kind, object, "__repr__", "__bool__")
     does_nothing = all(each.startswith("_") or getattr(kind, each) is obj for each in dir(kind))
-    if is_finished and does_nothing and not label:
+    is_blank = does_nothing and not label
+    if is_blank and (_is_marker_class(kind) or not kind.__dictoffset__):
+        return True
+    if place is None:
+        return False
+    module, name = place[0], place[1].rpartition(".")[2]
+    # An empty namespace, which is yet to be filled, is neither named nor shown as a marker is.
+    is_shown = is_blank and name.isupper() and overrides(kind, object, "__repr__", "__bool__")
+    if is_shown or (is_text and _is_constant(place) and _MARKER_NAME.fullmatch(name)):
         return True
     members = vars(sys.modules[module])
     if module in MAIN_NAMES:
         return bool(compared_in(members, {name}))
     return _is_compared(module, name, len(members), id(members.get("__spec__")))
+
+
+def _is_constant(place: Place) -> bool:
+    name = place[1].rpartition(".")[2]
+    return name.isupper() or name.startswith("_")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -157,22 +172,33 @@ def _may_have_markers(dump: DumpState, kind: Any) -> bool:
         and kind.__reduce_ex__ is object.__reduce_ex__
         and kind.__getstate__ is object.__getstate__
         and is_plain_python(kind)
-        and (_is_marker_class(kind) or bool(_in_own_module(dump, kind)))
+        and (_is_marker_class(kind) or bool(_near_its_class(dump, kind)))
     )
 
 
-def _in_own_module(dump: DumpState, kind: type) -> dict[int, Place]:
-    key = "markers", kind
+def _near_its_class(dump: DumpState, kind: type) -> dict[int, Place]:
+    """The instances that the class has, and the modules that define or import it."""
+    key, home = ("markers", kind), kind.__module__
     if key not in dump.notes:
-        module = kind.__module__
-        own = getattr(sys.modules.get(module), "__dict__", None)
-        owners = ("", own), (f"{kind.__qualname__}.", vars(kind))
+        modules = [home, *_holders_of(home, kind.__name__, len(sys.modules))]
+        owners: list[Any] = [
+            (name, "", vars(sys.modules[name])) for name in modules if sys.modules.get(name)
+        ]
+        owners += [(home, f"{kind.__qualname__}.", vars(kind))] if home in sys.modules else []
         dump.notes[key] = {
             id(value): (module, prefix + name)
-            for prefix, members in (owners if own is not None else ())
-            if kind in map(type, list(members.values()))  # type: ignore[union-attr]
-            for name, value in reversed(list(members.items()))  # type: ignore[union-attr]
+            for module, prefix, members in reversed(owners)
+            if kind in map(type, list(members.values()))
+            for name, value in reversed(list(members.items()))
             if type(value) is kind
         }
     places: dict[int, Place] = dump.notes[key]
     return places
+
+
+@functools.lru_cache(maxsize=1024)
+def _holders_of(home: str, name: str, module_count: int) -> list[str]:
+    """The other libraries that import this class and have an instance of it."""
+    kind = attribute_at(home, name)
+    users = (each for each in exports.modules_with(name, kind) if each != home and kind is not None)
+    return [each for each in users if kind in map(type, list(vars(sys.modules[each]).values()))]

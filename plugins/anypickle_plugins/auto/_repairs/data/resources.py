@@ -18,7 +18,7 @@ import anypickle
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import ATOMS, DEFINITIONS, overrides
+from ..._introspection import ATOMS, DEFINITIONS, accepts
 from .markers import as_one_object, library_place, main_place, reference_to
 
 _FILES = (io.FileIO, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.TextIOWrapper)
@@ -96,8 +96,8 @@ def _reduce_context_variable(dump: DumpState, variable: contextvars.ContextVar[A
 def _reduce_thread_local(dump: DumpState, local: threading.local) -> Any:
     if reference := _own_reference(dump, local):
         return reference
-    # The arguments of an `__init__`, which runs for each thread, cannot be had.
-    is_unused = not vars(local) and not overrides(type(local), threading.local, "__init__")
+    # Its `__init__` runs for each thread, with arguments that cannot be had.
+    is_unused = accepts(type(local).__init__, local) and vars(local) == vars(type(local)())
     reduced = as_one_object(dump, local, type(local)) if is_unused else None
     return reduced or _refusal("a threading.local", _LEAVE_OUT)(dump, local)
 

@@ -173,3 +173,73 @@ def test_its_own_reduce_or_getstate_and_the_state_hooks_win():
 def test_where_pickle_is_right_its_bytes_are_written():
     obj = [Index(list, a=1), collections.Counter("a"), collections.OrderedDict(a=1)]
     assert anypickle.dumps(obj).endswith(pickle.dumps(obj, 5))
+
+
+class Level(int):
+    pool = []
+
+    def __new__(cls, number):
+        cls.pool += (int.__new__(cls, n) for n in range(len(cls.pool), number + 1))
+        return cls.pool[number]
+
+
+class Celsius(float):
+    made = []
+
+    def __new__(cls, fahrenheit):
+        cls.made.append(self := super().__new__(cls, (fahrenheit - 32) / 1.8))
+        self.cache = {}
+        return self
+
+    def __getstate__(self):
+        return None
+
+
+class Shape:
+    def __new__(cls, kind="square"):
+        return super().__new__(Square if kind == "square" else Circle)
+
+
+class Square(Shape):
+    pass
+
+
+class Circle(Shape):
+    pass
+
+
+class Positional:
+    def __new__(cls, *arguments):
+        return super().__new__(cls) if arguments[0] else None
+
+
+def test_a_new_that_pools_converts_or_chooses():
+    code = """
+        assert x[0] is type(x[0])(2) and (x[1], x[1].cache) == (100, {})
+        assert [type(each).__name__ for each in x[2:]] == ["Circle", "Positional"]
+    """
+    check_roundtrip([Level(2), Celsius(212), Shape("circle"), Positional(1)], code)
+
+
+class Child:
+    def __getstate__(self):
+        return None
+
+
+class Children(list):
+    def extend(self, children):
+        for child in children:
+            child.parent = self
+            self.append(child)
+
+
+class Lazy(dict):
+    def items(self):
+        return [(key, list(value)) for key, value in super().items()]
+
+
+def test_links_and_contents_that_only_its_own_methods_give():
+    children = Children()
+    children.extend([Child()])
+    code = "assert x[0][0].parent is x[0] and x[1] == {'k': [1]}"
+    check_roundtrip([children, Lazy(k=(n for n in [1]))], code)

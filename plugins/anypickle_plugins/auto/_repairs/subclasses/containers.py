@@ -1,0 +1,74 @@
+"""Subclasses of dict, list, set and deque, and of their variants in `collections`."""
+
+import collections
+import weakref
+from typing import Any
+
+from anypickle import toolkit
+from anypickle.toolkit import Call
+
+from ... import rebuild
+from ..._dump_state import DumpState
+from ..._introspection import customizes, fields_of, overrides
+from .facts import CONTAINERS, NEW_OBJECT, Subclass, name_of, real_dict
+
+_FORGETFUL = (collections.Counter, collections.defaultdict)
+
+
+def reduce_container(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
+    kind, is_own_dict = subclass.kind, real_dict(obj) is obj
+    forgets = isinstance(obj, _FORGETFUL) and (subclass.has_getstate or subclass.fields(obj))
+    if not (subclass.runs_own_code or is_own_dict or forgets or toolkit.state_reducer(kind)):
+        return NotImplemented
+    storage = next(each for each in CONTAINERS if issubclass(kind, each))
+    reader = "items" if issubclass(storage, dict) else "__iter__"
+    contents = list(getattr(storage, reader)(obj))
+    if overrides(kind, storage, reader) and not dump.can_write(contents):
+        # They may travel in the form that its own methods show to pickle, and take from it.
+        return (toolkit.state_reducer(kind) or kind.__reduce_ex__)(obj, dump.protocol)
+    constructor, arguments = _pickles_call(obj, contents)
+    can_be_called = not is_own_dict and subclass.takes(arguments if constructor is kind else ())
+
+    def reduce_ex(obj: Any, protocol: int) -> Any:
+        may_drop = can_be_called and isinstance(obj, _FORGETFUL)
+        return None, (), None if is_own_dict else subclass.state(dump, obj, may_drop)
+
+    state = (toolkit.state_reducer(kind, reduce_ex) or reduce_ex)(obj, dump.protocol)[2]
+    steps = [Call(rebuild.fill_container, obj, contents, _settings(obj, is_own_dict))]
+    if can_be_called and (subclass.left_out(obj, state) or _links_back(obj, contents)):
+        # Only the subclass's code makes what is left out, so it runs first, as under pickle.
+        if not isinstance(obj, set | collections.Counter):
+            steps.insert(0, Call(rebuild.add_contents, obj, contents))
+    else:
+        size = ((), obj.maxlen) if storage is collections.deque else ()
+        constructor, arguments = rebuild.instance, (kind, name_of(storage), size)
+    return constructor, arguments, (steps, state, {}), None, None, rebuild.fill_subclass
+
+
+def _pickles_call(obj: Any, contents: list[Any]) -> tuple[Any, tuple[Any, ...]]:
+    kind = type(obj)
+    if isinstance(obj, collections.Counter):
+        return kind, (dict(contents),)
+    if isinstance(obj, collections.defaultdict):
+        return kind, (obj.default_factory,) if obj.default_factory else ()
+    if isinstance(obj, collections.deque):
+        return kind, () if obj.maxlen is None else ((), obj.maxlen)
+    if isinstance(obj, set):
+        return kind, (contents,)
+    return (kind, ()) if isinstance(obj, collections.OrderedDict) else (NEW_OBJECT, (kind,))
+
+
+def _links_back(obj: Any, contents: list[Any]) -> bool:
+    """Whether an item refers to its container, and has a `__getstate__` that may leave that out."""
+    items = [value for _, value in contents] if isinstance(obj, dict) else contents
+    kinds = {kind for kind in set(map(type, items)) if customizes(kind, "__getstate__")}
+    links = (link for item in items if type(item) in kinds for link in fields_of(item).values())
+    return any(link is obj or (type(link) is weakref.ref and link() is obj) for link in links)
+
+
+def _settings(obj: Any, is_own_dict: bool) -> dict[str, Any]:
+    """What a container has besides contents and attributes."""
+    settings = {"__dict__": obj} if is_own_dict else {}
+    if isinstance(obj, collections.defaultdict):
+        settings["default_factory"] = vars(collections.defaultdict)["default_factory"].__get__(obj)
+    return settings

@@ -1,0 +1,89 @@
+"""What the two kinds of reducer here need to know about a subclass."""
+
+import collections
+import copyreg
+from types import FunctionType
+from typing import Any
+
+from anypickle import toolkit
+
+from ..._dump_state import DumpState
+from ..._introspection import (
+    accepts,
+    class_attribute,
+    customizes,
+    fields_in,
+    is_standard,
+    overrides,
+    own_dict,
+    slot_values,
+)
+
+CONTAINERS: tuple[Any, ...] = (collections.OrderedDict, dict, list, set, collections.deque)
+NEW_OBJECT = vars(copyreg)["__newobj__"]
+# pickle reads and fills a container through these.
+_ACCESSORS = ("__setitem__", "__iter__", "items", "append", "extend", "update")
+_ATTRIBUTE_HOOKS = ("__getattr__", "__setattr__")
+
+
+class Subclass:
+    """A class, and the nearest class of the standard library that says how it is pickled."""
+
+    def __init__(self, kind: Any, base: Any) -> None:
+        self.kind, self.base = kind, base
+        self.has_getstate = customizes(kind, "__getstate__")
+        #: Whether the base gives a state of its own making, which may lack the attributes.
+        self.has_bases_state = overrides(base, object, "__reduce__", "__getstate__")
+        is_called = overrides(base, object, "__reduce__", "__reduce_ex__")
+        names = ["__new__", "__init__"] if is_called else ["__new__"]
+        self._constructors = [getattr(kind, name) for name in names]
+        if issubclass(base, CONTAINERS):
+            names += *_ACCESSORS, *_ATTRIBUTE_HOOKS
+        elif base is tuple or base is frozenset:
+            names.append("__iter__")
+        #: Whether pickle's way would run code of the subclass.
+        self.runs_own_code = overrides(kind, base, *names)
+        self._own_classes = [each for each in kind.__mro__ if not is_standard(each.__module__)]
+        self._accepted: dict[int, bool] = {}
+
+    def takes(self, arguments: tuple[Any, ...]) -> bool:
+        if (count := len(arguments)) not in self._accepted:
+            self._accepted[count] = all(accepts(f, None, *arguments) for f in self._constructors)
+        return self._accepted[count]
+
+    def fields(self, obj: Any) -> dict[str, Any]:
+        """Its attributes, without the slots of the standard library's classes."""
+        return own_dict(obj) | slot_values(obj, self._own_classes)
+
+    def state(self, dump: DumpState, obj: Any, may_drop: bool) -> Any:
+        """With `may_drop`, pickle would forget the attributes, so none may make the dump fail."""
+        if overrides(self.kind, object, "__getstate__"):
+            return obj.__getstate__()
+        halves = own_dict(obj), slot_values(obj, self._own_classes)
+        attributes, slots = (
+            {k: v for k, v in half.items() if not may_drop or dump.can_write(v)} for half in halves
+        )
+        return (attributes or None, slots) if slots else attributes or None
+
+    def left_out(self, obj: Any, state: Any) -> set[str]:
+        """The attributes that are neither in the state nor assigned by `__setstate__`."""
+        names = self.fields(obj).keys() - names_in_state(state)
+        if names:
+            names -= fields_in(obj, state).keys()
+        if names and type(setstate := class_attribute(self.kind, "__setstate__")) is FunctionType:
+            names -= set(toolkit.names_in(setstate.__code__, "STORE_ATTR"))
+        return names
+
+
+def names_in_state(state: Any) -> set[Any]:
+    halves = state if type(state) is tuple else [state]
+    return {name for half in halves if type(half) is dict for name in half}
+
+
+def real_dict(obj: Any) -> Any:
+    return object.__getattribute__(obj, "__dict__") if type(obj).__dictoffset__ else None
+
+
+def name_of(base: type) -> str:
+    """As `rebuild.instance` takes it."""
+    return f"{base.__module__.partition('.')[0]}.{base.__name__}"

@@ -1,0 +1,108 @@
+"""Subclasses of the types that get their value from their constructor, such as float and date."""
+
+import copyreg
+import functools
+from types import FunctionType
+from typing import Any
+
+from anypickle import toolkit
+from anypickle.toolkit import Call
+
+from ... import rebuild
+from ..._dump_state import DumpState
+from ..._introspection import class_attribute, customizes, is_standard, slot_values
+from ..._tracking.registries import containers_of
+from .facts import NEW_OBJECT, Subclass, name_of, names_in_state, real_dict
+
+_SIMPLE = (bytes, complex, float, int, str)
+_RECONSTRUCT = vars(copyreg)["_reconstructor"]
+# From Python 3.14, a subscript is one of the binary operations.
+_SUBSCRIPT = "BINARY_OP", 26
+_LOOK_UPS = ("BINARY_SUBSCR", "CONTAINS_OP", "FOR_ITER")
+
+
+def reduce_value(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
+    kind, reduce_ex = subclass.kind, functools.partial(_with_attributes, subclass, dump)
+    routed = toolkit.state_reducer(kind, reduce_ex)
+    reduced: Any = (routed or reduce_ex)(obj, max(dump.protocol, 2))
+    if (arguments := _arguments_in(reduced, kind)) is None:
+        return reduced
+    made, state, can_be_called = reduced[:2], reduced[2], subclass.takes(arguments)
+    steps, extras = [], {}
+    if subclass.has_bases_state and not (routed or subclass.has_getstate):
+        extras = {k: v for k, v in subclass.fields(obj).items() if k not in names_in_state(state)}
+        extras = {k: v for k, v in extras.items() if not can_be_called or dump.can_write(v)}
+    if subclass.runs_own_code and not (can_be_called and _is_kept(subclass, dump, obj)):
+        if (
+            can_be_called
+            and (names := subclass.left_out(obj, state) - extras.keys())
+            and not (routed or customizes(kind, "__setstate__"))
+        ):
+            # Only the subclass's code makes these. It would change the value, so it makes a spare.
+            steps.append(Call(rebuild.copy_fields, obj, *made, sorted(names)))
+        made = _made_by_base(subclass, obj, arguments)
+    is_usual = state is None or (type(state) is dict and not customizes(kind, "__getattr__"))
+    if is_usual and not steps and not extras:
+        return *made, state
+    return *made, (steps, state, extras), None, None, rebuild.fill_subclass
+
+
+def _with_attributes(subclass: Subclass, dump: DumpState, obj: Any, protocol: int) -> Any:
+    """The base's reduction, with the attributes as the state if the base has no other."""
+    reduced = subclass.base.__reduce_ex__(obj, protocol)
+    if (arguments := _arguments_in(reduced, subclass.kind)) is None:
+        return reduced
+    state = reduced[2] if len(reduced) > 2 else None
+    if reduced[0] is subclass.kind:  # and so it may not have asked `__getstate__`
+        is_partial = state is real_dict(obj) and (subclass.has_getstate or slot_values(obj))
+        if state is None or is_partial:
+            state = subclass.state(dump, obj, state is None and subclass.takes(arguments))
+    return *reduced[:2], state
+
+
+def _arguments_in(reduced: Any, kind: type) -> tuple[Any, ...] | None:
+    """Those for the class, if the base's way is to call that."""
+    if isinstance(reduced, str) or any(part is not None for part in reduced[3:]):
+        return None
+    arguments: tuple[Any, ...] = reduced[1]
+    if reduced[0] is NEW_OBJECT:
+        return arguments[1:]
+    return arguments if reduced[0] is kind else None
+
+
+def _made_by_base(subclass: Subclass, obj: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    kind, base = subclass.kind, subclass.base
+    if base is tuple or base is frozenset:  # a named tuple's arguments are its fields
+        return _RECONSTRUCT, (kind, base, tuple(base.__iter__(obj)))
+    if base is object or (base in _SIMPLE and len(arguments) == 1):
+        return _RECONSTRUCT, (kind, base, *(arguments or [None]))
+    return rebuild.instance, (kind, name_of(base), arguments)
+
+
+def _is_kept(subclass: Subclass, dump: DumpState, obj: Any) -> bool:
+    """Whether `__new__` hands out instances that it keeps, and so would give the receiver's own."""
+    kind, new = subclass.kind, subclass.kind.__new__
+    if not dump.goes_by_name(kind):
+        return False
+    if type(new) is not FunctionType:
+        return hasattr(new, "cache_info")
+    if subclass not in dump.notes:
+        used = toolkit.globals_used(new).values()
+        kept = [*used, *(class_attribute(kind, n) for n in toolkit.names_in(new.__code__, "ATTR"))]
+        # Without arguments it can only find the one instance that there is.
+        if subclass.base is not object and any(map(_looks_up, [new, *used])):
+            owners = [each for each in kind.__mro__ if not is_standard(each.__module__)]
+            for pool in containers_of(owners, lambda owner: [new]).values():
+                kept += pool.values() if hasattr(pool, "values") else pool
+        dump.notes[subclass] = set(map(id, kept))
+    return id(obj) in dump.notes[subclass]
+
+
+def _looks_up(function: Any) -> bool:
+    steps = toolkit.instructions(function.__code__) if type(function) is FunctionType else ()
+    return any(
+        operation in _LOOK_UPS
+        or argument in ("get", "setdefault")
+        or (operation, argument) == _SUBSCRIPT
+        for operation, argument in steps
+    )
