@@ -48,9 +48,9 @@ class AutoBackend(anypickle.PicklerBackend):
             return self._encode_with(obj, protocol, buffer_callback)
         idle = self._idle[self.pickler_class]  # the core's copies of a backend have other classes
         try:
-            pickler, chunks = idle.pop()
+            pickler, chunks = entry = idle.pop()
         except IndexError:
-            pickler, chunks = self._new(protocol, None)
+            pickler, chunks = entry = self._new(protocol, None)
         pickler.root = obj
         try:
             _dump(pickler, obj)
@@ -58,20 +58,23 @@ class AutoBackend(anypickle.PicklerBackend):
             self._blame_main(obj, pickler.state, error)
             raise
         state, body = pickler.state, chunks[0]
-        is_small = len(chunks) == 1 and len(body) < _LARGEST_REUSED
+        is_large = len(chunks) > 1 or len(body) >= _LARGEST_REUSED
         # Looking for one byte first is much faster, and small messages seldom have it.
-        has_suppress = is_small and _FIRST_OF_SUPPRESS in body and SUPPRESS in body
-        may_have_texts = has_suppress or not is_small or (state and state.libraries)
-        if may_have_texts and (texts := marker_texts_in(pickler, chunks)):
-            return self._encode_again(obj, protocol, None, texts)
-        if not is_small:
-            return chunks, pickler.wrote_bytecode
+        if (
+            is_large
+            or (_FIRST_OF_SUPPRESS in body and SUPPRESS in body)
+            or (state and state.libraries)
+        ):
+            if texts := marker_texts_in(pickler, chunks):
+                return self._encode_again(obj, protocol, None, texts)
+            if is_large:
+                return chunks, pickler.wrote_bytecode
         if state is not None:
             pickler.forget()
         pickler.root = None
         pickler.clear_memo()
-        chunks.clear()
-        idle.append((pickler, chunks))
+        del chunks[0]
+        idle.append(entry)
         return [body], state is not None and state.wrote_bytecode
 
     def decode(self, body: memoryview, **pickle_options: Any) -> Any:
