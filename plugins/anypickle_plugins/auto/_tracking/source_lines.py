@@ -13,10 +13,12 @@ from .._private_apis import lines_typed_for
 from .lock import exclusively
 
 _STRING = re.compile(rb"""(["'])(?:\\.|(?!\1).)*\1""")
+# A statement, since `inspect` reads on through blank lines into whatever is indented after them.
+_GAP = "...  # not sent\n"
 
 
 class _ReceivedLines(list[str]):
-    """A cell of another process, which is blank but for the definitions that came from it."""
+    """A cell of another process, with gaps between the definitions that came from it."""
 
 
 def lines_of(code: CodeType) -> list[str] | None:
@@ -73,9 +75,9 @@ def register_lines(code: CodeType, lines: list[str]) -> CodeType:
         present = cell[first : first + len(lines)]
         if present == lines:
             break
-        is_free = all(old in ("\n", new) for old, new in zip(present, lines, strict=False))
+        is_free = all(old in (_GAP, new) for old, new in zip(present, lines, strict=False))
         if type(cell) is _ReceivedLines and is_free:
-            cell += ["\n"] * (first - len(cell))
+            cell += [_GAP] * (first - len(cell))
             cell[first : first + len(lines)] = lines
             linecache.cache[name] = sum(map(len, cell)), None, cell, name
             break

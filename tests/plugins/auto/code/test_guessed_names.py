@@ -154,7 +154,8 @@ def test_tracebacks_and_getsource_show_a_notebooks_lines(sends):
         """
         import inspect, traceback
         assert inspect.getsource(x.run) == "    @staticmethod\\n    def run(): return fail(0)\\n"
-        assert "It travels too" in inspect.getsource(x.run.__globals__["fail"])
+        fail = inspect.getsource(x.run.__globals__["fail"])
+        assert "It travels too" in fail and fail.endswith("return 1 / n\\n")
         with raises(ZeroDivisionError) as caught: x.run()
         assert "return 1 / n" in "".join(traceback.format_exception(caught.error))
         assert b"secret" not in payload
