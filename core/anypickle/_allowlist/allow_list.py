@@ -1,10 +1,9 @@
 """The globals that a load may reach, and the errors for all others."""
 
-import contextlib
 import enum
 import functools
 import importlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeAlias
@@ -13,6 +12,7 @@ from .._base.arrays import is_numpys_own_dtype
 from .._base.errors import ForbiddenError
 from .._base.naming import public_module
 from .._base.paths import present_name
+from .._base.scope import Result, call_with
 from .._private_apis.torch import STORAGE_LOADER
 
 Allow: TypeAlias = Iterable[Any] | str | type
@@ -85,14 +85,11 @@ class AllowList:
 allow_list_in_force: ContextVar[AllowList | None] = ContextVar("anypickle.allow", default=None)
 
 
-@contextlib.contextmanager
-def restricting(allow: Allow | None) -> Iterator[None]:
+def restricted(allow: Allow | None, load: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `load` under this list, and under any that is in force already."""
     outer = allow_list_in_force.get()
-    token = allow_list_in_force.set(outer if allow is None else AllowList(allow, outer))
-    try:
-        yield
-    finally:
-        allow_list_in_force.reset(token)
+    inner = outer if allow is None else AllowList(allow, outer)
+    return call_with(allow_list_in_force, inner, load, *arguments)
 
 
 def find_allowed(module: str, name: str) -> Any:

@@ -10,7 +10,10 @@ from typing import Any, Self, TypeAlias
 from .._base.errors import BackendError
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
-Chunks: TypeAlias = list[Bytes | PickleBuffer]
+Chunk: TypeAlias = Bytes | PickleBuffer
+Chunks: TypeAlias = list[Chunk]
+#: What `encode` returns. A sequence, so that a plugin's `list[bytes]` is one to a type checker.
+Encoded: TypeAlias = tuple[Sequence[Chunk], bool]
 BufferCallback: TypeAlias = Callable[[PickleBuffer], object]
 
 CAPABILITIES = frozenset({"objects", "functions", "classes", "buffers"})
@@ -45,7 +48,7 @@ class Backend:
     def __new__(cls, *args: Any, **options: Any) -> Self:
         # Here, so that subclasses need not call super().__init__().
         self = super().__new__(cls)
-        self._arguments = args, options
+        object.__setattr__(self, "_arguments", (args, options))  # it may be a frozen dataclass
         return self
 
     def __init__(self) -> None:
@@ -59,9 +62,7 @@ class Backend:
         """The object in a body that `dumps` wrote. The core has verified it."""
         raise NotImplementedError
 
-    def encode(
-        self, obj: Any, protocol: int, buffer_callback: BufferCallback | None
-    ) -> tuple[Chunks, bool]:
+    def encode(self, obj: Any, protocol: int, buffer_callback: BufferCallback | None) -> Encoded:
         """The body in pieces, which are not copied, and whether it holds bytecode.
 
         The default calls `dumps`. It assumes bytecode if the backend can write functions,

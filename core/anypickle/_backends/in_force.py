@@ -1,8 +1,10 @@
 """The choices of backend that are in force: `with` blocks, and the process's default."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
+from typing import Any
 
-from .._base.scope import Scope
+from .._base.scope import Result, Scope, call_with
 from .backend import Backend
 
 blocks: ContextVar[tuple["BackendScope", ...]] = ContextVar("anypickle.backend", default=())
@@ -17,6 +19,11 @@ class BackendScope(Scope[Backend]):
 
 class AttemptScope(BackendScope):
     """The scope of one backend's try at writing an object."""
+
+
+def attempt(link: Backend, function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `function` as this backend's try at writing an object."""
+    return call_with(blocks, (*blocks.get(), AttemptScope(link)), function, *arguments)
 
 
 def chosen_in_code() -> Backend | None:

@@ -4,13 +4,14 @@ import functools
 import pickle
 import struct
 import sys
+from collections.abc import Sequence
 from importlib.util import MAGIC_NUMBER as BYTECODE_MAGIC
 from typing import NamedTuple
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
 from .._base.errors import CorruptPayloadError, IncompatiblePayloadError, LoadError
-from .backend import Backend, Bytes, Chunks
+from .backend import Backend, Bytes, Chunk
 
 DEFAULT_PROTOCOL = 5
 FORMAT_VERSION = 1
@@ -56,7 +57,9 @@ class Header(NamedTuple):
     checksum: int
 
 
-def frame(backend: Backend, protocol: int, chunks: Chunks, has_bytecode: bool) -> list[Bytes]:
+def frame(
+    backend: Backend, protocol: int, chunks: Sequence[Chunk], has_bytecode: bool
+) -> list[Bytes]:
     """A payload in pieces: the header, then the body's chunks."""
     start, start_hash, end = _header_start(
         backend.name, backend.writes_pickle, protocol, has_bytecode
@@ -73,7 +76,7 @@ def frame(backend: Backend, protocol: int, chunks: Chunks, has_bytecode: bool) -
     return [start + _TAIL.pack(size, start_hash ^ size, hasher.intdigest(), end), *views]
 
 
-def views_of(chunks: Chunks) -> list[Bytes]:
+def views_of(chunks: Sequence[Chunk]) -> list[Bytes]:
     """Chunks as flat bytes, uncopied. A pickler hands over large arrays as they are."""
     return [chunk if type(chunk) is bytes else pickle.PickleBuffer(chunk).raw() for chunk in chunks]
 

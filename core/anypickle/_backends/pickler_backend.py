@@ -13,7 +13,7 @@ from .._base.by_value import is_marked
 from .._base.forks import cached_property
 from .._base.naming import is_found_by_name, is_interactive_definition
 from .._base.state import state_reducer
-from .backend import Backend, BufferCallback, Chunks
+from .backend import Backend, BufferCallback, Chunks, Encoded
 from .payload import DEFAULT_PROTOCOL, views_of
 
 
@@ -57,9 +57,7 @@ class PicklerBackend(Backend):
         has_own_reader = type(self).decode is not PicklerBackend.decode or self.unpickler_options
         return None if has_own_reader or self.unpickler_class is not pickle.Unpickler else {}
 
-    def encode(
-        self, obj: Any, protocol: int, buffer_callback: BufferCallback | None
-    ) -> tuple[Chunks, bool]:
+    def encode(self, obj: Any, protocol: int, buffer_callback: BufferCallback | None) -> Encoded:
         chunks: Chunks = []
         options = dict(self.pickler_options)
         if buffer_callback is not None and "buffers" in self.capabilities:

@@ -7,7 +7,23 @@ from contextvars import ContextVar
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 Value = TypeVar("Value")
+Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def call_with(
+    variable: ContextVar[Value], value: Value, function: Callable[..., Result], *arguments: Any
+) -> Result:
+    """Call `function` while `variable` has this value.
+
+    It is no `with` block, since Ctrl-C can land in `__enter__` or `__exit__` and leave that open.
+    """
+    outer = variable.get()
+    try:
+        variable.set(value)
+        return function(*arguments)
+    finally:
+        variable.set(outer)
 
 
 class Scope(Generic[Value]):

@@ -8,11 +8,12 @@ import contextlib
 import functools
 import io
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from .._allowlist.allow_list import allow_list_in_force
-from .._backends.backend import Backend, Chunks, links_of
-from .._backends.in_force import AttemptScope
+from .._backends.backend import Backend, Chunk, Chunks, links_of
+from .._backends.in_force import attempt
 from .._backends.payload import DEFAULT_PROTOCOL, frame, split
 from .._backends.pickler_backend import PicklerBackend
 from .._base.errors import as_load_error
@@ -74,7 +75,7 @@ class ChannelWriter:
         return stream.number, payload
 
 
-def _framed(link: Backend, chunks: Chunks, has_bytecode: bool) -> bytes:
+def _framed(link: Backend, chunks: Sequence[Chunk], has_bytecode: bool) -> bytes:
     return b"".join(frame(link, DEFAULT_PROTOCOL, chunks, has_bytecode))
 
 
@@ -118,8 +119,8 @@ def try_writing(backend: Backend, obj: Any) -> list[Any] | None:
         return inside
 
     for link in links_of(backend):
-        with contextlib.suppress(Exception), AttemptScope(link):
-            return try_with(link)
+        with contextlib.suppress(Exception):
+            return attempt(link, try_with, link)
     return None  # the other pickler gets the object, and writes it or says why not
 
 

@@ -5,7 +5,7 @@ from types import FunctionType
 from typing import Any
 
 from .._backends.backend import Backend
-from .._backends.in_force import AttemptScope
+from .._backends.in_force import attempt
 from .._backends.payload import DEFAULT_PROTOCOL, frame
 from .._backends.pickler_backend import PicklerBackend
 from .._backends.registry import configure, list_backends
@@ -115,9 +115,8 @@ def whereabouts(function: FunctionType) -> str:
 def try_dump(backend: Backend, obj: Any) -> int | Exception:
     """The size of the payload that the backend writes, or else its error."""
     try:
-        with AttemptScope(backend):
-            encoded = backend.encode(obj, DEFAULT_PROTOCOL, None)
-            return sum(map(len, frame(backend, DEFAULT_PROTOCOL, *encoded)))
+        encoded = attempt(backend, backend.encode, obj, DEFAULT_PROTOCOL, None)
+        return sum(map(len, frame(backend, DEFAULT_PROTOCOL, *encoded)))
     except Exception as error:
         return error.with_traceback(None)
 
@@ -138,10 +137,13 @@ def find_problems(
 
 def first_problems(obj: Any, backend: Backend, error: Exception, context: DumpContext) -> list[str]:
     """The lines of a `DumpError`. They name no other backend, which would mean importing it."""
-    with AttemptScope(backend):
+
+    def search() -> list[Problem]:
         writer = context.writer_for(backend)
         tree = ObjectTree(obj, inspector_for(writer, context.protocol), context.borrowed)
-        problems = find_problems(tree, backend, error, context.roots)
+        return find_problems(tree, backend, error, context.roots)
+
+    problems = attempt(backend, search)
     shown = problems[:_IN_AN_ERROR]
     lines = [*map(repr, shown)]
     if len(problems) > len(shown):

@@ -5,8 +5,8 @@ import pickle
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
-from .._backends.backend import Backend, BufferCallback, Bytes, Chunks, links_of
-from .._backends.in_force import AttemptScope
+from .._backends.backend import Backend, BufferCallback, Bytes, Encoded, links_of
+from .._backends.in_force import attempt
 from .._backends.payload import DEFAULT_PROTOCOL, frame
 from .._base.errors import DumpError, summarize
 from .._base.forks import delaying_forks
@@ -41,8 +41,7 @@ def first_success(
     try:
         for link in links_of(chosen):
             try:
-                with AttemptScope(link):
-                    return write(link)
+                return attempt(link, write, link)
             except Exception as error:
                 failures.append((link, error))
         raise_dump_error(obj, chosen, failures, context)
@@ -63,7 +62,7 @@ def _checked(protocol: int, buffer_callback: BufferCallback | None) -> int:
 
 def _withholding_buffers(
     link: Backend, obj: Any, protocol: int, buffer_callback: BufferCallback
-) -> tuple[Chunks, bool]:
+) -> Encoded:
     """Shows the caller no buffer until the attempt has succeeded."""
     buffers: list[pickle.PickleBuffer] = []
     encoded = link.encode(obj, protocol, buffers.append)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .._allowlist.allow_list import Allow, restricting
+from .._allowlist.allow_list import Allow, restricted
 from .._backends.backend import BufferCallback, Bytes
 from .._backends.payload import DEFAULT_PROTOCOL, frame
 from .._diagnosis.context import DumpContext
@@ -74,8 +74,7 @@ def loads(
     }
     if allow is None:
         return load_bytes(data, pinned, options)
-    with restricting(allow):
-        return load_bytes(data, pinned, options)
+    return restricted(allow, load_bytes, data, pinned, options)
 
 
 def load(
@@ -101,5 +100,4 @@ def load(
         "errors": errors,
         "fix_imports": fix_imports,
     }
-    with restricting(allow):
-        return load_stream(file, pinned, options)
+    return restricted(allow, load_stream, file, pinned, options)

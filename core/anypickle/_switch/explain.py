@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._backends.backend import links_of
-from .._backends.in_force import AttemptScope
+from .._backends.in_force import attempt
 from .._backends.payload import DEFAULT_PROTOCOL
 from .._base.paths import publish
 from .._diagnosis.inspector import inspector_for
@@ -21,8 +21,9 @@ def explain(obj: Any, *, backend: Choice | None = None) -> Report:
     for link in links_of(chosen_or_current(backend)):
         if isinstance(outcome := try_dump(link, obj), int):
             break
-    with AttemptScope(link):
-        return Report(ObjectTree(obj, inspector_for(link, DEFAULT_PROTOCOL)), link, outcome)
+    return attempt(
+        link, lambda: Report(ObjectTree(obj, inspector_for(link, DEFAULT_PROTOCOL)), link, outcome)
+    )
 
 
 publish("anypickle", [explain])

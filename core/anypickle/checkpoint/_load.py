@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from .. import Backend, CorruptPayloadError, LoadError
-from .._allowlist.allow_list import Allow, restricting
+from .._allowlist.allow_list import Allow, restricted
 from .._backends.payload import Header, is_payload, split
 from .._io.headerless import load_headerless
 from .._io.reading import load_payload, read_payload
@@ -37,9 +37,19 @@ def load(
     With `mmap`, large arrays are copy-on-write views of the file. `verify=False` skips their
     checksums. `encoding` is for Python 2's strings. `backend` and `allow` are as in `loads`.
     """
-    pinned = chosen_or_none(backend)
+    return restricted(allow, _load, path, chosen_or_none(backend), mmap, verify, progress, encoding)
+
+
+def _load(
+    path: PathLike,
+    pinned: Backend | None,
+    mmap: bool,
+    verify: bool,
+    progress: Progress,
+    encoding: str,
+) -> Any:
     label = f"Loading {os.path.basename(os.fsdecode(path))}"
-    with restricting(allow), open_file(path) as opened:
+    with open_file(path) as opened:
         if opened.kind == "checkpoint":
             index = read_index(opened.file, opened.size)
             total = sum(block.size for section in index.sections for block in section)

@@ -210,3 +210,7 @@ def test_register_refuses_a_malformed_plugin():
 def test_a_pickler_backend_cannot_override_what_is_never_called():
     with pytest.raises(TypeError, match="Set pickler_class"):
         type("Wrong", (anypickle.PicklerBackend,), {"dumps": repr})
+
+
+def test_a_backend_may_be_a_frozen_dataclass(site):
+    site.run_script(program("frozen_backends"))

@@ -9,7 +9,7 @@ import pytest
 import anypickle
 from anypickle import backend, current_backend
 from tests.samples import Json, SeesBackend
-from tests.support import needs
+from tests.support import needs, program
 
 
 def name():
@@ -249,3 +249,7 @@ def test_only_the_innermost_attempt_of_a_plain_pickler_counts_as_the_backend_wri
             assert backend_is_writing()
             with anypickle.backend(plain):
                 assert not backend_is_writing()
+
+
+def test_an_interrupt_leaves_no_backend_and_no_allow_list_in_force(site):
+    site.run(program("interrupted_at_every_call"))
