@@ -21,11 +21,19 @@ class Writable(Protocol):
 def write_all(file: Writable, data: Bytes) -> None:
     while data:
         written = file.write(data)
-        if not isinstance(file, io.RawIOBase):
+        if not _is_raw(file):
             return  # only raw streams write in part; others may return anything
         if not isinstance(written, int):
             raise BlockingIOError(errno.EAGAIN, "anypickle.dump needs a blocking stream")
         data = memoryview(data)[written:]
+
+
+def _is_raw(file: Writable) -> bool:
+    """Also for a proxy, such as tempfile's, whose `write` is that of a raw stream."""
+    write = getattr(file.write, "__wrapped__", file.write)
+    return isinstance(file, io.RawIOBase) or isinstance(
+        getattr(write, "__self__", None), io.RawIOBase
+    )
 
 
 def read_up_to(file: Readable, size: int) -> bytearray:

@@ -6,11 +6,13 @@ import os
 import pickle
 import random
 import socket
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import anypickle
+from tests.support import program
 
 OBJECTS = [None, {"a": 1}, b"x" * 1_000_000, "last"]
 
@@ -98,6 +100,23 @@ def test_short_reads_and_writes():
     sink = Trickle(step=5000)
     dump_all(sink)
     assert read_all(Trickle(sink.inner.getvalue(), step=7)) == OBJECTS
+
+
+def test_short_writes_behind_a_proxy():
+    sink = Trickle(step=5000)
+    dump_all(types.SimpleNamespace(write=sink.write))
+    assert read_all(io.BytesIO(sink.inner.getvalue())) == OBJECTS
+
+
+def test_a_count_from_a_stream_that_is_not_raw_is_not_believed():
+    sink = io.BytesIO()
+    dump_all(types.SimpleNamespace(write=lambda data: sink.write(data) // 2))  # as if compressed
+    assert read_all(io.BytesIO(sink.getvalue())) == OBJECTS
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_a_full_disk_under_an_unbuffered_temporary_file(site):
+    site.run(program("temporary_file_fills_up"))
 
 
 @pytest.mark.parametrize("wrap", [Trickle, io.BytesIO, lambda d: io.BufferedReader(io.BytesIO(d))])
