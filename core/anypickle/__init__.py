@@ -27,6 +27,7 @@ from ._base.state import set_global_state_hook, state_hook
 from ._carrying.serializable import Serializable, serializable
 from ._switch.dump_and_load import dump, dumps, load, loads
 from ._switch.selection import backend, current_backend, get_backend, set_default_backend
+from ._switch.serializer import Serializer, serializer
 
 __version__ = "0.1.0"
 
@@ -43,6 +44,7 @@ __all__ = [
     "PayloadInfo",
     "PicklerBackend",
     "Serializable",
+    "Serializer",
     "StateHookError",
     "UnavailableBackendError",
     "UnknownBackendError",
@@ -61,6 +63,7 @@ __all__ = [
     "loads",
     "register",
     "serializable",
+    "serializer",
     "set_default_backend",
     "set_global_state_hook",
     "state_hook",

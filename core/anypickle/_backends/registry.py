@@ -15,7 +15,7 @@ from .discovery import OWN_DISTRIBUTION, PluginEntry, plugin_entries
 Plugin = TypeVar("Plugin")
 
 # Reserved even where our own metadata is missing. The modules are only named, never imported.
-_BUILT_IN = {
+BUILT_IN = {
     "auto": "anypickle_plugins.auto",
     "cloudpickle": "anypickle_plugins.cloudpickle_backend",
     "dill": "anypickle_plugins.dill_backend",
@@ -129,9 +129,9 @@ def _backend_class(name: str) -> type[Backend]:
     if broken := _eligible_entries(name):
         reasons = "; ".join(entry.explain_failure() for entry in broken)
         raise UnavailableBackendError(f"backend {name!r}: {reasons}") from broken[0].failure
-    if name in _BUILT_IN:
+    if name in BUILT_IN:
         raise _no_metadata(name)
-    known = sorted(plugin_entries().keys() | _registered.keys() | _BUILT_IN.keys())
+    known = sorted(plugin_entries().keys() | _registered.keys() | BUILT_IN.keys())
     raise UnknownBackendError(
         f"unknown backend {name!r}.{_suggestion(name, known)} Known backends: {', '.join(known)}."
     )
@@ -141,7 +141,7 @@ def _eligible_entries(name: str) -> list[PluginEntry]:
     return [
         entry
         for entry in plugin_entries().get(name, ())
-        if name not in _BUILT_IN or entry.distribution == OWN_DISTRIBUTION
+        if name not in BUILT_IN or entry.distribution == OWN_DISTRIBUTION
     ]
 
 
@@ -152,7 +152,7 @@ def _working_entries(name: str) -> dict[type[Backend], PluginEntry]:
 def _other_owner(cls: type[Backend], installed: dict[type[Backend], PluginEntry]) -> str | None:
     if (registered := _registered.get(cls.name)) and registered[1] is not cls:
         return repr(registered[0])
-    if _BUILT_IN.get(cls.name, cls.__module__) != cls.__module__:
+    if BUILT_IN.get(cls.name, cls.__module__) != cls.__module__:
         return "a built-in backend"
     if installed and cls not in installed:
         return " and ".join(entry.distribution for entry in installed.values())
@@ -209,7 +209,7 @@ def _contested(name: str, working: dict[type[Backend], PluginEntry]) -> str:
 
 
 def _no_metadata(name: str) -> UnavailableBackendError:
-    module = _BUILT_IN[name]
+    module = BUILT_IN[name]
     return UnavailableBackendError(
         f"backend {name!r} was not found, because anypickle's distribution metadata is missing, "
         "as it can be in a frozen application. Bundle the metadata, or register the backend: "

@@ -5,9 +5,9 @@ import pickle
 from typing import Any
 
 from .._allowlist.allow_list import allow_list_in_force
-from .._backends.backend import Backend
+from .._backends.backend import Backend, links_of
 from .._backends.pickler_backend import PicklerBackend
-from .._backends.registry import configure
+from .._backends.registry import BUILT_IN, configure
 from .._base.errors import (
     BackendError,
     CorruptPayloadError,
@@ -26,6 +26,7 @@ class _Unpickler(pickle.Unpickler):
     """pickle's unpickler, which turns to dill's at the first name that only dill writes."""
 
     dill_unpickler: Any = None
+    dill_backend: Backend | None
     names: set[str]
     loaded: list[Any]
 
@@ -35,22 +36,32 @@ class _Unpickler(pickle.Unpickler):
         if module.partition(".")[0] != "dill" and (module, name) not in _DILL_PSEUDO_GLOBALS:
             return super().find_class(module, name)
         if self.dill_unpickler is None:
-            self.dill_unpickler = _dill_unpickler(self.loaded)
+            self.dill_unpickler = _dill_unpickler(self.dill_backend, self.loaded)
         return self.dill_unpickler.find_class(module, name)
 
 
 @as_load_error("a plain pickle")
 def load_headerless(
-    file: Any, pinned: Backend | None, options: dict[str, Any], names: set[str] | None = None
+    file: Any,
+    pinned: Backend | None,
+    options: dict[str, Any],
+    names: set[str] | None = None,
+    despite_pin: bool = False,
 ) -> Any:
-    """`names` receives those of the globals that the pickle used."""
-    if pinned is not None:
+    """`names` receives those of the globals that the pickle used.
+
+    `despite_pin` holds for built-in backends only: another may have been chosen to avoid pickle.
+    """
+    links = {link.name: link for link in reversed(links_of(pinned))} if pinned else {}
+    has_built_in = any(BUILT_IN.get(name) == type(link).__module__ for name, link in links.items())
+    if pinned is not None and not (despite_pin and has_built_in):
         raise ForbiddenError(
             f"the data has no anypickle header, and only backend {pinned.name!r} is allowed. "
-            "Leave out backend= to load a plain pickle."
+            "To load a plain pickle, leave out backend=, or the serializer's choice."
         )
     unpickler = _Unpickler(file, **options)
     unpickler.names, unpickler.loaded = set() if names is None else names, []
+    unpickler.dill_backend = links.get("dill")
     try:
         if (allow_list := allow_list_in_force.get()) is not None:
             from .._allowlist.unpickler import load_restricted
@@ -70,11 +81,11 @@ def load_headerless(
     return unpickler.dill_unpickler.load()
 
 
-def _dill_unpickler(loaded: list[Any]) -> Any:
+def _dill_unpickler(chosen: Backend | None, loaded: list[Any]) -> Any:
     """dill's Unpickler, on a pickle that only asks for the object in `loaded`."""
     try:
         # The backend imports dill without letting it rewrite pickle's tables.
-        dill = configure("dill", {})
+        dill = chosen or configure("dill", {})
     except BackendError as error:
         raise UnavailableReaderError(f"the data was written by dill, but {error}") from error
     assert isinstance(dill, PicklerBackend)

@@ -34,22 +34,33 @@ def read_payload(file: Readable, start: bytearray) -> tuple[Header, memoryview]:
     return payload.verified(header, memoryview(read_up_to(file, header.body_size)))
 
 
-def load_stream(file: Readable, pinned: Backend | None, options: dict[str, Any]) -> Any:
+def load_stream(
+    file: Readable,
+    pinned: Backend | None,
+    options: dict[str, Any],
+    takes_plain_pickles: bool = False,
+) -> Any:
+    if not hasattr(file, "read"):
+        raise TypeError(f"anypickle.load needs an open binary stream, not {type(file).__name__}")
     start = _read_signature(file)
     if not start:
         raise EOFError("the stream holds no more objects")
     if not payload.is_payload(start):
-        return load_headerless(Replay(start, file), pinned, options)
+        return load_headerless(
+            Replay(start, file), pinned, options, despite_pin=takes_plain_pickles
+        )
     return load_payload(*read_payload(file, start), pinned, options)
 
 
-def load_bytes(data: Bytes, pinned: Backend | None, options: dict[str, Any]) -> Any:
+def load_bytes(
+    data: Bytes, pinned: Backend | None, options: dict[str, Any], takes_plain_pickles: bool = False
+) -> Any:
     view = payload.byte_view(data)
     if payload.is_payload(view):
         return load_payload(*payload.split(view), pinned, options)
     if not view:
         raise EmptyPayloadError("the data is empty")
-    return load_headerless(io.BytesIO(data), pinned, options)
+    return load_headerless(io.BytesIO(data), pinned, options, despite_pin=takes_plain_pickles)
 
 
 def _read_signature(file: Readable) -> bytearray:

@@ -91,8 +91,6 @@ def load(
 
     Raises `EOFError` only if the stream ends between two objects.
     """
-    if not hasattr(file, "read"):
-        raise TypeError(f"anypickle.load needs an open binary stream, not {type(file).__name__}")
     pinned = chosen_or_none(backend)
     options = {
         "buffers": buffers,
