@@ -139,3 +139,21 @@ def test_the_private_attributes_of_dills_pickler(site):
         pickler = dill.Pickler(io.BytesIO())
         assert pickler._main is sys.modules["__main__"] and pickler._session is False
     """)
+
+
+def test_arrays_go_out_of_band(site):
+    pytest.importorskip("numpy")
+    site.run("""
+        import anypickle, numpy, pickle
+        array, buffers = numpy.arange(100_000).reshape(2, -1), []
+        arrays = [array, array, array.T, array[:, :9:2], numpy.array([len, None])]
+        data = anypickle.dumps(arrays, backend="dill", buffer_callback=buffers.append)
+        assert len(buffers) == 2 and len(data) < 2000
+        open("data", "wb").write(pickle.dumps((data, [bytes(b.raw()) for b in buffers], arrays)))
+    """)
+    site.run("""
+        import anypickle, numpy, pickle
+        data, buffers, arrays = pickle.load(open("data", "rb"))
+        x = anypickle.loads(data, buffers=buffers)
+        assert x[0] is x[1] and all(map(numpy.array_equal, x, arrays))
+    """)

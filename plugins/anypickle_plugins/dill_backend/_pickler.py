@@ -1,6 +1,7 @@
 """dill's `Pickler`, with the backend's additions."""
 
 import io
+import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -10,6 +11,10 @@ import anypickle
 from anypickle import toolkit
 
 _STANDARD_STREAMS = ("<stdin>", "<stdout>", "<stderr>")
+
+
+def _is_array(kind: type) -> bool:
+    return kind is getattr(sys.modules.get("numpy"), "ndarray", None)
 
 
 class DillPickler(dill.Pickler):  # type: ignore[misc]
@@ -24,6 +29,7 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
         self._takes_globals = recurse
         self._may_overwrite = overwrite_files
         self._file_mode = fmode
+        self._hands_out_buffers = kwargs.get("buffer_callback") is not None
         self._stand_ins: dict[FunctionType, FunctionType] = {}
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
@@ -35,6 +41,10 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
                 obj = self._with_own_globals(obj)
         elif id(obj) in self.memo:
             pass
+        elif self._hands_out_buffers and _is_array(kind) and not self._is_taken_by_subclass(obj):
+            # dill would call `__reduce__`, which copies the array's memory into the pickle.
+            self.save_reduce(*obj.__reduce_ex__(self.proto), obj=obj)
+            return
         elif kind is ModuleType and toolkit.is_marked(obj):
             self.save_reduce(ModuleType, (obj.__name__,), toolkit.module_contents(obj), obj=obj)
             return
@@ -45,9 +55,9 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
             self._refuse_if_destructive(obj)
         super().save(obj, save_persistent_id)
 
-    def _is_taken_by_subclass(self, function: FunctionType) -> bool:
+    def _is_taken_by_subclass(self, obj: Any) -> bool:
         override = getattr(self, "reducer_override", lambda _: NotImplemented)
-        return self.persistent_id(function) is not None or override(function) is not NotImplemented
+        return self.persistent_id(obj) is not None or override(obj) is not NotImplemented
 
     def _with_own_globals(self, function: FunctionType) -> FunctionType:
         """A twin whose globals are just those it uses. dill writes such a namespace whole."""
