@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import weakref
 from collections import deque
+from pathlib import PurePath
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -139,7 +140,7 @@ def _definition(obj: Any) -> tuple[Any, list[Part] | None]:
     if is_named:
         return value, None
     parts = list(function_parts(obj))
-    if obj.__code__.co_filename.startswith(_LIBRARY_FOLDERS) or "__wrapped__" in vars(obj):
+    if _is_library_file(obj.__code__.co_filename) or "__wrapped__" in vars(obj):
         # A decorator's own globals and closure hold its caches.
         parts = [part for part in parts if part[0] == ".__wrapped__"] or parts
     return value, parts
@@ -158,11 +159,17 @@ def _is_library(cls: type) -> bool:
     return _is_library_module(str(cls.__module__))
 
 
+def _is_library_file(path: str) -> bool:
+    """A library may also be the user's, the system's or another environment's."""
+    is_in_a_site = not {"site-packages", "dist-packages"}.isdisjoint(PurePath(path).parts)
+    return is_in_a_site or path.startswith(_LIBRARY_FOLDERS)
+
+
 @functools.cache
 def _is_library_module(name: str) -> bool:
     if name.partition(".")[0] == "anypickle":
         return False
     path = getattr(sys.modules.get(name), "__file__", None)
     if isinstance(path, str):
-        return path.startswith(_LIBRARY_FOLDERS)
+        return _is_library_file(path)
     return name.partition(".")[0] in sys.stdlib_module_names

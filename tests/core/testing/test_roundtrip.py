@@ -275,3 +275,18 @@ def test_classes_and_checks_of_a_test_module(pytester, mode, is_package):
     pytester.makepyfile(**files)
     result = pytester.runpytest_subprocess(f"--import-mode={mode}", timeout=TIMEOUT)
     result.assert_outcomes(passed=1)
+
+
+def test_a_librarys_caches_are_not_compared_wherever_it_is_installed(site):
+    source = """
+        class Table:
+            def __init__(self): self.rows, self._cache = [1], {}
+            def __getstate__(self): return {"rows": self.rows}
+    """
+    check = """
+        import tables, anypickle.testing
+        anypickle.testing.assert_roundtrip(tables.Table())
+    """
+    site.run(check, path=[site.write("user/site-packages/tables.py", source).parent])
+    with pytest.raises(AssertionError, match="_cache"):
+        site.run(check, path=[site.write("project/tables.py", source).parent])
