@@ -12,6 +12,7 @@ from typing import Any
 
 from .._base.errors import BackendError, summarize
 from .._base.forks import delaying_forks
+from .._private_apis.interpreter import is_importing
 from .backend import Backend
 
 GROUP = "anypickle"
@@ -26,22 +27,27 @@ if hasattr(os, "register_at_fork"):
 class PluginEntry:
     """One distribution's entry point for one backend's name."""
 
-    def __init__(self, name: str, distribution: str, version: str, load: Callable[[], object]):
+    def __init__(
+        self, name: str, distribution: str, version: str, module: str, load: Callable[[], object]
+    ):
         self.name, self.distribution, self.version = name, distribution, version
-        self._load = load
-        self._settled = False
+        self._module, self._load = module, load
+        #: False after `backend_class` only if the plugin, while it is imported, asked for itself.
+        self.is_settled = False
         #: All that the plugin offers, by name.
         self.offered: dict[str, type[Backend]] = {}
         self.failure: BaseException | None = None
 
     def backend_class(self) -> type[Backend] | None:
         """Loads the plugin on first use. After `None`, see `failure`."""
-        if not self._settled:
+        if not self.is_settled:
             self._settle()
         return None if self.failure else self.offered[self.name]
 
     def explain_failure(self) -> str:
         assert self.failure is not None
+        if not self.is_settled:
+            return f"the plugin from {self.distribution} {self.version} is still being imported"
         ours = type(self.failure) is BackendError
         reason = str(self.failure) if ours else summarize(self.failure)
         return f"the plugin from {self.distribution} {self.version} is broken: {reason}"
@@ -54,16 +60,16 @@ class PluginEntry:
             # Outside the lock: the module may be half imported by a thread that waits for it.
             plugin = self._load()
             with lock:
-                if not self._settled:
+                if not self.is_settled:
                     self.offered = {cls.name: cls for cls in backends_of(plugin)}
                     if self.name not in self.offered:
                         raise BackendError(
                             f"its entry point is named {self.name!r}, "
                             f"but it offers {sorted(self.offered)}"
                         )
-                    self._settled = True
+                    self.failure, self.is_settled = None, True
         except (Exception, SystemExit) as error:
-            self.failure, self._settled = error, True
+            self.failure, self.is_settled = error, not is_importing(self._module)
 
 
 _entries: dict[str, list[PluginEntry]] | None = None
@@ -98,11 +104,16 @@ def _scan() -> dict[str, list[PluginEntry]]:
             continue
         seen.add(key)
         try:
-            entries = [(e.name, e.load) for e in distribution.entry_points.select(group=GROUP)]
+            entries = [
+                (e.name, e.value, e.load) for e in distribution.entry_points.select(group=GROUP)
+            ]
         except Exception as error:
-            entries = [(key, _failing(f"its entry_points.txt is malformed ({summarize(error)})"))]
-        for name, load in entries:
-            found.setdefault(name, []).append(PluginEntry(name, title, version, load))
+            entries = [
+                (key, "", _failing(f"its entry_points.txt is malformed ({summarize(error)})"))
+            ]
+        for name, target, load in entries:
+            module = target.partition(":")[0].strip()
+            found.setdefault(name, []).append(PluginEntry(name, title, version, module, load))
     return found
 
 

@@ -170,7 +170,8 @@ def _entry_point_rows(name: str) -> Iterator[BackendInfo]:
             continue
         cls = entry.backend_class()
         if cls is None:
-            yield broken(name, entry.explain_failure())
+            if entry.is_settled:
+                yield broken(name, entry.explain_failure())
             continue
         if name not in _registered:
             if len(working) > 1:

@@ -34,3 +34,9 @@ def module_of(frame: FrameType | None) -> str:
 def is_called_from(module: str) -> bool:
     """Whether that module's code is on the stack. A flag would cost a generator each step."""
     return module in map(module_of, frames_from(sys._getframe(1)))
+
+
+def is_importing(module: str) -> bool:
+    """Whether this thread is in the midst of importing that module, or a package that holds it."""
+    bodies = (f for f in frames_from(sys._getframe(1)) if f.f_code.co_name == "<module>")
+    return any(f"{module}.".startswith(f"{module_of(body)}.") for body in bodies)

@@ -214,3 +214,16 @@ def test_a_pickler_backend_cannot_override_what_is_never_called():
 
 def test_a_backend_may_be_a_frozen_dataclass(site):
     site.run_script(program("frozen_backends"))
+
+
+@pytest.mark.parametrize("first", ["import acme", "anypickle.available_backends()"])
+def test_a_plugin_may_list_the_backends_while_it_is_imported(site, first):
+    listing = "import anypickle\nothers = anypickle.available_backends()\n"
+    site.distribution("acme", ["marshal"], listing + plugin_source("marshal"))
+    site.run(f"""
+        import anypickle, sys, warnings
+        warnings.simplefilter("error")
+        {first}
+        assert anypickle.loads(anypickle.dumps(1, backend="marshal")) == 1
+        assert sorted([*sys.modules["acme"].others, "marshal"]) == anypickle.available_backends()
+    """)

@@ -24,3 +24,10 @@ def test_frames_show_who_is_calling():
     assert callee() == "test_frames_show_who_is_calling"
     assert interpreter.is_called_from("_pytest.python")
     assert not interpreter.is_called_from("json")
+
+
+def test_frames_show_what_is_being_imported():
+    body = {"__name__": "acme", "ask": interpreter.is_importing}
+    exec("answers = ask('acme'), ask('acme.plugin'), ask('acme_other')", body)
+    assert body["answers"] == (True, True, False)
+    assert not interpreter.is_importing(__name__)
