@@ -6,6 +6,7 @@ import unittest
 import pytest
 
 import anypickle
+from tests.support import is_installed
 
 pickletester = pytest.importorskip("test.pickletester")
 #: These end by expecting a bare `staticmethod` or `classmethod` to be refused.
@@ -19,6 +20,8 @@ class TestValues(pickletester.AbstractPickleTests, unittest.TestCase):
 
     def assertRaises(self, kind, *call):
         if call and kind is TypeError and self._testMethodName in WITH_DESCRIPTORS:
+            if not is_installed("cloudpickle"):
+                self.skipTest("needs cloudpickle")
             descriptor = call[1]
             assert type(self.loads(self.dumps(descriptor))) is type(descriptor)
             return None
