@@ -17,6 +17,7 @@ def readers(chosen):
     return chosen.loads, lambda data: chosen.load(io.BytesIO(data))
 
 
+@needs("cloudpickle")
 def test_it_writes_whole_payloads_with_its_own_choice():
     chosen, file = serializer("pickle", "auto"), io.BytesIO()
     with anypickle.backend(Json()):
@@ -69,6 +70,7 @@ def test_a_third_partys_backend_opens_no_way_to_pickle():
             read(pickle.dumps(1))
 
 
+@needs("cloudpickle")
 def test_it_can_be_pickled_under_public_names():
     chosen = serializer(
         "pickle", anypickle.get_backend("auto", main="value"), allow="fractions.Fraction"
