@@ -1,5 +1,13 @@
 """One switch for pickle, dill, cloudpickle and anyone's own serializer."""
 
+from pickle import (
+    DEFAULT_PROTOCOL,
+    HIGHEST_PROTOCOL,
+    PickleBuffer,
+    PickleError,
+    PicklingError,
+    UnpicklingError,
+)
 from typing import TYPE_CHECKING
 
 from ._backends.backend import Backend
@@ -16,6 +24,7 @@ from ._base.errors import (
     ForbiddenError,
     IncompatiblePayloadError,
     LoadError,
+    PluginError,
     StateHookError,
     UnavailableBackendError,
     UnavailableReaderError,
@@ -26,12 +35,15 @@ from ._base.paths import publish as _publish
 from ._base.state import set_global_state_hook, state_hook
 from ._carrying.serializable import Serializable, serializable
 from ._switch.dump_and_load import dump, dumps, load, loads
+from ._switch.reducers import reducers
 from ._switch.selection import backend, current_backend, get_backend, set_default_backend
 from ._switch.serializer import Serializer, serializer
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "DEFAULT_PROTOCOL",
+    "HIGHEST_PROTOCOL",
     "AnypickleError",
     "Backend",
     "BackendError",
@@ -42,12 +54,19 @@ __all__ = [
     "IncompatiblePayloadError",
     "LoadError",
     "PayloadInfo",
+    "PickleBuffer",
+    "PickleError",
+    "Pickler",
     "PicklerBackend",
+    "PicklingError",
+    "PluginError",
     "Serializable",
     "Serializer",
     "StateHookError",
     "UnavailableBackendError",
     "UnknownBackendError",
+    "Unpickler",
+    "UnpicklingError",
     "available_backends",
     "backend",
     "by_value",
@@ -61,6 +80,7 @@ __all__ = [
     "list_backends",
     "load",
     "loads",
+    "reducers",
     "register",
     "serializable",
     "serializer",
@@ -70,7 +90,9 @@ __all__ = [
     "unregister",
 ]
 
-_publish(__name__, (globals()[name] for name in __all__ if name in globals()))
+# Not what is pickle's own.
+_own = [globals().get(name) for name in __all__]
+_publish(__name__, (each for each in _own if "anypickle" in getattr(each, "__module__", "")))
 _publish(__name__, [EmptyPayloadError, UnavailableReaderError, UnknownReaderError])
 
 from . import _rebuild  # noqa: E402, F401  (the permanent names, for what has no public one)
@@ -78,16 +100,22 @@ from . import _rebuild  # noqa: E402, F401  (the permanent names, for what has n
 if TYPE_CHECKING:
     from ._backends.hooks import hookimpl
     from ._switch.explain import explain
+    from ._switch.pickler import Pickler, Unpickler
 else:
 
     def __getattr__(name: str) -> object:
         # Few programs need these, and pluggy takes longer to import than the whole kernel.
         if name == "explain":
             from ._switch.explain import explain as found
+        elif name in ("Pickler", "Unpickler"):
+            from ._switch import pickler
+
+            found = getattr(pickler, name)
         elif name == "hookimpl":
             from ._backends.hooks import hookimpl as found
         else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = found
         return found
 
     def __dir__() -> list[str]:

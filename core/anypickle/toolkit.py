@@ -1,6 +1,7 @@
 """Helpers for plugin authors who write a `Pickler` of their own."""
 
 from ._allowlist.allow_list import check_changeable, find_allowed
+from ._backends.spelling import spelling_of
 from ._base.by_value import is_marked, module_contents
 from ._base.forks import delaying_forks
 from ._base.functions import annotations_of, copy_function, globals_used, instructions, names_in
@@ -10,6 +11,7 @@ from ._base.parts import reachable
 from ._base.paths import publish as _publish
 from ._base.stand_ins import Call, Later
 from ._base.state import set_state, state_reducer
+from ._io.memo import preload_memo
 
 __all__ = [
     "Call",
@@ -30,8 +32,10 @@ __all__ = [
     "module_contents",
     "named_in_hints",
     "names_in",
+    "preload_memo",
     "reachable",
     "set_state",
+    "spelling_of",
     "state_reducer",
 ]
 

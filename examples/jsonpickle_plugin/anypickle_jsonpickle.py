@@ -1,5 +1,12 @@
-"""A third-party backend over jsonpickle: `with anypickle.backend("jsonpickle", indent=2)`."""
+"""A third party's plugin, with one of each thing that a plugin can offer.
 
+- A backend over jsonpickle: `with anypickle.backend("jsonpickle", indent=2)`
+- Reducers for a type that pickle refuses: `with anypickle.reducers("structs")`
+- A preset that admits what they write: `anypickle.loads(data, allow=["structs"])`
+"""
+
+import struct
+from collections.abc import Callable
 from typing import Any
 
 import anypickle
@@ -33,3 +40,13 @@ class JsonpickleBackend(anypickle.Backend):
 @anypickle.hookimpl
 def anypickle_backends() -> list[type[anypickle.Backend]]:
     return [JsonpickleBackend]
+
+
+@anypickle.hookimpl
+def anypickle_reducers() -> dict[str, dict[type, Callable[[Any], Any]]]:
+    return {"structs": {struct.Struct: lambda layout: (struct.Struct, (layout.format,))}}
+
+
+@anypickle.hookimpl
+def anypickle_allow_presets() -> dict[str, list[str]]:
+    return {"structs": ["_struct.Struct"]}

@@ -263,3 +263,49 @@ def test_the_summary_ends_with_the_tests_that_depend_on_the_backend(run, argumen
 
 def test_there_is_no_table_when_the_backends_agree(run):
     run("def test_it(pickle_backend): 1 / 0").stdout.no_fnmatch_line("*depend on*")
+
+
+@pytest.mark.parametrize(
+    ("mark", "arguments", "expected"),
+    [
+        ("'pickle,dill', 'pickle + auto'", [], ["pickle,auto", "pickle,dill"]),
+        ("'pickle,dill', 'pickle', requires='functions'", [], ["pickle,dill"]),
+        ("BY_VALUE, 'auto'", [], ["auto", "auto(main='value')"]),
+        ("BY_VALUE, 'dill'", ["--pickle-backend=auto"], ["auto(main='value')"]),
+        ("BY_VALUE", ["--pickle-backend=auto(main=value)"], ["auto(main='value')"]),
+        ("BY_VALUE", ["--pickle-backend=auto(main=name)"], []),
+        ("'auto'", ["--pickle-backend=auto(main='name')"], ["auto(main='name')"]),
+        ("", ["--pickle-backend=pickle+dill(recurse=False)"], ["pickle,dill(recurse=False)"]),
+        ("", ["--pickle-backend=pickle,dill"], ["dill", "pickle"]),
+        (
+            "",
+            ["-o", "pickle_backends=pickle+auto dill(recurse=False, byref=True)"],
+            ["dill(byref=True,recurse=False)", "pickle,auto"],
+        ),
+    ],
+)
+def test_chains_and_options_reach_the_test_and_its_children(run, mark, arguments, expected):
+    source = program("suite_with_a_marker").replace("pickle_backends()", f"pickle_backends({mark})")
+    result = run(source, *arguments)
+    assert ids(result) == expected
+    result.assert_outcomes(passed=len(expected), skipped=0 if expected else 1)
+
+
+def test_a_marker_takes_a_backend_without_an_entry_point(run):
+    test = "@pytest.mark.pickle_backends(Third())\ndef test_it(pickle_backend): pass"
+    assert ids(run(f"import pytest\n{plugin_source('marshal')}\n{test}")) == ["marshal"]
+
+
+def test_a_classs_own_set_up_runs_under_its_backend(run):
+    run(program("suite_with_class_set_up")).assert_outcomes(passed=6)
+
+
+@pytest.mark.parametrize("arguments", [[], ["-p", "xdist", "-n2"]], ids=["alone", "xdist"])
+def test_the_id_that_is_printed_selects_the_test(run, arguments):
+    source = program("suite_with_class_set_up")
+    printed = re.findall(r"PASSED (test_sample.py::TestOld\S+)", run(source).stdout.str())
+    assert len(printed) == 4
+    result = run(source, printed[0], printed[-1], *arguments)
+    assert set(re.findall(r"PASSED (\S+::\S+)", result.stdout.str())) == {printed[0], printed[-1]}
+    mixed = "test_sample.py::TestOld(dill)::test_one", "test_sample.py::TestOld::test_two"
+    run(source, *mixed, *arguments).assert_outcomes(passed=3)

@@ -26,7 +26,7 @@ PERMANENT_MODULES = [
     "anypickle.workers.rebuild",
     "anypickle_plugins.auto.rebuild",
 ]
-IMPORTED_LATE = {"anypickle._rebuild": ("Part", "Problem", "Report")}
+IMPORTED_LATE = {"anypickle._rebuild": ("Part", "Problem", "Report", "dataclass_with")}
 
 
 def signature_of(function):

@@ -87,7 +87,7 @@ def test_the_example_plugin_works_through_its_entry_point(site):
         assert anypickle.load(open("payload", "rb")).sizes == {1: (2, 3)}
     """)
     shutil.copy(ROOT / "examples/jsonpickle_plugin/test_contract.py", site.folder)
-    assert "5 passed" in python("-m", "pytest", path=[site.folder], cwd=site.folder)
+    assert "9 passed" in python("-m", "pytest", path=[site.folder], cwd=site.folder)
 
 
 @pytest.mark.parametrize("with_dill", [pytest.param(True, marks=needs("dill")), False])

@@ -8,9 +8,11 @@ from contextvars import ContextVar
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeAlias
 
+from .._backends.offer_kinds import PRESETS
+from .._backends.offers import BUILT_IN_PRESETS, offered
 from .._base.arrays import is_numpys_own_dtype
-from .._base.errors import ForbiddenError
-from .._base.naming import public_module
+from .._base.errors import ForbiddenError, PluginError
+from .._base.naming import public_module, split_exact_name
 from .._base.paths import present_name
 from .._base.scope import Result, call_with
 from .._private_apis.torch import STORAGE_LOADER
@@ -23,40 +25,36 @@ REBUILD = "anypickle._rebuild"
 _MAKERS_OF_CODE = {("types", "CodeType"), ("types", "FunctionType"), ("marshal", "loads")}
 # Their helpers build code, look up any name, or start an unrestricted load.
 _REFUSED_MODULES = ("cloudpickle.", "dill.", "anypickle_plugins.")
-_REBUILD_HELPERS = ("Channel", "first", "last", "receive", "router", "set_state")
+_REBUILD_HELPERS = ("Channel", "check_python", "first", "last", "receive", "router", "set_state")
+_ENTRIES = "allow= takes classes, functions, exact names such as 'module.Class', and presets"
+_BUILT_IN = frozenset(
+    ("builtins", name)
+    for name in (
+        *("bool", "bytearray", "bytes", "complex", "dict", "float", "frozenset", "int", "list"),
+        *("object", "range", "set", "slice", "str", "tuple", "Ellipsis"),
+    )
+)
 
 
 class AllowList:
     """The names that one load may use. A load that starts inside it is held to them too."""
 
     def __init__(self, allow: Allow, outer: "AllowList | None") -> None:
-        from .presets import BUILT_IN, PRESETS  # few programs need them
-
         self._outer = outer
-        self._exact: set[Name] = set(BUILT_IN)
+        self._exact: set[Name] = set(_BUILT_IN)
         self._dotted: set[str] = set()
         #: What the data got by name, and so shares with the rest of the program.
         self.shared: dict[int, Any] = outer.shared if outer else {}
         #: A weak reference to each stand-in that the data got, with the name that it asked for.
         self.stand_ins: list[tuple[Callable[[], Any], str, str]] = []
         for entry in [allow] if isinstance(allow, str | type) else allow:
-            if not isinstance(entry, str):
-                self._exact.add(_name_of(entry))
-            elif entry in PRESETS:
-                self._exact.update(PRESETS[entry])
+            if isinstance(entry, str):
+                is_preset = "." not in entry and ":" not in entry
+                exact, dotted = _names_in(_preset(entry) if is_preset else (entry,))
+                self._exact |= exact
+                self._dotted |= dotted
             else:
-                self._add_text(entry, list(PRESETS))
-
-    def _add_text(self, text: str, presets: list[str]) -> None:
-        module, _, name = text.rpartition(":" if ":" in text else ".")
-        if not all(part.isidentifier() for part in (*module.split("."), *name.split("."))):
-            raise ValueError(
-                f"allow= got {text!r}, which is neither an exact name such as 'module.Class' "
-                f"nor one of the presets {', '.join(presets)}"
-            )
-        self._exact.add(_usual((module, name)))
-        if ":" not in text:
-            self._dotted.add(text)
+                self._exact.add(_name_of(entry))
 
     def lists(self, module: str, name: str) -> bool:
         is_listed = _usual((module, name)) in self._exact or self._is_nested(module, name)
@@ -70,14 +68,14 @@ class AllowList:
         """A dotted name does not say where its module ends, but the definition itself does."""
         if "." not in name or f"{module}.{name}" not in self._dotted:
             return False
-        found = _look_up(module, name)
+        found = look_up(module, name)
         own_name = getattr(found, "__module__", ""), getattr(found, "__qualname__", "")
         return own_name == (module, name)
 
     def find(self, module: str, name: str) -> Any:
         if not self.lists(module, name):
             raise refusal(module, name)
-        found = _look_up(module, name)
+        found = look_up(module, name)
         self.shared[id(found)] = found
         return found
 
@@ -108,9 +106,51 @@ def check_changeable(obj: Any) -> None:
         )
 
 
-def refusal(module: str, name: str) -> ForbiddenError:
-    reason = _why_never(module, name) or "allow= does not list. If you trust it, add it."
-    return ForbiddenError(f"the data asks for {f'{module}.{name}'!r}, which {reason}")
+def refusal(module: str, name: str, others: Iterable[Name] = ()) -> ForbiddenError:
+    """The error for a name that is not allowed, and for any others."""
+    names = tuple(dict.fromkeys([(module, name), *others]))
+    addable = [each for each in names if not _why_never(*each)]
+    parts = [f"{'.'.join(each)!r}, which {why}" for each in names if (why := _why_never(*each))]
+    if addable:
+        quoted = ", ".join(repr(".".join(each)) for each in addable)
+        them = "it" if len(addable) == 1 else "them"
+        advice = f"If you trust {them}, add {them}.{_presets_with(addable)}"
+        parts.insert(0, f"{quoted}, which allow= does not list. {advice}")
+    error = ForbiddenError("the data asks for " + " It also asks for ".join(parts))
+    error._unlisted = names
+    return error
+
+
+def _presets_with(names: list[Name]) -> str:
+    """A hint at the fewest built-in presets that help."""
+    contents = {preset: _names_in(_preset(preset))[0] for preset in BUILT_IN_PRESETS}
+    missing, hints = set(map(_usual, names)), ""
+    while True:
+        best = max(contents, key=lambda each: (len(contents[each] & missing), -len(contents[each])))
+        if not (count := len(contents[best] & missing)):
+            return hints
+        hints += f" The preset {best!r} has {'it' if len(names) == 1 else f'{count} of them'}."
+        missing -= contents[best]
+
+
+def _preset(name: str) -> tuple[str, ...]:
+    try:
+        built_in = f"{__package__}.presets" if name in BUILT_IN_PRESETS else None
+        names: tuple[str, ...] = offered(PRESETS, name, built_in)
+    except PluginError as error:
+        raise PluginError(f"{_ENTRIES}, and {error}") from error.__cause__
+    return names
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_in(texts: tuple[str, ...]) -> tuple[frozenset[Name], frozenset[str]]:
+    """The names as they are split, and those that do not say where their module ends."""
+    exact = set()
+    for text in texts:
+        if (name := split_exact_name(text)) is None:
+            raise ValueError(f"{_ENTRIES}, not {text!r}")
+        exact.add(_usual(name))
+    return frozenset(exact), frozenset(text for text in texts if ":" not in text)
 
 
 def _current() -> AllowList:
@@ -137,11 +177,11 @@ def _name_of(definition: Any) -> Name:
     module = getattr(definition, "__module__", None)
     name = getattr(definition, "__qualname__", None) or getattr(definition, "__name__", None)
     if not (callable(definition) and isinstance(module, str) and isinstance(name, str)):
-        raise TypeError(f"allow= takes classes, functions, names and presets, not {definition!r}")
+        raise TypeError(f"{_ENTRIES}, not {definition!r}")
     return _usual((module, name))
 
 
-def _look_up(module: str, name: str) -> Any:
+def look_up(module: str, name: str) -> Any:
     token = allow_list_in_force.set(None)  # a module that is allowed may load data of its own
     try:
         found = importlib.import_module(public_module(module))

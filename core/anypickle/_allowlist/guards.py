@@ -37,6 +37,13 @@ class _ExceptionBase:
         raise refusal("builtins", self.cls.__name__)
 
 
+def unlisted_exception(callee: Any) -> Name | None:
+    """The name of the built-in exception that `callee` stands for, if it does."""
+    if type(callee) is GuardedGlobal and type(callee.function) is _ExceptionBase:
+        return "builtins", callee.function.cls.__name__
+    return None
+
+
 def _encode(text: str, encoding: str) -> bytes:
     """How protocols 0 to 2 write bytes."""
     if type(text) is not str or encoding != "latin1":
@@ -93,5 +100,6 @@ CORE_GUARDS: Guards = {
     (REBUILD, "last"): last,
     (REBUILD, "set_state"): _set_state,
     (REBUILD, "Channel"): functools.partial(_call_helper, "Channel"),
+    (REBUILD, "dataclass_with"): functools.partial(_call_helper, "dataclass_with"),
     (REBUILD, "receive"): functools.partial(_call_helper, "receive"),
 }

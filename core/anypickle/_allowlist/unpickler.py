@@ -4,6 +4,7 @@ It is pickle's Python one. The compiled one sets state on any object, and takes 
 from a cache, without asking `find_class`.
 """
 
+import contextlib
 import gc
 import weakref
 from collections.abc import Mapping
@@ -13,8 +14,9 @@ from .._backends.backend import Backend
 from .._backends.pickler_backend import PicklerBackend
 from .._base.errors import ForbiddenError
 from .._private_apis.pickle import WatchingUnpickler
-from .allow_list import AllowList, check_changeable, refusal
-from .guards import CORE_GUARDS, GuardedGlobal, Guards
+from .allow_list import AllowList, Name, check_changeable, refusal
+from .guards import CORE_GUARDS, GuardedGlobal, Guards, unlisted_exception
+from .library_guards import library_guard
 from .torch_guards import torch_guards
 
 
@@ -22,6 +24,7 @@ class RestrictedUnpickler(WatchingUnpickler):
     def __init__(self, file: Any, allow_list: AllowList, guards: Guards, **options: Any) -> None:
         super().__init__(file, **options)
         self.allow_list = allow_list
+        self._is_finding = False
         self._guards = {**CORE_GUARDS, **torch_guards(allow_list), **guards}
 
     def before_changing(self, target: Any) -> None:
@@ -32,12 +35,50 @@ class RestrictedUnpickler(WatchingUnpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         module, name = self.fixed_name(module, name)
-        guard = self._guards.get((module, name))
+        guard = self._guard_for(module, name)
         if guard is None or self.allow_list.lists(module, name):
-            return self.allow_list.find(module, name)
+            self._is_finding = True
+            found = self.allow_list.find(module, name)
+            self._is_finding = False
+            return found
         stand_in = GuardedGlobal(guard)
         self.allow_list.stand_ins.append((weakref.ref(stand_in), module, name))
         return stand_in
+
+    def load(self) -> Any:
+        try:
+            return super().load()
+        except ForbiddenError as error:
+            if not error._unlisted:
+                raise
+            first, *others = error._unlisted
+        if self._is_finding:
+            self.append(None)
+        raise refusal(*first, [*others, *self._unlisted_in_the_rest()])
+
+    def _guard_for(self, module: str, name: str) -> Any:
+        return self._guards.get((module, name)) or library_guard(self.allow_list, (module, name))
+
+    def _unlisted_in_the_rest(self) -> list[Name]:
+        unlisted: list[Name] = []
+
+        def find_class(module: str, name: str) -> Any:
+            module, name = self.fixed_name(module, name)
+            if self.allow_list.lists(module, name):
+                return None
+            if guard := self._guard_for(module, name):
+                return GuardedGlobal(guard)
+            unlisted.append((module, name))
+            return None
+
+        def skip_call(callee: Any) -> None:
+            if name := unlisted_exception(callee):
+                unlisted.append(name)
+
+        # Damage further on does not change what has been found up to there.
+        with contextlib.suppress(Exception):
+            self.skim_the_rest(find_class, skip_call)
+        return unlisted
 
 
 def load_restricted(
@@ -48,9 +89,9 @@ def load_restricted(
     stand_ins = allow_list.stand_ins[first:]
     if any(alive() for alive, *_ in stand_ins):
         gc.collect()
-    for alive, module, name in stand_ins:
-        if alive():  # it is part of the object, and is not what the data meant
-            raise refusal(module, name)
+    # One that is still alive is part of the object, and is not what the data meant.
+    if kept := [(module, name) for alive, module, name in stand_ins if alive()]:
+        raise refusal(*kept[0], kept)
     return obj
 
 

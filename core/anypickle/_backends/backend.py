@@ -2,12 +2,15 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from pickle import PickleBuffer
+from types import MappingProxyType
 from typing import Any, Self, TypeAlias
 
 from .._base.errors import BackendError
+from .._base.forks import delaying_forks
+from .._base.state import is_customized, with_routed_noted
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
 Chunk: TypeAlias = Bytes | PickleBuffer
@@ -31,6 +34,8 @@ class Backend:
     capabilities: AbstractSet[str] = frozenset()
     #: Top-level modules that must be installed. They are looked for, not imported.
     requires: Sequence[str] = ()
+    #: By module, its oldest release that works.
+    oldest_versions: Mapping[str, str] = MappingProxyType({})
     #: What to tell a user who lacks them, if `pip install <modules>` is not it.
     install_command: str | None = None
     #: Whether the output is a pickle, so that `pickle.loads` may read the whole payload.
@@ -86,6 +91,18 @@ class Backend:
     def for_remote_workers(self) -> "Backend":
         """The backend that writes in this one's place if the receiver cannot import `__main__`."""
         return self
+
+    def _write(self, obj: Any, protocol: int, buffer_callback: BufferCallback | None) -> Encoded:
+        """`encode`, as the core calls it: no hook or reducer in force is passed over."""
+        if not is_customized():
+            return self.encode(obj, protocol, buffer_callback)
+        with delaying_forks():
+            from .skipped import refuse_if_skipped  # which few programs need
+
+        encoded, routed = with_routed_noted(self.encode, obj, protocol, buffer_callback)
+        writes_code = "functions" in self.capabilities
+        refuse_if_skipped(obj, routed, writes_code, lambda each: self.encode(each, protocol, None))
+        return encoded
 
     def __reduce__(self) -> tuple[Any, ...]:
         args, options = self._arguments

@@ -25,24 +25,31 @@ if hasattr(os, "register_at_fork"):
 
 
 class PluginEntry:
-    """One distribution's entry point for one backend's name."""
+    """One distribution's entry point for the name of a backend, a set of reducers or a preset."""
 
     def __init__(
         self, name: str, distribution: str, version: str, module: str, load: Callable[[], object]
     ):
         self.name, self.distribution, self.version = name, distribution, version
-        self._module, self._load = module, load
+        self._module = module
+        #: Imports the plugin.
+        self.plugin = load
         #: False after `backend_class` only if the plugin, while it is imported, asked for itself.
         self.is_settled = False
-        #: All that the plugin offers, by name.
+        #: The backends that the plugin offers, by name.
         self.offered: dict[str, type[Backend]] = {}
         self.failure: BaseException | None = None
 
     def backend_class(self) -> type[Backend] | None:
-        """Loads the plugin on first use. After `None`, see `failure`."""
+        """Loads the plugin on first use. After `None`, see `failure` and `is_for_other_things`."""
         if not self.is_settled:
             self._settle()
-        return None if self.failure else self.offered[self.name]
+        return None if self.failure else self.offered.get(self.name)
+
+    @property
+    def is_for_other_things(self) -> bool:
+        """Whether it is known by now that the name is no backend's."""
+        return self.is_settled and self.failure is None and self.name not in self.offered
 
     def explain_failure(self) -> str:
         assert self.failure is not None
@@ -54,15 +61,15 @@ class PluginEntry:
 
     @delaying_forks()
     def _settle(self) -> None:
-        from .hooks import backends_of  # pluggy is slow to import
+        from .hooks import backends_of, offers_more_than_backends  # pluggy is slow to import
 
         try:
             # Outside the lock: the module may be half imported by a thread that waits for it.
-            plugin = self._load()
+            plugin = self.plugin()
             with lock:
                 if not self.is_settled:
                     self.offered = {cls.name: cls for cls in backends_of(plugin)}
-                    if self.name not in self.offered:
+                    if self.name not in self.offered and not offers_more_than_backends(plugin):
                         raise BackendError(
                             f"its entry point is named {self.name!r}, "
                             f"but it offers {sorted(self.offered)}"
@@ -73,6 +80,8 @@ class PluginEntry:
 
 
 _entries: dict[str, list[PluginEntry]] | None = None
+#: Those that were passed to `register`.
+registered_plugins: list[object] = []
 
 
 def plugin_entries() -> dict[str, list[PluginEntry]]:

@@ -1,11 +1,14 @@
-"""The pluggy hook, and getting checked backend classes out of a plugin."""
+"""The pluggy hooks, and getting checked answers out of a plugin."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pluggy
 
 from .._base.errors import BackendError
+from .._base.reducers import Reducers
 from .backend import CAPABILITIES, Backend, check_backend_name
+from .offer_kinds import OFFERS, PRESETS, Offer
 from .pickler_backend import PicklerBackend
 
 hookimpl = pluggy.HookimplMarker("anypickle")
@@ -18,20 +21,51 @@ class _Specification:
         """The `Backend` subclasses that this plugin offers."""
         raise NotImplementedError
 
+    @_hookspec
+    def anypickle_reducers(self) -> Mapping[str, Reducers]:
+        """By name, the sets that `anypickle.reducers` can be given."""
+        raise NotImplementedError
 
-def backends_of(plugin: object) -> list[type[Backend]]:
-    """What a plugin offers. A lone `Backend` subclass counts as a plugin."""
-    if isinstance(plugin, type) and issubclass(plugin, Backend):
-        return [_checked(plugin)]
+    @_hookspec
+    def anypickle_allow_presets(self) -> Mapping[str, Iterable[str]]:
+        """By name, the lists of exact dotted names that `allow=` can be given."""
+        raise NotImplementedError
+
+
+def _is_lone_backend(plugin: object) -> bool:
+    return isinstance(plugin, type) and issubclass(plugin, Backend)
+
+
+def _hooks_of(plugin: object) -> Any:
     # A manager each, so that no plugin's failure or hook wrapper can touch another's answer.
     manager = pluggy.PluginManager("anypickle")
     manager.add_hookspecs(_Specification)
-    manager.register(plugin)
+    if not _is_lone_backend(plugin):
+        manager.register(plugin)
     manager.check_pending()
-    if not manager.hook.anypickle_backends.get_hookimpls():
-        raise BackendError("it has no function anypickle_backends marked with @anypickle.hookimpl")
+    return manager.hook
+
+
+def offers_more_than_backends(plugin: object) -> bool:
+    """It does not call the hooks, which may import a large library."""
+    hooks = _hooks_of(plugin)
+    return any(getattr(hooks, offer.hook).get_hookimpls() for offer in OFFERS)
+
+
+def backends_of(plugin: object) -> list[type[Backend]]:
+    """The backends that a plugin offers. A lone `Backend` subclass counts as a plugin."""
+    if _is_lone_backend(plugin):
+        return [_checked(plugin)]
+    hook = _hooks_of(plugin).anypickle_backends
+    if not hook.get_hookimpls():
+        if offers_more_than_backends(plugin):
+            return []
+        raise BackendError(
+            "it has no function anypickle_backends, anypickle_reducers or anypickle_allow_presets "
+            "marked with @anypickle.hookimpl"
+        )
     classes: list[type[Backend]] = []
-    for answer in manager.hook.anypickle_backends():
+    for answer in hook():
         if isinstance(answer, str) or not isinstance(answer, Iterable):
             raise BackendError(f"anypickle_backends must return a list, not {answer!r}")
         classes += map(_checked, answer)
@@ -40,6 +74,19 @@ def backends_of(plugin: object) -> list[type[Backend]]:
     if len({cls.name for cls in classes}) < len(classes):
         raise BackendError("anypickle_backends returned two backends of the same name")
     return classes
+
+
+def answers_of(plugin: object, offer: Offer) -> dict[str, Any]:
+    """By name, what a plugin offers of this kind."""
+    answers = {}
+    for answer in getattr(_hooks_of(plugin), offer.hook)():
+        if not isinstance(answer, Mapping) or not all(isinstance(name, str) for name in answer):
+            raise BackendError(f"{offer.hook} must return a dict by name, not {answer!r}")
+        for name, value in answer.items():
+            if offer is PRESETS and ("." in name or ":" in name):
+                raise BackendError(f"the preset {name!r} would be taken for a dotted name")
+            answers[name] = offer.checked(value)
+    return answers
 
 
 def _checked(cls: object) -> type[Backend]:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from .._base.scope import Result, Scope, call_with
+from .._base.scope import Result, Scope, call_with, new_stack
 from .backend import Backend
 
-blocks: ContextVar[tuple["BackendScope", ...]] = ContextVar("anypickle.backend", default=())
+blocks: ContextVar[tuple["BackendScope", ...]] = new_stack("anypickle.backend")
 default: Backend | None = None
 
 

@@ -17,6 +17,7 @@ DEFAULT_PROTOCOL = 5
 FORMAT_VERSION = 1
 MAGIC = b"\xa7APKL\xa7"
 
+_MAGIC_NUMBER = int.from_bytes(BYTECODE_MAGIC[:2], "little")
 _HAS_BYTECODE, _IS_PICKLE = 1, 2
 # Any other body ends the header with no opcode at all, so that pickle stops rather than run it.
 _NOT_AN_OPCODE = b"\xff"
@@ -169,9 +170,23 @@ def verified(header: Header, body: memoryview) -> tuple[Header, memoryview]:
 
 
 def check_bytecode(header: Header) -> None:
-    if header.info.has_bytecode and header.bytecode_magic != BYTECODE_MAGIC:
-        theirs = _python_name(header.info.python, header.bytecode_magic)
-        ours = _python_name(sys.version_info[:3], BYTECODE_MAGIC)
+    if header.info.has_bytecode:
+        check_python(int.from_bytes(header.bytecode_magic[:2], "little"), *header.info.python)
+
+
+@functools.cache
+def python_check(protocol: int) -> bytes:
+    """For a bare pickle with bytecode: opcodes that call `check_python`, and use no memo."""
+    numbers = b"".join(b"I%d\n" % each for each in (_MAGIC_NUMBER, *sys.version_info[:3]))
+    start = pickle.PROTO + bytes([protocol]) if protocol >= 2 else b""
+    return start + b"canypickle._rebuild\ncheck_python\n(" + numbers + b"tR0"
+
+
+def check_python(magic_number: int, *version: int) -> None:
+    """Raises unless this Python can run the bytecode of that one."""
+    if magic_number != _MAGIC_NUMBER:
+        theirs = _python_name(version, magic_number)
+        ours = _python_name(sys.version_info[:3], _MAGIC_NUMBER)
         raise IncompatiblePayloadError(
             f"the payload holds bytecode of {theirs}, which {ours} cannot run. Load it with the "
             "Python that wrote it, or move its functions and classes into a module that both "
@@ -192,8 +207,7 @@ def byte_view(data: Bytes) -> memoryview:
     return view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
 
 
-def _python_name(version: tuple[int, ...], magic: bytes) -> str:
-    number = int.from_bytes(magic[:2], "little")
+def _python_name(version: tuple[int, ...], number: int) -> str:
     return f"Python {'.'.join(map(str, version))} (magic number {number})"
 
 

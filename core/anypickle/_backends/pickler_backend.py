@@ -1,20 +1,20 @@
 """The base for backends that have a `Pickler`."""
 
 import copyreg
-import functools
 import io
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from types import CodeType, FunctionType, MappingProxyType, MethodType, SimpleNamespace
-from typing import Any, Self, final
+from typing import Any, Self, cast, final
 
 from .._base.by_value import is_marked
 from .._base.forks import cached_property
 from .._base.naming import is_found_by_name, is_interactive_definition
-from .._base.state import state_reducer
-from .backend import Backend, BufferCallback, Chunks, Encoded
+from .._base.state import is_customized
+from .backend import Backend, BufferCallback, Chunk, Chunks, Encoded
 from .payload import DEFAULT_PROTOCOL, views_of
+from .pickler_classes import derive, hooked, watched, with_reducers, with_state_hooks
 
 
 class PicklerBackend(Backend):
@@ -57,12 +57,17 @@ class PicklerBackend(Backend):
         has_own_reader = type(self).decode is not PicklerBackend.decode or self.unpickler_options
         return None if has_own_reader or self.unpickler_class is not pickle.Unpickler else {}
 
+    def memo_stand_ins(self, pickler: Any, chunks: Sequence[Chunk]) -> list[tuple[Any, Any]]:
+        """For `anypickle.Pickler`: strings that were just written, but must not be copied.
+
+        Each comes with an object that loads as it. No pickler asks about a string, so the core
+        writes the pickle again, with these in the memo.
+        """
+        return []
+
     def encode(self, obj: Any, protocol: int, buffer_callback: BufferCallback | None) -> Encoded:
         chunks: Chunks = []
-        options = dict(self.pickler_options)
-        if buffer_callback is not None and "buffers" in self.capabilities:
-            options["buffer_callback"] = buffer_callback
-        pickler = self._watched_class(protocol)(_collector(chunks), protocol, **options)
+        pickler = self._new_pickler(chunks, protocol, buffer_callback)
         pickler.dump(obj)
         return chunks, getattr(pickler, "wrote_bytecode", False)
 
@@ -74,7 +79,7 @@ class PicklerBackend(Backend):
 
     @final
     def dumps(self, obj: Any) -> bytes:
-        return b"".join(views_of(self.encode(obj, DEFAULT_PROTOCOL, None)[0]))
+        return b"".join(views_of(self._write(obj, DEFAULT_PROTOCOL, None)[0]))
 
     @final
     def loads(self, data: bytes) -> Any:
@@ -87,18 +92,55 @@ class PicklerBackend(Backend):
     def _copy_with(self, **attributes: Any) -> Self:
         """Not `copy.copy`, which would run `__init__` again."""
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self), **attributes)
+        vars(copy).update(vars(self), _copies={}, **attributes)
         return copy
+
+    def _with_pickler(self, pickler_class: type[Any]) -> Self:
+        """A copy, so that a `dumps` inside some `__getstate__` is not affected."""
+        copies: dict[type, Self] = vars(self).setdefault("_copies", {})
+        if pickler_class not in copies:
+            copies[pickler_class] = self._copy_with(pickler_class=pickler_class)
+        return copies[pickler_class]
+
+    def _customized(self) -> Self:
+        """The backend that writes for this one under the hooks and reducers in force."""
+        if not is_customized():
+            return self
+        base: Any = self.pickler_class
+        return self._with_pickler(with_state_hooks(cast(Any, with_reducers(base))))
+
+    def _write(self, obj: Any, protocol: int, buffer_callback: BufferCallback | None) -> Encoded:
+        if is_customized() and not self._uses_its_pickler_class:
+            return super()._write(obj, protocol, buffer_callback)
+        return self._customized().encode(obj, protocol, buffer_callback)
+
+    @cached_property
+    def _uses_its_pickler_class(self) -> bool:
+        """An `encode` that makes a pickler of another class would pass the core's over."""
+        if type(self).encode is PicklerBackend.encode:
+            return True
+        asked: list[Any] = []
+        noting = hooked(self.pickler_class, persistent_id=asked.append)
+        self._copy_with(pickler_class=noting).encode(None, DEFAULT_PROTOCOL, None)
+        return bool(asked)
 
     def _watched_class(self, protocol: int) -> type[Any]:
         base: Any = self.pickler_class
         watches_itself = hasattr(base, "wrote_bytecode")
         cannot_write_code = base is pickle.Pickler and CodeType not in copyreg.dispatch_table
-        return base if watches_itself or cannot_write_code else _watched(base, protocol)
+        return base if watches_itself or cannot_write_code else watched(base, protocol)
+
+    def _new_pickler(
+        self, chunks: Chunks, protocol: int, buffer_callback: BufferCallback | None, **options: Any
+    ) -> Any:
+        if buffer_callback is not None and "buffers" in self.capabilities:
+            options["buffer_callback"] = buffer_callback
+        cls = self._watched_class(protocol)
+        return cls(_collector(chunks), protocol, **{**self.pickler_options, **options})
 
     def _pickler_maker(self, protocol: int, **hooks: Any) -> Callable[[Chunks], Any]:
         """Makes picklers that append to a list. The hooks are those of `hooked`."""
-        cls = hooked(self._watched_class(protocol), **hooks)
+        cls = hooked(self._customized()._watched_class(protocol), **hooks)
         return lambda chunks: cls(_collector(chunks), protocol, **self.pickler_options)
 
     def _unpickler(self, file: Any, persistent_load: Callable[[Any], Any]) -> Any:
@@ -115,49 +157,3 @@ def _collector(chunks: Chunks) -> Any:
         chunks.append(bytes(chunk) if type(chunk) is memoryview else chunk)
 
     return SimpleNamespace(write=write)
-
-
-def derive(base: type[Any], **members: Any) -> type[Any]:
-    """A subclass that passes for its base: dill knows its own picklers by `__module__`."""
-    return type(base.__name__, (base,), {"__module__": base.__module__, **members})
-
-
-def hooked(
-    base: type[Any],
-    persistent_id: Callable[[Any], Any] | None = None,
-    reducer: Callable[[Any], Any] | None = None,
-) -> type[Any]:
-    """A pickler class with this `persistent_id`, which asks `reducer` before its own ways."""
-    inherited = getattr(base, "reducer_override", None)
-
-    def reducer_override(self: Any, obj: Any) -> Any:
-        reduced = reducer(obj)  # type: ignore[misc]
-        return inherited(self, obj) if reduced is NotImplemented and inherited else reduced
-
-    members: dict[str, Any] = {"reducer_override": reducer_override} if reducer else {}
-    if persistent_id:
-        members["persistent_id"] = staticmethod(persistent_id)
-    return derive(base, **members)
-
-
-@functools.lru_cache(maxsize=64)
-def _watched(base: type[Any], protocol: int) -> type[Any]:
-    """A pickler that notices bytecode, and tells `Serializable` objects that it needs no help."""
-    inherited = getattr(base, "reducer_override", None)
-
-    def reducer_override(self: Any, obj: Any) -> Any:
-        kind = type(obj)
-        if kind is CodeType:
-            self.wrote_bytecode = True
-        if inherited is not None and (reduced := inherited(self, obj)) is not NotImplemented:
-            return reduced
-        reducer = state_reducer(kind)
-        if (
-            reducer is None
-            or kind in getattr(self, "dispatch_table", copyreg.dispatch_table)
-            or kind in getattr(self, "dispatch", ())
-        ):
-            return NotImplemented
-        return reducer(obj, protocol)
-
-    return derive(base, wrote_bytecode=False, reducer_override=reducer_override)

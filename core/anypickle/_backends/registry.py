@@ -1,6 +1,8 @@
 """The backends that are known in this process, by name."""
 
 import importlib.util
+import itertools
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -8,9 +10,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from .._base.errors import BackendError, UnavailableBackendError, UnknownBackendError, summarize
 from .._base.forks import delaying_forks
-from . import discovery
+from . import discovery, offers
 from .backend import Backend
-from .discovery import OWN_DISTRIBUTION, PluginEntry, plugin_entries
+from .discovery import OWN_DISTRIBUTION, PluginEntry, plugin_entries, registered_plugins
+from .offer_kinds import OFFERS, PRESETS
 
 Plugin = TypeVar("Plugin")
 
@@ -67,34 +70,44 @@ def configure(name: str, options: dict[str, Any]) -> Backend:
 
 @delaying_forks()
 def register(plugin: Plugin) -> Plugin:
-    """Add a plugin that has no entry point: a module or object with the hook, or a `Backend` class.
+    """Add a plugin that has no entry point: a module or object with hooks, or a `Backend` class.
 
     It is known in this process only. Returns the plugin.
     """
-    from .hooks import backends_of
+    from .hooks import answers_of, backends_of
 
     try:
         classes = backends_of(plugin)
+        names = {offer: answers_of(plugin, offer).keys() for offer in OFFERS}
     except Exception as error:
         raise BackendError(f"cannot register {plugin!r}: {error}") from error
     installed = {cls.name: _working_entries(cls.name) for cls in classes}
     with discovery.lock:
-        for cls in classes:
-            if owner := _other_owner(cls, installed[cls.name]):
+        others = [each for each in registered_plugins if each is not plugin]
+        owners = {cls.name: _other_owner(cls, installed[cls.name]) for cls in classes}
+        owners |= dict.fromkeys(names[PRESETS] & offers.BUILT_IN_PRESETS, "a built-in preset")
+        for offer, other in itertools.product(filter(names.get, OFFERS), others):
+            owners |= dict.fromkeys(names[offer] & answers_of(other, offer).keys(), repr(other))
+        for name, owner in owners.items():
+            if owner:
                 raise BackendError(
-                    f"cannot register {plugin!r}: the name {cls.name!r} is taken by {owner}"
+                    f"cannot register {plugin!r}: the name {name!r} is taken by {owner}"
                 )
         _registered.update({cls.name: (plugin, cls) for cls in classes})
+        registered_plugins[:] = *others, plugin
+        offers.found.clear()
     return plugin
 
 
 def unregister(plugin: object) -> None:
     """Undo `register`."""
     with discovery.lock:
-        names = [name for name, (owner, _) in _registered.items() if owner is plugin]
-        if not names:
+        others = [each for each in registered_plugins if each is not plugin]
+        if len(others) == len(registered_plugins):
             raise BackendError(f"cannot unregister {plugin!r}: it was not passed to register()")
-        for name in names:
+        registered_plugins[:] = others
+        offers.found.clear()
+        for name in [name for name, (owner, _) in _registered.items() if owner is plugin]:
             del _registered[name]
             plain_instances.pop(name, None)
 
@@ -126,12 +139,14 @@ def _backend_class(name: str) -> type[Backend]:
         return next(iter(working))
     if working:
         raise UnavailableBackendError(_contested(name, working))
-    if broken := _eligible_entries(name):
+    if broken := [entry for entry in _eligible_entries(name) if entry.failure]:
         reasons = "; ".join(entry.explain_failure() for entry in broken)
         raise UnavailableBackendError(f"backend {name!r}: {reasons}") from broken[0].failure
     if name in BUILT_IN:
         raise _no_metadata(name)
-    known = sorted(plugin_entries().keys() | _registered.keys() | BUILT_IN.keys())
+    entries = [e for each in plugin_entries().values() for e in each if not e.is_for_other_things]
+    others = (entry.name for entry in entries if entry.distribution != OWN_DISTRIBUTION)
+    known = sorted({*others, *_registered, *BUILT_IN})
     raise UnknownBackendError(
         f"unknown backend {name!r}.{_suggestion(name, known)} Known backends: {', '.join(known)}."
     )
@@ -169,11 +184,11 @@ def _entry_point_rows(name: str) -> Iterator[BackendInfo]:
             yield broken(name, f"{entry.distribution} is ignored: it claims a built-in's name")
             continue
         cls = entry.backend_class()
-        if cls is None:
+        if entry.failure:
             if entry.is_settled:
                 yield broken(name, entry.explain_failure())
             continue
-        if name not in _registered:
+        if cls is not None and name not in _registered:
             if len(working) > 1:
                 yield broken(name, _contested(name, working))
             elif working[cls] is entry:
@@ -221,11 +236,36 @@ def _no_metadata(name: str) -> UnavailableBackendError:
 def _missing_library(cls: type[Backend]) -> str | None:
     missing = [module for module in cls.requires if not _is_installed(module)]
     if not missing:
-        return None
+        return _outdated_library(cls)
     return (
         f"backend {cls.name!r} needs {' and '.join(missing)}, which is not installed."
         f"{_install_hint(cls)}"
     )
+
+
+def _outdated_library(cls: type[Backend]) -> str | None:
+    for module, oldest in cls.oldest_versions.items():
+        found = getattr(sys.modules.get(module), "__version__", None) or _version_of(module)
+        if found and _numbers_in(str(found)) < _numbers_in(oldest):
+            return (
+                f"backend {cls.name!r} needs {module} {oldest} or later, and {found} is installed. "
+                f"Upgrade it with: pip install '{module}>={oldest}'"
+            )
+    return None
+
+
+@delaying_forks()
+def _version_of(distribution: str) -> str | None:
+    import importlib.metadata
+
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None  # as in a frozen application
+
+
+def _numbers_in(version: str) -> list[int]:
+    return list(map(int, re.findall(r"\d+", version)))
 
 
 def _is_installed(module: str) -> bool:

@@ -1,4 +1,4 @@
-"""The exceptions. Each holds only its message, so each survives pickling."""
+"""The exceptions. Each holds only text, so each survives pickling."""
 
 import contextlib
 import pickle
@@ -19,6 +19,10 @@ class UnknownBackendError(BackendError):
 
 class UnavailableBackendError(BackendError):
     """The backend is known, but its library is missing or its plugin is broken."""
+
+
+class PluginError(BackendError, ValueError):
+    """No working plugin, or more than one, offers this set of reducers or this preset."""
 
 
 class StateHookError(AnypickleError, RuntimeError):
@@ -43,6 +47,9 @@ class IncompatiblePayloadError(LoadError):
 
 class ForbiddenError(LoadError):
     """The data asks for something that the caller has ruled out."""
+
+    # The modules and names that `allow=` lacks, if that is the reason.
+    _unlisted: tuple[tuple[str, str], ...] = ()
 
 
 class EmptyPayloadError(CorruptPayloadError, EOFError):

@@ -50,6 +50,13 @@ def public_module(name: str) -> str:
     return "pathlib" if name == "pathlib._local" else name
 
 
+def split_exact_name(text: str) -> tuple[str, str] | None:
+    """The module and name in `module.Name` or `module:Outer.Inner`."""
+    module, _, name = text.rpartition(":" if ":" in text else ".")
+    is_exact = all(part.isidentifier() for part in (*module.split("."), *name.split(".")))
+    return (module, name) if is_exact else None
+
+
 def is_found_by_name(method: MethodType) -> bool:
     """Whether pickle, which writes a bound method as its object and a name, would get it back."""
     owner = method.__self__ if issubclass(type(method.__self__), type) else type(method.__self__)

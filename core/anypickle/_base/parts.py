@@ -13,7 +13,6 @@ from types import FunctionType, MappingProxyType, MemberDescriptorType, ModuleTy
 from typing import Any, TypeAlias
 
 from .functions import globals_used
-from .state import padded
 
 #: A step of a path, such as `.name` or `[0]`, and the object that it leads to.
 Part: TypeAlias = tuple[str, Any]
@@ -154,6 +153,11 @@ def live_parts(obj: Any) -> Iterator[Part]:
         yield from items(obj)
         if not hasattr(kind, "__array_interface__"):  # an array's attributes are optional
             yield from attributes(obj)
+
+
+def padded(reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+    """All six of: constructor, arguments, state, items, key-value pairs, state setter."""
+    return reduced + (None,) * (6 - len(reduced))
 
 
 def is_split_for_slots(obj: Any, state: Any) -> bool:

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import sys
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, ClassVar, Generic, TypeVar, cast
@@ -24,6 +26,47 @@ def call_with(
         return function(*arguments)
     finally:
         variable.set(outer)
+
+
+class _Opening:
+    """One opening of a scope, which threads that were started inside it may outlive."""
+
+    def __init__(self, scope: Any) -> None:
+        self.scope, self.thread, self.is_over = scope, threading.get_ident(), False
+
+
+class _InheritedStack:
+    """A stack of scopes, where threads inherit the context: there a block ends with its `with`.
+
+    A pool's thread would otherwise keep, for good, the blocks that were open when it was started.
+    An asyncio task keeps them, as on every Python.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._openings: ContextVar[tuple[_Opening, ...]] = ContextVar(name, default=())
+
+    def _in_force(self) -> list[_Opening]:
+        here = threading.get_ident()
+        return [each for each in self._openings.get() if each.thread == here or not each.is_over]
+
+    def get(self) -> tuple[Any, ...]:
+        return tuple(each.scope for each in self._in_force())
+
+    def set(self, scopes: tuple[Any, ...]) -> None:
+        left, openings = self._in_force(), []
+        for scope in scopes:
+            index = next((n for n, each in enumerate(left) if each.scope is scope), None)
+            openings.append(_Opening(scope) if index is None else left.pop(index))
+        for each in left:
+            each.is_over |= each.thread == threading.get_ident()
+        self._openings.set(tuple(openings))
+
+
+def new_stack(name: str) -> ContextVar[tuple[Any, ...]]:
+    """Where a subclass of `Scope` keeps its open scopes."""
+    if getattr(sys.flags, "thread_inherit_context", False):  # as on free-threaded Python 3.14
+        return cast(Any, _InheritedStack(name))  # type: ignore[no-any-return]
+    return ContextVar(name, default=())
 
 
 class Scope(Generic[Value]):

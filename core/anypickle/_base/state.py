@@ -1,82 +1,218 @@
-"""The single state hook: the one function that every `Serializable` object's state passes."""
+"""The single state hook: the one function that an object's state passes on its way out."""
 
+import enum
 import functools
+import itertools
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from types import MethodType
+from types import CellType, CodeType, MethodType, ModuleType
 from typing import Any, TypeAlias
 
 from .errors import StateHookError
-from .scope import Scope
+from .forks import delaying_forks
+from .parts import own_dict, padded
+from .reducers import BUILT_INTO_PICKLE, reducer_blocks
+from .scope import Result, Scope, call_with, new_stack
 
 Hook: TypeAlias = Callable[[Any, Any], Any]
+Classes: TypeAlias = type | tuple[type, ...]
 Reducer: TypeAlias = Callable[[Any, int], Any]
+#: By id, each object that the hooks have seen, and the reduction that they left.
+Routed: TypeAlias = dict[int, tuple[Any, Any]]
 
-_blocks: ContextVar[tuple["HookScope", ...]] = ContextVar("anypickle.state_hook", default=())
-_global_hook: Hook | None = None
+# These are code, or are written by name, so they have no state that a hook could replace.
+_DEFINITIONS = (type, ModuleType, enum.Enum, CellType, CodeType, MethodType)
+_OWN_PACKAGES = ("anypickle", "anypickle_plugins")
+
+hook_blocks = new_stack("anypickle.state_hook")
+_routed: ContextVar[Routed | None] = ContextVar("anypickle.routed", default=None)
+_global_hooks: list["HookScope"] = []  # at most one
 _global_hook_lock = threading.Lock()
 
 
 class HookScope(Scope[Hook]):
     """What `state_hook(...)` returns: a context manager and decorator."""
 
-    stack = _blocks
+    stack = hook_blocks
+    # Stored scopes may lack these two.
+    fields = False
+    of: tuple[type, ...] | None = None
+
+    def applies_to(self, kind: type) -> bool:
+        if has_router(kind):
+            return self.of is None or issubclass(kind, self.of)
+        return (
+            self.of is not None
+            and kind not in BUILT_INTO_PICKLE
+            and issubclass(kind, self.of)
+            and not issubclass(kind, _DEFINITIONS)
+            and not _is_our_helper(kind)
+        )
+
+    @property
+    def wants_only_state(self) -> bool:
+        """Whether an object without state is of no interest, as the hook names no class."""
+        return self.of is not None and object in self.of
 
 
-def state_hook(fn: Hook) -> HookScope:
+def state_hook(fn: Hook, *, fields: bool = False, of: Classes | None = None) -> HookScope:
     """Call `fn(obj, state)` for each `Serializable` that is pickled or copied in a `with` block.
 
     What it returns replaces the state, unless that is `None`. Inner blocks run first.
+    With `fields`, the state is one flat dict of attributes, whatever the class's layout.
+    With `of`, the hook sees the instances of these classes instead, under any pickler backend.
     """
-    return HookScope(_checked(fn))
-
-
-def set_global_state_hook(fn: Hook | None) -> None:
-    """Set the hook of all threads, which runs after those of `state_hook`. `None` clears it."""
-    global _global_hook
-    with _global_hook_lock:
-        if fn is not None and _global_hook is not None:
-            raise StateHookError(
-                f"the global state hook is already set, to {_global_hook!r}. Clear it with "
-                "set_global_state_hook(None), or use `with state_hook(...)`, which nests."
-            )
-        _global_hook = None if fn is None else _checked(fn)
-
-
-def _checked(fn: Hook) -> Hook:
     if not callable(fn):
         raise TypeError(f"a state hook is a function of (obj, state), not {fn!r}")
-    return fn
+    scope = HookScope(fn)
+    scope.fields, scope.of = bool(fields), None if of is None else _checked_classes(of)
+    return scope
+
+
+def set_global_state_hook(
+    fn: Hook | None, *, fields: bool = False, of: Classes | None = None
+) -> None:
+    """Set the hook of all threads, which runs after those of `state_hook`. `None` clears it."""
+    with _global_hook_lock:
+        if fn is not None and _global_hooks:
+            raise StateHookError(
+                f"the global state hook is already set, to {_global_hooks[0].value!r}. Clear it "
+                "with set_global_state_hook(None), or use `with state_hook(...)`, which nests."
+            )
+        _global_hooks[:] = [] if fn is None else [state_hook(fn, fields=fields, of=of)]
+
+
+def _checked_classes(of: object) -> tuple[type, ...]:
+    classes = of if isinstance(of, tuple) else (of,)
+    if not classes or not all(isinstance(cls, type) for cls in classes):
+        raise TypeError(f"of= takes a class or a tuple of classes, not {of!r}")
+    for cls in classes:
+        if cls in BUILT_INTO_PICKLE or issubclass(cls, _DEFINITIONS):
+            raise TypeError(
+                f"of= cannot take {cls.__name__}: pickle writes it without a state, "
+                "so no hook would run. Name the class that holds it."
+            )
+    return classes
+
+
+def _is_our_helper(kind: type) -> bool:
+    package, _, rest = str(kind.__module__).partition(".")
+    return package in _OWN_PACKAGES and not rest.startswith("testing")
+
+
+def hooks_for(kind: type) -> list[HookScope]:
+    """Those in force that apply to its instances, in the order in which they run."""
+    hooks = (*reversed(hook_blocks.get()), *_global_hooks)
+    return [hook for hook in hooks if hook.applies_to(kind)]
+
+
+def is_due_for_hooks(obj: Any) -> bool:
+    """Whether a hook in force wants to see it, as far as that is known without reducing it."""
+    if not (hooks := hooks_for(type(obj))):
+        return False
+    has_state = bool(own_dict(obj) or getattr(type(obj), "__slots__", None))
+    return any(has_state or not hook.wants_only_state for hook in hooks)
+
+
+def reaches_other_classes() -> bool:
+    """Whether what is in force concerns more than `Serializable` objects."""
+    hooks = (*hook_blocks.get(), *_global_hooks)
+    return bool(reducer_blocks.get()) or any(hook.of for hook in hooks)
+
+
+def is_customized() -> bool:
+    """Whether any hook or reducer is in force."""
+    return bool(_global_hooks or hook_blocks.get() or reducer_blocks.get())
 
 
 def route(reduce_ex: Reducer, obj: Any, protocol: int) -> Any:
-    """Reduce `obj` as its class would, and show the state to the hooks."""
+    """Reduce `obj` with `reduce_ex`, and show the state to the hooks."""
+    if not (_global_hooks or hook_blocks.get()):
+        return reduce_ex(obj, protocol)
+    chain: Reducer = functools.partial(_unless_routed, reduce_ex)
+    for wants_fields, hooks in itertools.groupby(hooks_for(type(obj)), lambda hook: hook.fields):
+        through = _through_field_hooks if wants_fields else _through_state_hooks
+        chain = functools.partial(through, list(hooks), chain)
+    try:
+        reduced = chain(obj, protocol)
+    except _AlreadyRouted as found:
+        (reduced,) = found.args
+    if (routed := _routed.get()) is not None:
+        routed[id(obj)] = obj, reduced
+    return reduced
+
+
+def with_routed_noted(function: Callable[..., Result], *arguments: Any) -> tuple[Result, Routed]:
+    routed: Routed = {}
+    result = call_with(_routed, routed, function, *arguments)
+    if (outer := _routed.get()) is not None:
+        outer |= routed
+    return result, routed
+
+
+class _AlreadyRouted(Exception):
+    """A `__reduce_ex__` has run the hooks itself, through `super()`."""
+
+
+def _unless_routed(reduce_ex: Reducer, obj: Any, protocol: int) -> Any:
+    reduced, routed = with_routed_noted(reduce_ex, obj, protocol)
+    if id(obj) in routed and not is_routed(type(obj)):
+        raise _AlreadyRouted(reduced)
+    return reduced
+
+
+def _through_state_hooks(
+    hooks: Sequence[HookScope], reduce_ex: Reducer, obj: Any, protocol: int
+) -> Any:
     reduced = reduce_ex(obj, protocol)
-    blocks, last = _blocks.get(), _global_hook
-    if (not blocks and last is None) or isinstance(reduced, str):
+    if isinstance(reduced, str):
         return reduced
     state = _detached(obj, padded(reduced)[2])
-    for hook in (*(block.value for block in reversed(blocks)), last):
-        if hook is not None and (replacement := hook(obj, state)) is not None:
+    for hook in hooks:
+        is_wanted = state is not None or not hook.wants_only_state
+        if is_wanted and (replacement := hook.value(obj, state)) is not None:
             state = replacement
     return (*reduced[:2], state, *reduced[3:])
 
 
-def padded(reduced: tuple[Any, ...]) -> tuple[Any, ...]:
-    """All six of: constructor, arguments, state, items, key-value pairs, state setter."""
-    return reduced + (None,) * (6 - len(reduced))
+def _through_field_hooks(
+    hooks: Sequence[HookScope], reduce_ex: Reducer, obj: Any, protocol: int
+) -> Any:
+    def edit(fields: dict[str, Any]) -> dict[str, Any]:
+        for hook in hooks:
+            is_wanted = fields or not hook.wants_only_state
+            if is_wanted and (replacement := hook.value(obj, fields)) is not None:
+                if not isinstance(replacement, Mapping):
+                    raise TypeError(
+                        f"with fields=True, {hook.value!r} must return a mapping or None, "
+                        f"not {type(replacement).__name__}"
+                    )
+                fields = dict(replacement)
+        return fields
+
+    return _import_fields().reduce_with_fields(edit, reduce_ex, obj, protocol)
+
+
+@functools.cache
+@delaying_forks()
+def _import_fields() -> Any:
+    from . import fields  # which few programs need
+
+    return fields
 
 
 def _detached(obj: Any, state: Any) -> Any:
     """The default state is the object's own `__dict__`, which a hook must be free to edit."""
-    own: Any = getattr(obj, "__dict__", None)
-    if type(own) is not dict:
-        return state
+    own = own_dict(obj)
+    if state is own:
+        return own.copy()
     if type(state) is tuple:  # as with slots
         return tuple(own.copy() if part is own else part for part in state)
-    return own.copy() if state is own else state
+    if type(state) is dict and state.get("__dict__") is own:  # as in pydantic
+        return {key: part.copy() if type(part) is dict else part for key, part in state.items()}
+    return state
 
 
 class Router:
@@ -113,16 +249,29 @@ def is_routed(cls: type) -> bool:
     return isinstance(cls.__reduce_ex__, Router)
 
 
-def state_reducer(cls: type, reduce_ex: Reducer | None = None) -> Reducer | None:
-    """For a `Serializable` class, the `reducer(obj, protocol)` that a backend's pickler calls.
+def has_router(cls: type) -> bool:
+    """Also for a subclass of a decorated class whose own `__reduce_ex__` hides the router."""
+    return any(isinstance(vars(base).get("__reduce_ex__"), Router) for base in cls.__mro__)
 
-    It runs the state hooks. `__reduce_ex__` would also prepare for a pickler that needs help.
+
+def unrouted(cls: type) -> Reducer:
+    """The `__reduce_ex__` of `cls`, without the hooks."""
+    method: Any = cls.__reduce_ex__
+    if isinstance(method, Router):
+        return method.beneath(cls)
+    return lambda obj, protocol: obj.__reduce_ex__(protocol)
+
+
+def state_reducer(cls: type, reduce_ex: Reducer | None = None) -> Reducer | None:
+    """The `reducer(obj, protocol)` that a backend's pickler calls to have the state hooks run.
+
+    There is one for a `Serializable` class, and for one that the `of=` of a hook in force covers.
+    `__reduce_ex__` would also prepare for a pickler that needs help.
     With `reduce_ex`, the hooks get the state from that, and not from the class's own method.
     """
-    router = cls.__reduce_ex__
-    if not isinstance(router, Router):
+    if not (is_routed(cls) or ((_global_hooks or hook_blocks.get()) and hooks_for(cls))):
         return None
-    return functools.partial(route, reduce_ex or router.beneath(cls))
+    return functools.partial(route, reduce_ex or unrouted(cls))
 
 
 def set_state(obj: Any, state: Any) -> None:

@@ -17,10 +17,12 @@ from .._backends.in_force import attempt
 from .._backends.payload import DEFAULT_PROTOCOL, frame, split
 from .._backends.pickler_backend import PicklerBackend
 from .._base.errors import as_load_error
+from .._base.parts import ATOMS
 from .._base.state import is_routed
 from .._diagnosis.context import DumpContext
 from .._io.reading import admit, load_bytes
 from .._io.writing import first_success
+from .own_ways import own_ways
 
 #: The constructor calls of objects that are written without their state, by id.
 Blanks = dict[int, tuple[Any, ...]]
@@ -29,9 +31,10 @@ Blanks = dict[int, tuple[Any, ...]]
 class ChannelWriter:
     """The writer of one dump's segments. It unpickles as the `Channel` that reads them."""
 
-    def __init__(self, backend: Backend, blanks: Blanks) -> None:
+    def __init__(self, backend: Backend, blanks: Blanks, reductions: Blanks) -> None:
+        """`reductions` are those that have been had already, with lists for their iterators."""
         self._backend = backend
-        self._blanks = blanks
+        self._reduce = functools.partial(_prepared, blanks, reductions)
         self._streams: dict[int, _Stream] = {}
         self._stream_numbers = itertools.count()
         self._positions: dict[int, int] = {}
@@ -65,14 +68,24 @@ class ChannelWriter:
 
     def _write_with(self, link: Backend, obj: Any) -> tuple[int | None, bytes]:
         if not isinstance(link, PicklerBackend):
-            return None, _framed(link, *link.encode(obj, DEFAULT_PROTOCOL, None))
+            return None, _framed(link, *link._write(obj, DEFAULT_PROTOCOL, None))
         # Put back only on success: a failure leaves memo entries that the reading end lacks.
         stream = self._streams.pop(id(link), None) or _Stream(
-            link, next(self._stream_numbers), self._positions, self._blanks
+            link, next(self._stream_numbers), self._positions, self._reduce
         )
         payload = _framed(link, *stream.encode(obj))
         self._streams[id(link)] = stream
         return stream.number, payload
+
+
+def _prepared(blanks: Blanks, reductions: Blanks, obj: Any) -> Any:
+    if (reduced := blanks.get(id(obj)) or reductions.get(id(obj))) is None:
+        return NotImplemented
+    return (
+        *reduced[:3],
+        *(None if each is None else iter(each) for each in reduced[3:5]),
+        *reduced[5:],
+    )
 
 
 def _framed(link: Backend, chunks: Sequence[Chunk], has_bytecode: bool) -> bytes:
@@ -83,14 +96,14 @@ class _Stream:
     """One backend's pickler, whose memo lasts from segment to segment."""
 
     def __init__(
-        self, link: PicklerBackend, number: int, positions: dict[int, int], blanks: Blanks
+        self, link: PicklerBackend, number: int, positions: dict[int, int], reduce: Any
     ) -> None:
         self.number = number
         self._chunks: Chunks = []
         self._pickler = link._pickler_maker(
             DEFAULT_PROTOCOL,
             persistent_id=lambda obj: positions.get(id(obj)),
-            reducer=lambda obj: blanks.get(id(obj), NotImplemented),
+            reducer=reduce,
         )(self._chunks)
 
     def encode(self, obj: Any) -> tuple[Chunks, bool]:
@@ -101,13 +114,14 @@ class _Stream:
 
 
 def try_writing(backend: Backend, obj: Any) -> list[Any] | None:
-    """If the backend can write `obj`, the `Serializable` objects in it, which are left aside."""
+    """If the backend can write `obj`, the objects in it that have code for that, left aside."""
 
     def try_with(link: Backend) -> list[Any]:
         inside: list[Any] = []
 
         def persistent_id(part: Any) -> int | None:
-            if not is_routed(type(part)):
+            kind = type(part)
+            if part is obj or not (is_routed(kind) or (kind not in ATOMS and own_ways(kind))):
                 return None
             inside.append(part)
             return len(inside)
@@ -115,7 +129,7 @@ def try_writing(backend: Backend, obj: Any) -> list[Any] | None:
         if isinstance(link, PicklerBackend):
             link._pickler_maker(DEFAULT_PROTOCOL, persistent_id=persistent_id)([]).dump(obj)
         else:
-            link.encode(obj, DEFAULT_PROTOCOL, None)
+            link._write(obj, DEFAULT_PROTOCOL, None)
         return inside
 
     for link in links_of(backend):

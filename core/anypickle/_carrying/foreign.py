@@ -6,6 +6,7 @@ shared, and queues and tensors still meet multiprocessing's and torch's reducers
 """
 
 import operator
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -14,10 +15,10 @@ from typing import Any
 
 from .._backends.backend import Backend, links_of
 from .._backends.pickler_backend import PicklerBackend
-from .._base.parts import ATOMS
+from .._base.parts import ATOMS, is_split_for_slots, padded
 from .._base.stand_ins import Call, Later, first, last
-from .._base.state import padded, set_state
-from .._private_apis.pickle import identify_dump, pickler_in
+from .._base.state import reaches_other_classes, set_state
+from .._private_apis.pickle import asks_for_itself, identify_dump, past_delegation, pickler_in
 from .._switch.selection import current_backend
 from .channel import Blanks, ChannelWriter, receive
 from .probe import Probe, is_plainly_fine, map_fields
@@ -36,13 +37,16 @@ def assist(obj: Any, reduced: Any, caller: FrameType | None) -> Any:
     backend = current_backend()
     if isinstance(reduced, str) or is_plainly_fine(backend, reduced):
         return reduced
+    caller = past_delegation(caller)
     pickler = pickler_in(caller)
-    if _writes_functions(type(pickler)):
+    if pickler is None and asks_for_itself(caller):
+        return reduced
+    if _writes_functions(type(pickler)) and not reaches_other_classes():
         return reduced
     key = threading.get_ident(), identify_dump(caller, pickler)
     dump = _dumps.get(key)
     if dump is None or not dump.continues_with(obj, backend):
-        dump = _dumps[key] = _ForeignDump(backend)
+        dump = _dumps[key] = _ForeignDump(backend, _cleared_for(key, obj, backend))
     return dump.assist(obj, reduced)
 
 
@@ -50,6 +54,53 @@ def _writes_functions(cls: type) -> bool:
     """dill and cloudpickle, vendored or not. Help would only split what they keep whole."""
     modules = (base.__module__ for base in cls.__mro__)
     return any("cloudpickle" in module or module.startswith("dill.") for module in modules)
+
+
+class _Cleared:
+    """The ids of the objects that one dump has found to need no help.
+
+    It lets later objects skip a container that they share, and adds nothing to the pickle. As it
+    outlives the dump it holds no object but `witness`, a string that is in that pickler's memo.
+    """
+
+    def __init__(self, key: object, backend: Backend) -> None:
+        self.dump = key, links_of(backend)
+        self.ids: set[int] = set()
+        self.owners: set[int] = set()
+        self.witness: str | None = None
+        self._references = 0
+
+    def has_living_pickler(self) -> bool:
+        return self.witness is not None and sys.getrefcount(self.witness) > self._references
+
+    def with_witness(self, obj: Any, state: Any) -> Any:
+        """The state with a new string in place of one of its keys. None if none will do."""
+        if is_split_for_slots(obj, state):
+            slots = self.with_witness(obj, state[1])
+            return slots and (state[0], slots)
+        names = state if type(state) is dict else ()
+        name = next((each for each in names if type(each) is str and len(each) > 1), None)
+        if name is None:
+            return None
+        self.witness = name[:1] + name[1:]
+        self._references = sys.getrefcount(self.witness)
+        return {self.witness if key is name else key: value for key, value in state.items()}
+
+
+_of_thread = threading.local()
+
+
+def _cleared_for(key: object, obj: Any, backend: Backend) -> _Cleared:
+    cleared: _Cleared | None = getattr(_of_thread, "cleared", None)
+    if (
+        cleared is None
+        or cleared.dump != (key, links_of(backend))
+        or id(obj) in cleared.owners  # a pickler reduces an object once
+        or not cleared.has_living_pickler()
+    ):
+        cleared = _of_thread.cleared = _Cleared(key, backend)
+    cleared.owners.add(id(obj))
+    return cleared
 
 
 class _KeepAlive(Call):
@@ -63,10 +114,10 @@ class _KeepAlive(Call):
 class _ForeignDump:
     """The record of one dump by someone else's pickler."""
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, backend: Backend, cleared: _Cleared) -> None:
+        self._backend, self._cleared = backend, cleared
         # Nothing here may refer back to this object: in a cycle it would outlive the pickler.
-        self._probe = Probe(backend)
+        self._probe = Probe(backend, cleared.ids)
         self._reduced: set[int] = set()
         self._blanks: Blanks = {}
         self._channel: ChannelWriter | None = None
@@ -94,10 +145,22 @@ class _ForeignDump:
             pairs = iter([(self._field(key), self._field(value)) for key, value in pairs])
         state = self._state(obj, state, setter)
         if not self._is_kept and self._probe.cost > _COSTLY_PROBE:
-            constructor, self._is_kept = _KeepAlive(constructor, self), True
+            constructor, state = self._keep_findings(obj, constructor, state)
         if setter is not None:
             return constructor, arguments, state, items, pairs, self._field(setter)
         return (constructor, arguments, state, items, pairs)[: max(len(reduced), 3)]
+
+    def _keep_findings(self, obj: Any, constructor: Any, state: Any) -> tuple[Any, Any]:
+        cleared = self._cleared
+        if cleared.witness is None:
+            if (witnessed := cleared.with_witness(obj, state)) is None:
+                self._is_kept = True
+                return _KeepAlive(constructor, self), state
+            state = witnessed
+        fields: list[Any] = []
+        map_fields(obj, state, fields.append)
+        cleared.ids |= self._probe.lasting_fine_ids(fields)
+        return constructor, state
 
     def _state(self, obj: Any, state: Any, setter: Any) -> Any:
         fields: list[Any] = []
@@ -150,5 +213,5 @@ class _ForeignDump:
 
     def _open_channel(self) -> ChannelWriter:
         if self._channel is None or self._channel.is_stale:
-            self._channel = ChannelWriter(self._backend, self._blanks)
+            self._channel = ChannelWriter(self._backend, self._blanks, self._probe.reductions)
         return self._channel

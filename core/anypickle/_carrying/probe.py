@@ -2,9 +2,11 @@
 
 import copyreg
 import functools
+import gc
+import operator
 import sys
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -18,11 +20,14 @@ from .._base.parts import (
     Reduction,
     function_parts,
     is_split_for_slots,
+    padded,
     reachable,
 )
-from .._base.state import is_routed, padded
+from .._base.reducers import reducer_in_force
+from .._base.state import is_due_for_hooks, is_routed
 from .._private_apis.pools import is_pickling_for_a_new_process, multiprocessing_types
 from .channel import try_writing
+from .own_ways import own_ways, snapshot, what_ways_may_add
 
 _NEW_OBJECT = vars(copyreg)["__newobj__"]
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
@@ -37,8 +42,10 @@ class Probe:
     tensor, and be quadratic on a container that many objects share.
     """
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, backend: Backend, known_fine: Container[int] = ()) -> None:
+        self._backend, self._known_fine = backend, known_fine
+        #: By id, the reductions that were had from objects' own code, which must not run again.
+        self.reductions: dict[int, tuple[Any, ...]] = {}
         # Holding the objects keeps their ids from being reused.
         self._seen: dict[int, Any] = {}
         #: The parts of each object that needs the backend.
@@ -67,6 +74,18 @@ class Probe:
             elif not issubclass(type(obj), type | FunctionType):  # names need no sharing
                 outside.append(obj)
         return inside, outside
+
+    def lasting_fine_ids(self, roots: Iterable[Any]) -> set[int]:
+        """Those under `roots` that need no backend. Not a reduction's, whose ids are reused."""
+        seen = self._seen | self._cautious._seen
+
+        def parts_of(obj: Any) -> list[Any]:
+            is_entered = id(obj) in seen and not issubclass(type(obj), type | FunctionType)
+            held = gc.get_referents(obj) if is_entered or type(obj) is dict else ()
+            return [part for part in held if id(part) in seen or type(part) is dict]
+
+        lasting = set(map(id, reachable(roots, parts_of))) & seen.keys()
+        return lasting - self._needy.keys() - (self._cautious._needy.keys() - self._seen.keys())
 
     def _explore(self, root: Any) -> None:
         parts_of: dict[int, list[Any]] = {}
@@ -101,6 +120,8 @@ class Probe:
     def _inspect(self, obj: Any) -> tuple[bool, Collection[Any]]:
         """Whether `obj` needs the backend for its own sake, and what it holds."""
         kind = type(obj)
+        if id(obj) in self._known_fine:
+            return False, ()
         if kind in COLLECTIONS:
             return False, obj
         if kind is dict:
@@ -108,24 +129,66 @@ class Probe:
         if kind is FunctionType or issubclass(kind, type):
             if _pickles_by_name(obj) and not _must_carry(self._backend, obj):
                 return False, ()
-            return True, list(_captured(obj))
+            is_written = (
+                "functions" if kind is FunctionType else "classes"
+            ) in self._backend.capabilities
+            return True, list(_captured(obj)) if is_written else ()
         if kind is MethodType and _must_carry(self._backend, obj):
             return True, (obj.__func__, obj.__self__)
         if is_routed(kind) or kind in self._multiprocessing_types:
             return False, ()
+        if reducer_in_force(kind) or is_due_for_hooks(obj):
+            return True, self._try_writing(obj) or ()  # the other pickler would pass them over
+        if kind not in copyreg.dispatch_table and own_ways(kind):
+            return self._inspect_own_way(obj)
+        return self._inspect_reduction(obj, _reduce)
+
+    def _inspect_reduction(
+        self, obj: Any, reduce: Callable[[Any], Any]
+    ) -> tuple[bool, Collection[Any]]:
         try:
-            reducer = copyreg.dispatch_table.get(kind)
-            reduced = reducer(obj) if reducer else obj.__reduce_ex__(5)
+            reduced = reduce(obj)
             if not isinstance(reduced, str):
                 return _must_carry(self._backend, obj), Reduction(obj, reduced).held()
             if is_importable(obj, reduced):
                 return _must_carry(self._backend, obj), ()
         except Exception:
             pass  # not lost: whichever pickler gets the object will raise it again
-        inside = try_writing(self._backend, obj)
+        inside = self._try_writing(obj)
         if inside is None:
             return False, ()
-        return True, [*inside, obj()] if kind is weakref.ref else inside
+        return True, [*inside, obj()] if type(obj) is weakref.ref else inside
+
+    def _try_writing(self, obj: Any) -> list[Any] | None:
+        return try_writing(self._backend, obj)
+
+    def _inspect_own_way(self, obj: Any) -> tuple[bool, Collection[Any]]:
+        cost = self._cautious.cost
+        is_suspect = self._cautious.needs_backend(obj)
+        self.cost += self._cautious.cost - cost
+        if not is_suspect:
+            return False, ()
+        before = snapshot(obj)
+        is_needy, held = self._inspect_reduction(obj, self._reduce_for_good)
+        after = snapshot(obj)
+        # The other pickler would run that code again, and then get something else.
+        has_changed = len(before) != len(after) or any(map(operator.is_not, before, after))
+        return is_needy or (has_changed and id(obj) in self.reductions), held
+
+    def _reduce_for_good(self, obj: Any) -> Any:
+        reduced = _reduce(obj)
+        if isinstance(reduced, str):
+            return reduced
+        kept = self.reductions[id(obj)] = (
+            *reduced[:3],
+            *(None if each is None else list(each) for each in reduced[3:5]),
+            *reduced[5:],
+        )
+        return kept
+
+    @cached_property
+    def _cautious(self) -> "Probe":
+        return _CautiousProbe(self._backend, self._known_fine)
 
     @cached_property
     def _multiprocessing_types(self) -> Collection[type]:
@@ -135,6 +198,29 @@ class Probe:
             MethodType,
             functools.partial,
         }
+
+
+class _CautiousProbe(Probe):
+    """A probe that runs no object's own code. What it clears needs no backend; the rest may."""
+
+    def _inspect_own_way(self, obj: Any) -> tuple[bool, Collection[Any]]:
+        if (kind := type(obj)) not in self._additions:
+            self._additions[kind] = what_ways_may_add(kind)
+        if (additions := self._additions[kind]) is None:
+            return True, ()
+        return _must_carry(self._backend, obj), [kind, *gc.get_referents(obj), *additions]
+
+    def _try_writing(self, obj: Any) -> list[Any]:
+        return []
+
+    @cached_property
+    def _additions(self) -> dict[type, list[Any] | None]:
+        return {}
+
+
+def _reduce(obj: Any) -> Any:
+    reducer = copyreg.dispatch_table.get(type(obj))
+    return reducer(obj) if reducer else obj.__reduce_ex__(5)
 
 
 def _must_carry(backend: Backend, obj: Any) -> bool:

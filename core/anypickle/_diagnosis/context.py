@@ -1,7 +1,7 @@
 """The facts about a dump that the search for its culprits needs. Only a failure imports that."""
 
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._backends.backend import Backend
 from .._backends.payload import DEFAULT_PROTOCOL
@@ -21,3 +21,7 @@ class DumpContext(NamedTuple):
     borrowed: Collection[int] = ()
     #: Gives the backend that really writes for a link.
     writer_for: Callable[[Backend], Backend] = lambda link: link
+    #: Whether a persistent id stands for an object.
+    is_elsewhere: Callable[[Any], bool] | None = None
+    #: Whether an error is the caller's own, which is passed on as it is.
+    is_callers: Callable[[Exception], bool] = lambda error: False

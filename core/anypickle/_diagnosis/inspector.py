@@ -11,6 +11,7 @@ from .._backends.payload import views_of
 from .._backends.pickler_backend import PicklerBackend
 from .._base.arrays import array_cells, is_object_array
 from .._base.parts import Part, Reduction, live_parts
+from .._base.reducers import reducer_in_force
 from .._base.state import is_routed, state_reducer
 
 #: A text or bytes object of this length is worth a path of its own.
@@ -101,7 +102,7 @@ class PicklerInspector(Inspector):
     def _is_special(self, obj: Any) -> bool:
         """Whether the backend has a way of its own to write `obj`."""
         kind, pickler = type(obj), self._asked
-        if issubclass(kind, type | FunctionType):
+        if issubclass(kind, type | FunctionType) or reducer_in_force(kind):
             return True
         if kind in getattr(pickler, "dispatch_table", copyreg.dispatch_table):
             return True

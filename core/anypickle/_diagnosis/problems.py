@@ -115,7 +115,7 @@ def whereabouts(function: FunctionType) -> str:
 def try_dump(backend: Backend, obj: Any) -> int | Exception:
     """The size of the payload that the backend writes, or else its error."""
     try:
-        encoded = attempt(backend, backend.encode, obj, DEFAULT_PROTOCOL, None)
+        encoded = attempt(backend, backend._write, obj, DEFAULT_PROTOCOL, None)
         return sum(map(len, frame(backend, DEFAULT_PROTOCOL, *encoded)))
     except Exception as error:
         return error.with_traceback(None)
@@ -140,7 +140,8 @@ def first_problems(obj: Any, backend: Backend, error: Exception, context: DumpCo
 
     def search() -> list[Problem]:
         writer = context.writer_for(backend)
-        tree = ObjectTree(obj, inspector_for(writer, context.protocol), context.borrowed)
+        inspector = inspector_for(writer, context.protocol)
+        tree = ObjectTree(obj, inspector, context.borrowed, context.is_elsewhere)
         return find_problems(tree, backend, error, context.roots)
 
     problems = attempt(backend, search)

@@ -25,10 +25,16 @@ class ObjectTree:
     #: Filled in by the first problem that asks.
     other_backends: list[str]
 
-    def __init__(self, root: Any, inspector: Inspector, known: Collection[int] = ()) -> None:
+    def __init__(
+        self,
+        root: Any,
+        inspector: Inspector,
+        known: Collection[int] = (),
+        is_elsewhere: Callable[[Any], bool] | None = None,
+    ) -> None:
         self.objects, self.parents, self.sizes = [root], [-1], [0]
         self.findings: dict[int, Finding] = {}
-        self._inspector = inspector
+        self._inspector, self._is_elsewhere = inspector, is_elsewhere
         self._seen = {id(root), *known}
         self._namers: dict[int, Callable[[Any], str | None]] = {}
         # How many reductions lie above each node. A __reduce__ can invent objects for ever.
@@ -47,6 +53,8 @@ class ObjectTree:
             obj = objects[node]
             kind = type(obj)
             held: Collection[Any]
+            if self._is_elsewhere and self._is_elsewhere(obj):
+                continue
             if kind in COLLECTIONS:
                 held = obj
             elif kind is dict:

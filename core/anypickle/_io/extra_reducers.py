@@ -8,7 +8,8 @@ from typing import Any, TypeAlias, cast
 
 from .._backends.backend import Backend, Bytes
 from .._backends.payload import DEFAULT_PROTOCOL, frame
-from .._backends.pickler_backend import PicklerBackend, hooked
+from .._backends.pickler_backend import PicklerBackend
+from .._backends.pickler_classes import hooked
 from .._diagnosis.context import DumpContext, Roots
 from .writing import first_success
 
@@ -35,7 +36,7 @@ class ExtraReducers:
 
         def write(link: Backend) -> list[Bytes]:
             writer = self.begin(link)
-            encoded = writer.encode(self.root_for(obj), DEFAULT_PROTOCOL, self._is_in_band)
+            encoded = writer._write(self.root_for(obj), DEFAULT_PROTOCOL, self._is_in_band)
             return frame(link, DEFAULT_PROTOCOL, *encoded)
 
         context = DumpContext(DEFAULT_PROTOCOL, what, roots, (), self.begin)
@@ -51,12 +52,7 @@ class ExtraReducers:
         self.reducers: dict[type, Reducer | None] = {}
         if not isinstance(link, PicklerBackend):
             return link
-        if "_extended" not in vars(link):
-            # A copy, so that a `dumps` inside some `__getstate__` writes an ordinary payload.
-            extended = _with_extra_reducers(cast(Any, link.pickler_class))
-            vars(link)["_extended"] = link._copy_with(pickler_class=extended)
-        writer: Backend = vars(link)["_extended"]
-        return writer
+        return link._with_pickler(_with_extra_reducers(cast(Any, link.pickler_class)))
 
     def root_for(self, obj: Any) -> Any:
         return obj

@@ -22,22 +22,35 @@ from .._base.naming import public_module
 _DILL_PSEUDO_GLOBALS = {("__builtin__", "__main__"), ("__builtin__", "NoneType")}
 
 
-class _Unpickler(pickle.Unpickler):
+class DillAwareUnpickler(pickle.Unpickler):
     """pickle's unpickler, which turns to dill's at the first name that only dill writes."""
 
-    dill_unpickler: Any = None
-    dill_backend: Backend | None
-    names: set[str]
-    loaded: list[Any]
+    dill_backend: Backend | None = None
+
+    def __init__(self, file: Any, **options: Any) -> None:
+        super().__init__(file, **options)
+        #: The names of the globals that the data has used.
+        self.names: set[str] = set()
+        self._dill_unpickler: Any = None
+        self._loaded: list[Any] = []
 
     def find_class(self, module: str, name: str) -> Any:
         self.names.add(name)
         module = public_module(module)
         if module.partition(".")[0] != "dill" and (module, name) not in _DILL_PSEUDO_GLOBALS:
             return super().find_class(module, name)
-        if self.dill_unpickler is None:
-            self.dill_unpickler = _dill_unpickler(self.dill_backend, self.loaded)
-        return self.dill_unpickler.find_class(module, name)
+        if self._dill_unpickler is None:
+            self._dill_unpickler = _dill_unpickler(self.dill_backend, self._loaded)
+        return self._dill_unpickler.find_class(module, name)
+
+    def load(self) -> Any:
+        obj = super().load()
+        dill_unpickler, self._dill_unpickler = self._dill_unpickler, None
+        if dill_unpickler is None:
+            return obj
+        # dill's load() ends by giving a __main__ instance the class that __main__ has now.
+        self._loaded.append(obj)
+        return dill_unpickler.load()
 
 
 @as_load_error("a plain pickle")
@@ -59,26 +72,21 @@ def load_headerless(
             f"the data has no anypickle header, and only backend {pinned.name!r} is allowed. "
             "To load a plain pickle, leave out backend=, or the serializer's choice."
         )
-    unpickler = _Unpickler(file, **options)
-    unpickler.names, unpickler.loaded = set() if names is None else names, []
+    unpickler = DillAwareUnpickler(file, **options)
+    unpickler.names = unpickler.names if names is None else names
     unpickler.dill_backend = links.get("dill")
     try:
-        if (allow_list := allow_list_in_force.get()) is not None:
-            from .._allowlist.unpickler import load_restricted
+        if (allow_list := allow_list_in_force.get()) is None:
+            return unpickler.load()
+        from .._allowlist.unpickler import load_restricted
 
-            return load_restricted(file, allow_list, {}, options)
-        obj = unpickler.load()
+        return load_restricted(file, allow_list, {}, options)
     except LoadError:
         raise
     except (EOFError, pickle.UnpicklingError) as error:
         raise CorruptPayloadError(
             f"the data is neither an anypickle payload nor a whole pickle: {error}"
         ) from error
-    if unpickler.dill_unpickler is None:
-        return obj
-    # dill's load() ends by giving a __main__ instance the class that __main__ has now.
-    unpickler.loaded.append(obj)
-    return unpickler.dill_unpickler.load()
 
 
 def _dill_unpickler(chosen: Backend | None, loaded: list[Any]) -> Any:

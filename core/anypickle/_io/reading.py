@@ -3,6 +3,7 @@
 import functools
 import io
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from .._allowlist.allow_list import allow_list_in_force
@@ -10,7 +11,8 @@ from .._backends import payload
 from .._backends.backend import Backend, Bytes, links_of
 from .._backends.in_force import chosen_in_code
 from .._backends.payload import Header
-from .._backends.pickler_backend import PicklerBackend, derive
+from .._backends.pickler_backend import PicklerBackend
+from .._backends.pickler_classes import derive
 from .._backends.registry import configure
 from .._base.errors import (
     BackendError,
@@ -26,6 +28,13 @@ from .headerless import load_headerless
 from .streams import Readable, Replay, read_up_to
 
 
+def pickle_options(
+    buffers: Iterable[Any] | None, encoding: str, errors: str, fix_imports: bool
+) -> dict[str, Any]:
+    """The arguments that every reader passes on to its unpickler."""
+    return {"buffers": buffers, "encoding": encoding, "errors": errors, "fix_imports": fix_imports}
+
+
 def read_payload(file: Readable, start: bytearray) -> tuple[Header, memoryview]:
     """The header and the verified body. `start` is what has been read already."""
     start += read_up_to(file, payload.FIXED_SIZE - len(start))
@@ -38,32 +47,28 @@ def load_stream(
     file: Readable,
     pinned: Backend | None,
     options: dict[str, Any],
-    takes_plain_pickles: bool = False,
+    despite_pin: bool = False,
 ) -> Any:
     if not hasattr(file, "read"):
         raise TypeError(f"anypickle.load needs an open binary stream, not {type(file).__name__}")
-    start = _read_signature(file)
-    if not start:
-        raise EOFError("the stream holds no more objects")
+    start = read_signature(file)
     if not payload.is_payload(start):
-        return load_headerless(
-            Replay(start, file), pinned, options, despite_pin=takes_plain_pickles
-        )
+        return load_headerless(Replay(start, file), pinned, options, despite_pin=despite_pin)
     return load_payload(*read_payload(file, start), pinned, options)
 
 
 def load_bytes(
-    data: Bytes, pinned: Backend | None, options: dict[str, Any], takes_plain_pickles: bool = False
+    data: Bytes, pinned: Backend | None, options: dict[str, Any], despite_pin: bool = False
 ) -> Any:
     view = payload.byte_view(data)
     if payload.is_payload(view):
         return load_payload(*payload.split(view), pinned, options)
     if not view:
         raise EmptyPayloadError("the data is empty")
-    return load_headerless(io.BytesIO(data), pinned, options, despite_pin=takes_plain_pickles)
+    return load_headerless(io.BytesIO(data), pinned, options, despite_pin=despite_pin)
 
 
-def _read_signature(file: Readable) -> bytearray:
+def read_signature(file: Readable) -> bytearray:
     # A plain pickle can be two bytes long, and reading past it would block or eat the next one.
     start = bytearray()
     while len(start) < payload.SIGNATURE_SIZE and payload.could_be_payload(start):
@@ -71,6 +76,8 @@ def _read_signature(file: Readable) -> bytearray:
         if not byte:
             break
         start += byte
+    if not start:
+        raise EOFError("the stream holds no more objects")
     return start
 
 

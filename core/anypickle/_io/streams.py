@@ -60,9 +60,11 @@ class Replay:
     """A stream with its first bytes put back, for an `Unpickler`."""
 
     def __init__(self, start: Bytes, file: Any) -> None:
-        self._start = io.BytesIO(start)
-        self._start_size = len(start)
         self._file = file
+        self.put_back(start)
+
+    def put_back(self, start: Bytes) -> None:
+        self._start, self._start_size = io.BytesIO(start), len(start)
 
     def read(self, size: int) -> bytes:
         head = self._start.read(size)
@@ -76,6 +78,10 @@ class Replay:
 
     def peek(self, size: int) -> bytes:
         # With this the unpickler reads old protocols by the block, not by the opcode.
-        if self._start.tell() < self._start_size or not hasattr(self._file, "peek"):
+        if self._start.tell() < self._start_size:
             return b""
-        return bytes(self._file.peek(size))
+        if type(self._file) is io.BytesIO:
+            ahead = self._file.read(size)
+            self._file.seek(-len(ahead), io.SEEK_CUR)
+            return ahead
+        return bytes(self._file.peek(size)) if hasattr(self._file, "peek") else b""

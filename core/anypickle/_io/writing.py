@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 from .._backends.backend import Backend, BufferCallback, Bytes, Encoded, links_of
 from .._backends.in_force import attempt
 from .._backends.payload import DEFAULT_PROTOCOL, frame
+from .._backends.pickler_backend import PicklerBackend
 from .._base.errors import DumpError, summarize
 from .._base.forks import delaying_forks
 from .._diagnosis.context import DumpContext
@@ -21,13 +22,16 @@ def write_payload(
     chosen: Backend,
     protocol: int | None = None,
     buffer_callback: BufferCallback | None = None,
+    fix_imports: bool = True,
 ) -> list[Bytes]:
     """The payload in pieces."""
-    protocol = DEFAULT_PROTOCOL if protocol is None else _checked(protocol, buffer_callback)
+    protocol = DEFAULT_PROTOCOL if protocol is None else checked_protocol(protocol, buffer_callback)
 
     def write(link: Backend) -> list[Bytes]:
+        if protocol < 3 and not fix_imports and isinstance(link, PicklerBackend):
+            link = link._copy_with(pickler_options={**link.pickler_options, "fix_imports": False})
         if buffer_callback is None or link is chosen:
-            return frame(link, protocol, *link.encode(obj, protocol, buffer_callback))
+            return frame(link, protocol, *link._write(obj, protocol, buffer_callback))
         return frame(link, protocol, *_withholding_buffers(link, obj, protocol, buffer_callback))
 
     return first_success(obj, chosen, write, DumpContext(protocol))
@@ -43,13 +47,15 @@ def first_success(
             try:
                 return attempt(link, write, link)
             except Exception as error:
+                if context.is_callers(error):
+                    raise
                 failures.append((link, error))
         raise_dump_error(obj, chosen, failures, context)
     finally:
         failures.clear()  # their tracebacks lead back here, and would keep `obj` alive
 
 
-def _checked(protocol: int, buffer_callback: BufferCallback | None) -> int:
+def checked_protocol(protocol: int, buffer_callback: BufferCallback | None) -> int:
     protocol = operator.index(protocol)
     if protocol < 0:
         return pickle.HIGHEST_PROTOCOL
@@ -65,12 +71,12 @@ def _withholding_buffers(
 ) -> Encoded:
     """Shows the caller no buffer until the attempt has succeeded."""
     buffers: list[pickle.PickleBuffer] = []
-    encoded = link.encode(obj, protocol, buffers.append)
+    encoded = link._write(obj, protocol, buffers.append)
     in_band = [buffer_callback(buffer) for buffer in buffers]
     if not any(in_band):
         return encoded
     answers = iter(in_band)
-    return link.encode(obj, protocol, lambda _: next(answers))
+    return link._write(obj, protocol, lambda _: next(answers))
 
 
 def raise_dump_error(

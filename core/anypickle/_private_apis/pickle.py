@@ -21,6 +21,15 @@ _CHANGING = {
     pickle.SETITEMS: None,
     pickle.ADDITEMS: None,
 }
+# The opcodes that can run code, and how many items each consumes. None is all down to the mark.
+_ACTING = {
+    **{opcode: position and -position - 1 for opcode, position in _CHANGING.items()},
+    **dict.fromkeys([pickle.INST, pickle.OBJ, pickle.DICT, pickle.FROZENSET]),
+    **dict.fromkeys([pickle.PERSID, pickle.NEXT_BUFFER], 0),
+    **dict.fromkeys([pickle.BINPERSID, pickle.READONLY_BUFFER], 1),
+    **dict.fromkeys([pickle.REDUCE, pickle.NEWOBJ], 2),
+    pickle.NEWOBJ_EX: 3,
+}
 
 
 def is_own_note(note: str) -> bool:
@@ -46,6 +55,24 @@ def pickler_in(frame: FrameType | None) -> object:
         return None
     candidate = frame.f_locals.get("self")
     return candidate if isinstance(candidate, pickle.Pickler | pickle._Pickler) else None
+
+
+def past_delegation(frame: FrameType | None) -> FrameType | None:
+    """The first frame that is not another object's `__reduce__`, handing on this one's."""
+    while frame is not None and frame.f_code.co_name in ("__reduce__", "__reduce_ex__"):
+        if not asks_for_itself(frame):
+            break
+        frame = frame.f_back
+    return frame
+
+
+def asks_for_itself(frame: FrameType | None) -> bool:
+    """Whether the code in `frame` calls `__reduce_ex__`, and does not start a compiled pickler."""
+    if frame is None:
+        return False
+    names = frame.f_code.co_names
+    mentions_it = "__reduce_ex__" in names or "__reduce_ex__" in frame.f_code.co_consts
+    return mentions_it and "dump" not in names and "dumps" not in names
 
 
 def identify_dump(frame: FrameType | None, pickler: object) -> object:
@@ -96,3 +123,25 @@ class WatchingUnpickler(_BASE):  # type: ignore[misc]
         if (name := extension_name(code)) is None:
             raise pickle.UnpicklingError(f"unregistered extension code {code}")
         self.append(self.find_class(*name))
+
+    def skim_the_rest(
+        self, find_class: Callable[[str, str], Any], skip_call: Callable[[Any], None]
+    ) -> None:
+        """After `load` has failed, read on to the end, and call, build and change nothing."""
+        self.find_class = find_class
+        while (opcode := self.read(1)) != pickle.STOP:
+            if opcode == pickle.REDUCE:
+                skip_call(self.stack[-2])
+            if opcode == pickle.INST:
+                find_class(*(self.readline()[:-1].decode() for _ in range(2)))
+            elif opcode == pickle.PERSID:
+                self.readline()
+            if opcode not in _ACTING:
+                self.dispatch[opcode[0]](self)
+                continue
+            if (count := _ACTING[opcode]) is None:
+                self.pop_mark()
+            else:
+                del self.stack[len(self.stack) - count :]
+            if opcode not in _CHANGING:
+                self.append(None)

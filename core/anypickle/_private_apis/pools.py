@@ -5,7 +5,7 @@ Importing this module imports none of them.
 
 import functools
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -20,6 +20,17 @@ def multiprocessing_types() -> Collection[type]:
     """The live table of its reducers, for connections and tensors. The public way copies it."""
     reduction = sys.modules.get("multiprocessing.reduction")
     return () if reduction is None else reduction.ForkingPickler._extra_reducers
+
+
+def is_lokys(pickler_class: type) -> bool:
+    """Whether it is loky's subclass of the `Pickler` that it was given. joblib has a copy."""
+    return pickler_class.__module__.endswith("loky.backend.reduction")
+
+
+def without_lokys_stopgaps(table: Mapping[type, Any]) -> dict[type, Any]:
+    """Its reducers for methods and partials date from Python 2, and lose what pickle keeps."""
+    names = ("_reduce_method", "_reduce_partial")
+    return {k: v for k, v in table.items() if getattr(v, "__name__", None) not in names}
 
 
 def is_pickling_for_a_new_process() -> bool:

@@ -14,6 +14,7 @@ REBUILDERS = (
     "torch._utils _rebuild_meta_tensor_no_storage _rebuild_sparse_tensor",
     "torch._utils _rebuild_tensor_v2 _rebuild_tensor_v3",
     "torch.serialization _get_layout",
+    "torch._C Generator",
 )
 TENSOR_REBUILDER = "torch._utils", "_rebuild_tensor_v2"
 SUBCLASS_REBUILDER = "torch._tensor", "_rebuild_from_type_v2"

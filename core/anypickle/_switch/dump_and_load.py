@@ -6,8 +6,9 @@ from typing import Any
 from .._allowlist.allow_list import Allow, restricted
 from .._backends.backend import BufferCallback, Bytes
 from .._backends.payload import DEFAULT_PROTOCOL, frame
+from .._base.state import is_customized
 from .._diagnosis.context import DumpContext
-from .._io.reading import load_bytes, load_stream
+from .._io.reading import load_bytes, load_stream, pickle_options
 from .._io.streams import Readable, Writable, write_all
 from .._io.writing import raise_dump_error, write_payload
 from .selection import Choice, chosen_or_current, chosen_or_none, current_backend
@@ -19,18 +20,21 @@ def dumps(
     *,
     backend: Choice | None = None,
     buffer_callback: BufferCallback | None = None,
+    fix_imports: bool = True,
 ) -> bytes:
     """Serialize `obj` with the given backend, or else the one in force."""
     if backend is None and protocol is None and buffer_callback is None:
         chosen = current_backend()
         # It is in force already, and opening a scope would double the time of a small dump.
-        if chosen._intercepts_serializables:
+        if chosen._intercepts_serializables and not is_customized():
             try:
                 chunks, has_bytecode = chosen.encode(obj, DEFAULT_PROTOCOL, None)
             except Exception as error:
                 raise_dump_error(obj, chosen, [(chosen, error)], DumpContext())
             return b"".join(frame(chosen, DEFAULT_PROTOCOL, chunks, has_bytecode))
-    return b"".join(write_payload(obj, chosen_or_current(backend), protocol, buffer_callback))
+    return b"".join(
+        write_payload(obj, chosen_or_current(backend), protocol, buffer_callback, fix_imports)
+    )
 
 
 def dump(
@@ -40,12 +44,15 @@ def dump(
     *,
     backend: Choice | None = None,
     buffer_callback: BufferCallback | None = None,
+    fix_imports: bool = True,
 ) -> None:
     """Write `obj` to a binary stream. If it cannot be serialized, nothing is written."""
     if not hasattr(file, "write"):
         raise TypeError(f"anypickle.dump needs an open binary stream, not {type(file).__name__}")
     # In pieces, since seeking back to fill in a header goes wrong on gzip and append-mode files.
-    for piece in write_payload(obj, chosen_or_current(backend), protocol, buffer_callback):
+    for piece in write_payload(
+        obj, chosen_or_current(backend), protocol, buffer_callback, fix_imports
+    ):
         write_all(file, piece)
 
 
@@ -66,12 +73,7 @@ def loads(
     Loading runs code that the data names. `allow=` lists the only globals that it may reach.
     """
     pinned = chosen_or_none(backend)
-    options = {
-        "buffers": buffers,
-        "encoding": encoding,
-        "errors": errors,
-        "fix_imports": fix_imports,
-    }
+    options = pickle_options(buffers, encoding, errors, fix_imports)
     if allow is None:
         return load_bytes(data, pinned, options)
     return restricted(allow, load_bytes, data, pinned, options)
@@ -92,10 +94,5 @@ def load(
     Raises `EOFError` only if the stream ends between two objects.
     """
     pinned = chosen_or_none(backend)
-    options = {
-        "buffers": buffers,
-        "encoding": encoding,
-        "errors": errors,
-        "fix_imports": fix_imports,
-    }
+    options = pickle_options(buffers, encoding, errors, fix_imports)
     return restricted(allow, load_stream, file, pinned, options)

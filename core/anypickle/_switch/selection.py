@@ -8,6 +8,7 @@ from .._backends import in_force
 from .._backends.backend import Backend, check_backend_name, links_of
 from .._backends.in_force import BackendScope
 from .._backends.registry import configure, plain_instances
+from .._backends.spelling import links_in
 from .._base.errors import BackendError
 from .._io.reading import load_bytes
 from .._io.writing import write_payload
@@ -81,7 +82,10 @@ def why_in_force() -> str:
 
 
 def _names_in_environment() -> tuple[str, ...]:
-    return tuple(filter(None, "".join(os.environ.get(VARIABLE, "").lower().split()).split(",")))
+    text = os.environ.get(VARIABLE, "")
+    if "(" in text:  # the case and the spaces of an option's value matter
+        return (text,)
+    return tuple(filter(None, "".join(text.lower().split()).split(",")))
 
 
 def _from_environment() -> Backend:
@@ -92,10 +96,13 @@ def _from_environment() -> Backend:
 
 
 def _resolve(choices: tuple[Choice, ...], options: dict[str, Any]) -> Backend:
+    if len(choices) == 1 and type(choices[0]) is Chain and not options:
+        return choices[0]
     parts: list[Choice] = []
     for choice in choices:
         if isinstance(choice, str):
-            parts += (name.strip() for name in choice.split(","))
+            links = links_in(choice)
+            parts += (configure(name, own) if own else name for name, own in links)
         elif isinstance(choice, Backend):
             parts += links_of(choice)
         else:
@@ -107,8 +114,8 @@ def _resolve(choices: tuple[Choice, ...], options: dict[str, Any]) -> Backend:
             f"a chain takes no options itself, but got {', '.join(options)}. Configure the link: "
             'backend("pickle", get_backend("dill", recurse=False))'
         )
-    links = [_configured(part, options) for part in parts]
-    return links[0] if len(links) == 1 else Chain(links)
+    chosen = [_configured(part, options) for part in parts]
+    return chosen[0] if len(chosen) == 1 else Chain(chosen)
 
 
 def _configured(choice: Choice, options: dict[str, Any]) -> Backend:

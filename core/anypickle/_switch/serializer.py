@@ -7,7 +7,7 @@ from typing import Any
 from .._allowlist.allow_list import Allow, AllowList, restricted
 from .._backends.backend import Backend, BufferCallback, Bytes
 from .._base.errors import BackendError
-from .._io.reading import load_bytes, load_stream
+from .._io.reading import load_bytes, load_stream, pickle_options
 from .._io.streams import Readable, Writable
 from .dump_and_load import dump, dumps
 from .selection import Choice, backend
@@ -29,9 +29,16 @@ class Serializer:
         protocol: int | None = None,
         *,
         buffer_callback: BufferCallback | None = None,
+        fix_imports: bool = True,
     ) -> bytes:
         """As `anypickle.dumps`."""
-        return dumps(obj, protocol, backend=self._chosen, buffer_callback=buffer_callback)
+        return dumps(
+            obj,
+            protocol,
+            backend=self._chosen,
+            buffer_callback=buffer_callback,
+            fix_imports=fix_imports,
+        )
 
     def dump(
         self,
@@ -40,9 +47,17 @@ class Serializer:
         protocol: int | None = None,
         *,
         buffer_callback: BufferCallback | None = None,
+        fix_imports: bool = True,
     ) -> None:
         """As `anypickle.dump`."""
-        dump(obj, file, protocol, backend=self._chosen, buffer_callback=buffer_callback)
+        dump(
+            obj,
+            file,
+            protocol,
+            backend=self._chosen,
+            buffer_callback=buffer_callback,
+            fix_imports=fix_imports,
+        )
 
     def loads(
         self,
@@ -55,14 +70,7 @@ class Serializer:
         fix_imports: bool = True,
     ) -> Any:
         """As `anypickle.loads`."""
-        return self._read(
-            load_bytes,
-            data,
-            buffers=buffers,
-            encoding=encoding,
-            errors=errors,
-            fix_imports=fix_imports,
-        )
+        return self._read(load_bytes, data, pickle_options(buffers, encoding, errors, fix_imports))
 
     def load(
         self,
@@ -74,17 +82,10 @@ class Serializer:
         fix_imports: bool = True,
     ) -> Any:
         """As `anypickle.load`."""
-        return self._read(
-            load_stream,
-            file,
-            buffers=buffers,
-            encoding=encoding,
-            errors=errors,
-            fix_imports=fix_imports,
-        )
+        return self._read(load_stream, file, pickle_options(buffers, encoding, errors, fix_imports))
 
-    def _read(self, read: Any, source: Any, **options: Any) -> Any:
-        lenient = functools.partial(read, takes_plain_pickles=True)
+    def _read(self, read: Any, source: Any, options: dict[str, Any]) -> Any:
+        lenient = functools.partial(read, despite_pin=True)
         return restricted(self._allow, lenient, source, self._chosen, options)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -7,7 +7,9 @@ import decimal
 import io
 import pickle
 import threading
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from types import MappingProxyType
 from typing import Any
 
 import pytest
@@ -15,13 +17,18 @@ import pytest
 from .. import (
     Backend,
     DumpError,
+    ForbiddenError,
     LoadError,
+    Pickler,
+    PicklerBackend,
+    Unpickler,
     describe,
     dump,
     dumps,
     get_backend,
     load,
     loads,
+    reducers,
     state_hook,
 )
 from .._base.paths import publish
@@ -39,6 +46,10 @@ class BackendContract:
     """
 
     backend: Choice
+    #: By the name of each set of reducers that the plugin offers, objects that it is for.
+    reducer_samples: Mapping[str, Iterable[Any]] = MappingProxyType({})
+    #: By the name of each preset that the plugin offers, objects that it must admit.
+    preset_samples: Mapping[str, Iterable[Any]] = MappingProxyType({})
 
     def _backend(self, capability: str | None = None) -> Backend:
         if not hasattr(self, "backend"):
@@ -122,6 +133,61 @@ class BackendContract:
         with state_hook(hook):
             assert_roundtrip(samples.Routed(a=1), samples.has_the_hooks_state, backend=backend)
         assert seen == [{"a": 1}], f"the hook saw {seen}"
+
+    def test_no_state_hook_is_passed_over(self) -> None:
+        """A backend that cannot run one must refuse the object."""
+        for obj, of in (samples.Routed(a="secret"), None), (samples.Slotted("secret"), object):
+            with state_hook(samples.without_secrets, fields=True, of=of):
+                loaded = self._copy_unless_refused(obj)
+            assert "secret" not in repr(loaded and loaded.__getstate__()), "the hook did not run"
+
+    def test_no_reducer_is_passed_over(self) -> None:
+        with reducers({samples.Plain: lambda _: (str, ("reduced",))}):
+            loaded = self._copy_unless_refused(samples.Plain(a=1))
+        assert loaded in (None, "reduced"), "the reducer did not run"
+
+    def _copy_unless_refused(self, obj: Any) -> Any:
+        backend = self._backend()
+        try:
+            return loads(dumps(obj, backend=backend), backend=backend)
+        except DumpError as error:
+            if isinstance(backend, PicklerBackend):
+                raise AssertionError(f"a backend with a pickler should take it: {error}") from error
+            return None
+
+    def test_a_pickler_has_persistent_ids_and_one_memo(self) -> None:
+        backend, file, shared, outside = self._backend(), io.BytesIO(), [1], samples.Plain()
+        if not isinstance(backend, PicklerBackend):
+            pytest.skip(f"{backend.name} has no pickler")
+        pickler: Any = Pickler(file, backend=backend)
+        pickler.persistent_id = lambda obj: "outside" if obj is outside else None
+        for _ in range(2):
+            pickler.dump([shared, outside])
+        unpickler: Any = Unpickler(io.BytesIO(file.getvalue()), backend=backend)
+        unpickler.persistent_load = str.upper
+        first, second = unpickler.load(), unpickler.load()
+        assert first == [[1], "OUTSIDE"], f"with a persistent id it loaded as {first}"
+        assert first[0] is second[0], "the memo did not last from one dump to the next"
+
+    def test_the_plugins_reducers(self) -> None:
+        if not self.reducer_samples:
+            pytest.skip("reducer_samples is not set")
+        for name, objects in self.reducer_samples.items():
+            with reducers(name) as table:
+                for obj in objects:
+                    assert type(obj) in table, f"{name!r} has no reducer for {obj!r}"
+                    assert_roundtrip(obj, backend="pickle")
+
+    def test_the_plugins_presets(self) -> None:
+        if not self.preset_samples:
+            pytest.skip("preset_samples is not set")
+        for name, objects in self.preset_samples.items():
+            with reducers(*self.reducer_samples):
+                data = dumps(list(objects), backend="pickle")
+            try:
+                loads(data, allow=[name])
+            except ForbiddenError as error:
+                raise AssertionError(f"the preset {name!r} is incomplete: {error}") from error
 
     def test_functions_with_closures_and_globals(self) -> None:
         def factorial(n: int, base: int = 1) -> Any:

@@ -55,3 +55,7 @@ def has_the_hooks_state(copy: Any) -> object:
 
 def gives_24(copy: Any) -> object:
     return copy(4) == 24
+
+
+def without_secrets(obj: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: None if value == "secret" else value for name, value in fields.items()}

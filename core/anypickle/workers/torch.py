@@ -3,9 +3,9 @@
 import copy
 from typing import Any, TypeVar
 
-from .. import current_backend
 from .._base.arrays import import_torch
 from ._engines.data_loader import LoaderContext
+from ._transport.settings import Settings
 
 __all__ = ["DataLoader"]
 
@@ -30,5 +30,5 @@ class DataLoader(torch.utils.data.DataLoader[Item]):  # type: ignore[misc, name-
             loader = copy.copy(self)
             loader.multiprocessing_context = LoaderContext(self.multiprocessing_context)
             self._persistent_copy = loader if self.persistent_workers else None
-        loader.multiprocessing_context.state.backend = current_backend()
+        loader.multiprocessing_context.state.settings = Settings.current()
         return super(DataLoader, loader).__iter__()

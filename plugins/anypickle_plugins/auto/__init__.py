@@ -2,7 +2,7 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from anypickle import toolkit
 
 from .._cloudpickle_marks import registered_modules
 from ._dump_state import NOWHERE, DumpState, sends_main_by_value
-from ._marker_texts import SUPPRESS, MarkerText, marker_texts_in, memo_of
+from ._marker_texts import SUPPRESS, marker_texts_in
 from ._pickler import AutoPickler
 from ._private_apis import is_about_main
 
@@ -94,6 +94,9 @@ class AutoBackend(anypickle.PicklerBackend):
 
         return GUARDS
 
+    def memo_stand_ins(self, pickler: Any, chunks: Sequence[Any]) -> list[tuple[Any, Any]]:
+        return marker_texts_in(pickler, chunks)
+
     def sends_main_by_value(self) -> bool:
         return sends_main_by_value(self._main)
 
@@ -134,11 +137,13 @@ class AutoBackend(anypickle.PicklerBackend):
         return chunks, pickler.wrote_bytecode
 
     def _encode_again(
-        self, obj: Any, protocol: int, buffer_callback: Any, texts: list[MarkerText]
+        self, obj: Any, protocol: int, buffer_callback: Any, texts: list[tuple[str, Any]]
     ) -> tuple[list[Any], bool]:
         """A pickler cannot be asked about a string, but it can be given a memo beforehand."""
         pickler, chunks = self._new(protocol, buffer_callback or None)
-        pickler.memo, prefix = memo_of(texts)
+        memo: dict[int, Any] = {}
+        prefix = toolkit.preload_memo(memo, texts)
+        pickler.memo = memo
         pickler.dump(obj)
         return [prefix, *chunks], pickler.wrote_bytecode
 

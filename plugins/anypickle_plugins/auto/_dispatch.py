@@ -8,7 +8,7 @@ from typing import Any
 from anypickle import toolkit
 
 from ._dump_state import DumpState, Reducer
-from ._introspection import customizes
+from ._introspection import customizes, is_serializable
 from ._repairs import subclasses
 from ._repairs.code import classes, descriptors, enums, functions, methods, modules, typing
 from ._repairs.data import (
@@ -59,7 +59,7 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     usual = None if routed is None else _through(routed)
     if customizes(kind, "__reduce_ex__", "__reduce__"):
         return hashed_cycles.around(kind, usual) if routed else None
-    if not routed and not customizes(kind, "__getstate__"):
+    if not is_serializable(kind) and not customizes(kind, "__getstate__"):
         for reducer_of in _FAMILIES:
             if reducer := reducer_of(dump, kind):
                 return reducer

@@ -1,6 +1,7 @@
 """What the repairs share during one dump."""
 
 import functools
+import pickle
 import sys
 from collections.abc import Callable
 from types import CodeType, ModuleType, SimpleNamespace
@@ -11,7 +12,7 @@ from anypickle import toolkit
 from anypickle.toolkit import Call, Later
 
 from .._cloudpickle_marks import registered_modules
-from ._introspection import ATOMS, MAIN_NAMES
+from ._introspection import ATOMS, MAIN_NAMES, class_attribute
 
 #: Returns what `__reduce__` would, or NotImplemented to leave the object to pickle.
 Reducer: TypeAlias = Callable[["DumpState", Any], Any]
@@ -130,7 +131,9 @@ class DumpState:
         if self._strong is None:
             # The C pickler does not tell when it meets an object again, so this takes a pass.
             seen: dict[int, Any] = {}
-            inherited = vars(self._pickler_class).get("persistent_id")
+            inherited = class_attribute(self._pickler_class, "persistent_id")
+            if inherited is class_attribute(pickle.Pickler, "persistent_id"):
+                inherited = None
 
             def persistent_id(pickler: Any, part: Any) -> Any:
                 seen[id(part)] = part

@@ -48,6 +48,10 @@ def customizes(cls: type, *methods: str) -> bool:
     return False
 
 
+def is_serializable(cls: type) -> bool:
+    return hasattr(cls.__reduce_ex__, "replaced")
+
+
 def mangled(owner: type, name: str) -> str:
     if not name.startswith("__") or name.endswith("__") or not owner.__name__.strip("_"):
         return name

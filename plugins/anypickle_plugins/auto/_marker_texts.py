@@ -4,9 +4,8 @@ Only the libraries that a payload refers to are searched, or an import could cha
 """
 
 import functools
-import io
-import pickle
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from anypickle import toolkit
@@ -19,12 +18,9 @@ SUPPRESS = b"==SUPPRESS=="
 # The pickler hands over a longer text or buffer by itself, and not in a frame of opcodes.
 _LONGEST_FRAME = 1 << 18
 
-#: A text, with the module and the path under which a library has it.
-MarkerText = tuple[str, str, str]
 
-
-def marker_texts_in(pickler: AutoPickler, chunks: list[Any]) -> list[MarkerText]:
-    """Those that the pickler has just written as ordinary strings."""
+def marker_texts_in(pickler: AutoPickler, chunks: Sequence[Any]) -> list[tuple[str, Call]]:
+    """Those that the pickler has just written as ordinary strings, each with its stand-in."""
     state = pickler.state
     texts = _import_search()(state) if state is not None and state.libraries else []
     if type(text := getattr(sys.modules.get("argparse"), "SUPPRESS", None)) is str:
@@ -36,23 +32,12 @@ def marker_texts_in(pickler: AutoPickler, chunks: list[Any]) -> list[MarkerText]
             if type(chunk) is bytes and len(chunk) < _LONGEST_FRAME and chunk.rfind(encoded) >= 0:
                 found[id(each[0])] = each
     # Copying the memo takes long, so it comes last.
-    return sorted(found[key] for key in found.keys() & pickler.memo.copy()) if found else []
-
-
-def memo_of(texts: list[MarkerText]) -> tuple[dict[int, tuple[int, Any]], bytes]:
-    """A pickler's memo that has these texts, and the opcodes that fill an unpickler's likewise."""
+    if not found or not (keys := found.keys() & pickler.memo.copy()):
+        return []
     with toolkit.delaying_forks():
         from .rebuild import marker_text
 
-    memo, file = {}, io.BytesIO()
-    for index, each in enumerate(texts):
-        memo[id(each[0])] = index, each[0]
-        pickler = pickle.Pickler(file, 2)
-        pickler.fast = True  # without a memo of its own
-        pickler.dump(Call(marker_text, *each))
-        file.seek(-len(pickle.STOP), io.SEEK_END)
-        file.write(pickle.LONG_BINPUT + index.to_bytes(4, "little") + pickle.POP)
-    return memo, file.getvalue()
+    return [(each[0], Call(marker_text, *each)) for each in sorted(found[key] for key in keys)]
 
 
 @functools.cache

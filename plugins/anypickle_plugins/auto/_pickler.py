@@ -18,9 +18,15 @@ class AutoPickler(pickle.Pickler):
     __slots__ = ("_options", "_plain", "_protocol", "root", "state")
 
     def __init__(
-        self, file: Any, protocol: int, *, buffer_callback: Any = None, **options: Any
+        self,
+        file: Any,
+        protocol: int,
+        *,
+        fix_imports: bool = True,
+        buffer_callback: Any = None,
+        **options: Any,
     ) -> None:
-        super().__init__(file, protocol, buffer_callback=buffer_callback)
+        super().__init__(file, protocol, fix_imports=fix_imports, buffer_callback=buffer_callback)
         self._protocol, self._options = protocol, _DEFAULTS | options
         self._plain: set[type] | frozenset[type] = _NOTHING
         self.root: Any = None

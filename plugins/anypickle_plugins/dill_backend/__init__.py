@@ -4,6 +4,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import anypickle
@@ -17,6 +18,9 @@ class DillBackend(anypickle.PicklerBackend):
     name = "dill"
     leaves_basics_to_pickle = True
     requires = ("dill",)
+    oldest_versions = MappingProxyType(
+        {"dill": "0.4.1" if sys.version_info >= (3, 14) else "0.3.8"}
+    )
     capabilities = frozenset({"objects", "functions", "classes", "buffers"})
 
     def __init__(

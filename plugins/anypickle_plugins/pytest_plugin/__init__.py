@@ -1,6 +1,12 @@
-"""The `pickle_backend` fixture, its marker and its options."""
+"""The `pickle_backend` fixture, its marker and its options.
+
+It is loaded wherever anypickle is installed, so it must import and stay quiet under pytest 6.2.
+"""
+
+from __future__ import annotations
 
 import contextlib
+import re
 import unittest
 from collections.abc import Generator, Iterator
 from typing import Any, NoReturn
@@ -8,12 +14,13 @@ from typing import Any, NoReturn
 import pytest
 
 import anypickle
+from anypickle import toolkit
 
 from ._choosing import Candidate, candidates_for, check_run_options
 from ._summary import label, write_table
 
 _VARIABLE = "ANYPICKLE_BACKEND"
-_CLASS_CANDIDATE = pytest.StashKey[Candidate]()
+_CLASS_CANDIDATE = "_pickle_backend_candidate"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -23,7 +30,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="use only this backend in the pickle_backend fixture (exact name, repeatable)",
+        help="use only this backend in the pickle_backend fixture (repeatable): an exact name, "
+        "a chain such as pickle+dill, or options as in 'dill(recurse=False)'",
     )
     group.addoption(
         "--pickle-backend-all",
@@ -38,7 +46,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "pickle_backends(*names, requires=()): run under these backends, "
+        "pickle_backends(*choices, requires=()): run under these backends, "
         "or those with these capabilities",
     )
 
@@ -72,12 +80,18 @@ def _twins(node: Any) -> Iterator[Any]:
     if not (isinstance(node, pytest.Class) and node.obj and _runs_per_backend(node)):
         yield node
         return
+    # pytest selects by name, so a twin has the one by which the command line asks for it.
+    arguments = [f"{argument}::" for argument in node.config.args]
+    asked = {name for each in arguments for name in re.findall(r"(?<=::).*?(?=::)", each)}
+    new_node: Any = super(pytest.Class, type(node)).from_parent  # an old Class's takes no nodeid
     for candidate in candidates_for(node):
-        nodeid = f"{node.nodeid}({candidate.name})"  # pytest keeps brackets for functions
-        twin = type(node).from_parent(node.parent, name=node.name, nodeid=nodeid)
-        twin.stash[_CLASS_CANDIDATE] = candidate
-        twin.extra_keyword_matches.add(candidate.name)
-        yield twin
+        suffix = f"({candidate.name})"  # pytest keeps brackets for functions
+        for name in sorted(asked & {node.name, node.name + suffix}) or [node.name]:
+            twin = new_node(node.parent, name=node.name, nodeid=node.nodeid + suffix)
+            twin.name = name if twin.obj else node.name  # which is looked up by the plain name
+            setattr(twin, _CLASS_CANDIDATE, candidate)
+            twin.extra_keyword_matches.add(candidate.name)
+            yield twin
 
 
 @pytest.hookimpl(wrapper=True)
@@ -96,8 +110,7 @@ def pytest_terminal_summary(terminalreporter: Any) -> Generator[None, None, None
 
 def _candidate_of(item: pytest.Item) -> Candidate | None:
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    owner = item.getparent(pytest.Class)
-    of_class = owner.stash.get(_CLASS_CANDIDATE, None) if owner else None
+    of_class = getattr(item.getparent(pytest.Class), _CLASS_CANDIDATE, None)
     candidate: Candidate | None = parameters.get("_pickle_backend_in_force", of_class)
     return candidate
 
@@ -110,7 +123,7 @@ def pickle_backend(
 ) -> Iterator[anypickle.Backend]:
     """Runs the test once per backend, which is in force in its threads and child processes too."""
     if hasattr(request, "param"):
-        with _in_force(Candidate(request.param, is_named=True)) as backend:
+        with _in_force(Candidate.named(request.param)) as backend:
             yield backend
     elif _pickle_backend_in_force is None:
         _fail_unparametrized()
@@ -121,6 +134,17 @@ def pickle_backend(
 @pytest.fixture
 def _pickle_backend_wanted() -> None:
     """Tells our `pickle_backend` from a project's own fixture of that name."""
+
+
+@pytest.fixture(autouse=True, scope="class")
+def _pickle_backend_of_class(request: pytest.FixtureRequest) -> Iterator[None]:
+    """For `setUpClass` and class fixtures, where all of the class's tests have one backend."""
+    node = request.node
+    candidates = [getattr(node, _CLASS_CANDIDATE)] if hasattr(node, _CLASS_CANDIDATE) else []
+    if not candidates and isinstance(node, pytest.Class) and _runs_per_backend(node):
+        candidates = candidates_for(node)
+    with _in_force(candidates[0]) if len(candidates) == 1 else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -172,7 +196,9 @@ def _is_parametrized_by_hand(node: pytest.Item) -> bool:
 def _in_force(candidate: Candidate) -> Iterator[anypickle.Backend]:
     backend = candidate.backend()
     with contextlib.ExitStack() as stack:
-        stack.enter_context(pytest.MonkeyPatch.context()).setenv(_VARIABLE, backend.name)
+        stack.enter_context(pytest.MonkeyPatch.context()).setenv(
+            _VARIABLE, toolkit.spelling_of(backend)
+        )
         stack.callback(anypickle.set_default_backend, anypickle.set_default_backend(backend))
         # A block only to beat an outer one: an event loop that outlives the test would copy it.
         if anypickle.current_backend() is not backend:

@@ -1,26 +1,50 @@
 """Which backends a test runs under."""
 
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pytest
 
 import anypickle
+from anypickle import toolkit
 
 _CAPABILITIES = {"objects", "functions", "classes", "buffers"}
+_OPTIONS = r"\((?:[^()]|\([^()]*\))*\)"
 
 
 class Candidate(NamedTuple):
+    #: The backend as text, with its options. It is the test's id.
     name: str
     #: Whether someone asked for it by name, which makes its absence an error.
     is_named: bool = False
     skip_reason: str | None = None
+    #: If it was given as one, which need have no entry point.
+    instance: anypickle.Backend | None = None
+
+    @staticmethod
+    def named(choice: str | anypickle.Backend) -> Candidate:
+        if not isinstance(choice, str):
+            return Candidate(toolkit.spelling_of(choice), True, None, choice)
+        text = re.sub(rf"({_OPTIONS})|\s*[+,]\s*", lambda match: match[1] or ",", choice)
+        # One spelling, so that markers and options can be compared. `backend` reports a bad one.
+        with contextlib.suppress(anypickle.BackendError):
+            text = toolkit.spelling_of(anypickle.get_backend(text)) if "(" in text else text
+        return Candidate(text, True)
+
+    @property
+    def link_names(self) -> list[str]:
+        return re.sub(_OPTIONS, "", self.name).split(",")
 
     def backend(self) -> anypickle.Backend:
         """The backend, or else the test ends as a skip or an error."""
         if self.skip_reason:
             pytest.skip(self.skip_reason)
         try:
-            return anypickle.get_backend(self.name)
+            return anypickle.get_backend(self.instance or self.name)
         except anypickle.BackendError as error:
             problem = str(error)
         if self.is_named:
@@ -29,9 +53,9 @@ class Candidate(NamedTuple):
 
 
 def check_run_options(config: pytest.Config) -> None:
-    for name in _names_for_run(config):
+    for candidate in _named_for_run(config):
         try:
-            anypickle.get_backend(name)
+            anypickle.get_backend(candidate.name)
         except anypickle.BackendError as error:
             source = "--pickle-backend" if config.getoption("pickle_backend") else "pickle_backends"
             raise pytest.UsageError(f"{source}: {error}") from error
@@ -42,37 +66,57 @@ def candidates_for(node: pytest.Item | pytest.Collector) -> list[Candidate]:
     known: dict[str, anypickle.BackendInfo] = {}
     for info in anypickle.list_backends():
         known.setdefault(info.name, info)  # a name's working plugin is listed first
-    named = _names_for_run(node.config) or None
+    named = _named_for_run(node.config) or None
     required: set[str] = set()
     for mark in node.iter_markers("pickle_backends"):
-        names, requires = _read_marker(node, mark, set(known))
+        marked, requires = _read_marker(node, mark, set(known))
         required |= requires
-        if names:
-            named = names if named is None else named & names
+        if marked:
+            named = marked if named is None else _in_both(named, marked)
     if named is None:
-        required.add("objects")
-    candidates = [
-        Candidate(name, is_named=named is not None)
-        for name in sorted(known if named is None else named)
+        named, required = list(map(Candidate, known)), required | {"objects"}
+
+    def fits(candidate: Candidate) -> bool:
+        if candidate.instance is not None:
+            return required <= set(candidate.instance.capabilities)
+        links = [known[name] for name in candidate.link_names]
         # What a broken plugin could do is unknown, and its failure should be seen.
-        if known[name].state == "broken" or required <= known[name].capabilities
-    ]
+        is_broken = any(link.state == "broken" for link in links)
+        return is_broken or required <= set().union(*(link.capabilities for link in links))
+
+    by_name = {candidate.name: candidate for candidate in filter(fits, named)}
+    candidates = [by_name[name] for name in sorted(by_name)]
     return candidates or [Candidate("none", skip_reason="no backend of this run fits the test")]
 
 
-def _names_for_run(config: pytest.Config) -> set[str]:
+def _in_both(some: Iterable[Candidate], others: list[Candidate]) -> list[Candidate]:
+    """A bare name also stands for that backend with any options."""
+    return [
+        other if one.name in (other.name, ",".join(other.link_names)) else one
+        for one in some
+        for other in others
+        if one.link_names == other.link_names
+        and (one.name == other.name or "(" not in one.name or "(" not in other.name)
+    ]
+
+
+def _named_for_run(config: pytest.Config) -> list[Candidate]:
+    """Here a comma separates two choices, so the links of a chain are joined with `+`."""
     values = config.getoption("pickle_backend") or config.getini("pickle_backends")
-    return {name for value in values for name in value.replace(",", " ").split()}
+    return list(map(Candidate.named, re.findall(rf"(?:{_OPTIONS}|[^\s,])+", " ".join(values))))
 
 
 def _read_marker(
     node: pytest.Item | pytest.Collector, mark: pytest.Mark, known: set[str]
-) -> tuple[set[str], set[str]]:
+) -> tuple[list[Candidate], set[str]]:
     requires = mark.kwargs.get("requires") or ()
     required = {requires} if isinstance(requires, str) else set(requires)
+    choices = [each for each in mark.args if isinstance(each, str | anypickle.Backend)]
+    marked = list(map(Candidate.named, choices))
+    names = [name for each in marked if each.instance is None for name in each.link_names]
     for what, given, allowed in (
         ("argument", mark.kwargs, {"requires"}),
-        ("backend", mark.args, known),
+        ("backend", [*names, *(each for each in mark.args if each not in choices)], known),
         ("capability", required, _CAPABILITIES),
     ):
         for word in given:
@@ -82,4 +126,4 @@ def _read_marker(
                     f"Known: {', '.join(sorted(allowed))}.",
                     pytrace=False,
                 )
-    return set(mark.args), required
+    return marked, required

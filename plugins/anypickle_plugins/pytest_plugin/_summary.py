@@ -1,5 +1,7 @@
 """The table of tests that pass under one backend and fail under another."""
 
+from __future__ import annotations
+
 import re
 from typing import Any
 

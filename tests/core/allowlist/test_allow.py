@@ -276,7 +276,7 @@ def test_a_length_that_lies_allocates_nothing():
 
 @pytest.mark.parametrize(
     ("entry", "error"),
-    [("pandas", ValueError), ("numpy.*", ValueError), (sys, TypeError), (Ordinary(), TypeError)],
+    [("scipy", ValueError), ("numpy.*", ValueError), (sys, TypeError), (Ordinary(), TypeError)],
 )
 def test_a_wrong_entry(entry, error):
     with pytest.raises(error, match="presets"):

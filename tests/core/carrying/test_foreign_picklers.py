@@ -1,5 +1,6 @@
 """`Serializable` objects under someone else's pickler."""
 
+import copyreg
 import dataclasses
 import functools
 import gc
@@ -226,14 +227,15 @@ def test_many_objects_that_all_reach_each_other_do_not_nest(capable_backend):
 class CountsReductions:
     calls = 0
 
-    def __reduce__(self):
+    def reduce(self):
         CountsReductions.calls += 1
         return int, ()
 
 
 @pytest.mark.parametrize("shape", [samples.Plain, samples.Mapped, samples.OwnReduce])
 @pytest.mark.parametrize("dumps", [pickle.dumps, pickle._dumps])
-def test_a_shared_container_is_probed_once(shape, dumps):
+def test_a_shared_container_is_probed_once(shape, dumps, monkeypatch):
+    monkeypatch.setitem(copyreg.dispatch_table, CountsReductions, CountsReductions.reduce)
     shared = [CountsReductions() for _ in range(200)]
     before = CountsReductions.calls
     data = dumps([shape({"own": shared}) for _ in range(200)])

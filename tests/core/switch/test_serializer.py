@@ -93,7 +93,7 @@ def test_mistakes_are_reported_at_once():
         serializer("pikle")
     with pytest.raises(anypickle.BackendError, match="recurse but no backend"):
         serializer(recurse=False)
-    with pytest.raises(ValueError, match="neither an exact name"):
+    with pytest.raises(ValueError, match="exact names"):
         serializer(allow=["numpy.*"])
     with pytest.raises(TypeError, match="open binary stream"):
         serializer().load("file.pkl")

@@ -4,8 +4,10 @@ import copyreg
 import io
 import pickle
 import time
+import types
 
 import anypickle
+from tests.samples import Ordinary
 
 EVERYTHING = {"objects", "functions", "classes", "buffers"}
 
@@ -82,3 +84,28 @@ class IgnoresTheProtocol(Wrapper):
 class HidesBytecode(Wrapper):
     def encode(self, obj, protocol, buffer_callback):
         return [b""], False
+
+
+class ReducesFirst(anypickle.PicklerBackend):
+    name = "broken"
+
+    def encode(self, obj, protocol, buffer_callback):
+        if type(obj).__module__.startswith("anypickle"):
+            obj = types.SimpleNamespace(state=object.__getstate__(obj))
+        return super().encode(obj, protocol, buffer_callback)
+
+
+class _Forgetful(pickle.Pickler):
+    def dump(self, obj):
+        self.clear_memo()
+        super().dump(obj)
+
+
+class ForgetsItsMemo(anypickle.PicklerBackend):
+    name = "broken"
+    pickler_class = _Forgetful
+
+
+@anypickle.hookimpl
+def anypickle_reducers():
+    return {"lossy": {Ordinary: lambda obj: (Ordinary, ())}}

@@ -1,6 +1,8 @@
 import pytest
 
+import anypickle
 from anypickle.testing import BackendContract
+from tests import samples
 from tests.core.testing import broken_backends as broken
 from tests.support import needs
 
@@ -36,6 +38,11 @@ BREAKS = {
     "test_objects_in_cycles": broken.HasNoMemo,
     "test_objects_with_their_own_methods": broken.IgnoresTheProtocol,
     "test_objects_meet_the_state_hook_once": broken.IgnoresTheProtocol,
+    "test_no_state_hook_is_passed_over": broken.ReducesFirst,
+    "test_no_reducer_is_passed_over": broken.ReducesFirst,
+    "test_a_pickler_has_persistent_ids_and_one_memo": broken.ForgetsItsMemo,
+    "test_the_plugins_reducers": broken.Wrapper,
+    "test_the_plugins_presets": broken.Wrapper,
     "test_functions_with_closures_and_globals": broken.Wrapper,
     "test_functions_are_declared_as_bytecode": broken.HidesBytecode,
     "test_classes_by_value": broken.Wrapper,
@@ -44,9 +51,19 @@ BREAKS = {
 
 
 def contract_for(backend):
-    return type("Contract", (BackendContract,), {"backend": backend})()
+    wrong = {"reducer_samples": {"lossy": [samples.Ordinary(a=1)]}}
+    wrong["preset_samples"] = {"stdlib": [samples.Ordinary]}
+    return type("Contract", (BackendContract,), {"backend": backend, **wrong})()
 
 
+@pytest.fixture
+def _lossy_reducers():
+    anypickle.register(broken)
+    yield
+    anypickle.unregister(broken)
+
+
+@pytest.mark.usefixtures("_lossy_reducers")
 @pytest.mark.parametrize("part", [name for name in vars(BackendContract) if name[:5] == "test_"])
 def test_each_part_can_fail(part):
     with pytest.raises(AssertionError):
@@ -55,7 +72,8 @@ def test_each_part_can_fail(part):
 
 def test_the_base_of_the_broken_backends_passes_what_they_break():
     for part, backend in BREAKS.items():
-        if backend is not broken.Wrapper and not part.startswith(("test_func", "test_buffers")):
+        is_beyond_it = part.startswith(("test_func", "test_buffers", "test_a_pickler"))
+        if backend is not broken.Wrapper and not is_beyond_it:
             getattr(contract_for(broken.Wrapper()), part)()
 
 

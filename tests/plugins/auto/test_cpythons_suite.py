@@ -13,9 +13,17 @@ pickletester = pytest.importorskip("test.pickletester")
 WITH_DESCRIPTORS = ("test_c_methods", "test_py_methods")
 
 
+class WithPicklesErrors(anypickle.Pickler):
+    def dump(self, obj):
+        try:
+            super().dump(obj)
+        except anypickle.DumpError as error:
+            raise error.__cause__ from None
+
+
 class TestValues(pickletester.AbstractPickleTests, unittest.TestCase):
-    # This one needs a Pickler, and the others want an error for what `auto` can write.
-    test_framed_write_sizes_with_delayed_writer = None
+    pickler = WithPicklesErrors
+    # These want an error for what `auto` can write.
     test_bad_getattr = test_local_lookup_error = None
 
     def assertRaises(self, kind, *call):
@@ -27,9 +35,9 @@ class TestValues(pickletester.AbstractPickleTests, unittest.TestCase):
             return None
         return super().assertRaises(kind, *call)  # noqa: PT027
 
-    def dumps(self, obj, proto=None, *, buffer_callback=None, fix_imports=True):
+    def dumps(self, obj, proto=None, **options):
         try:
-            payload = anypickle.dumps(obj, proto, backend="auto", buffer_callback=buffer_callback)
+            payload = anypickle.dumps(obj, proto, backend="auto", **options)
         except anypickle.DumpError as error:
             raise error.__cause__ from None  # the suite expects pickle's own classes
         return payload[45 + len("auto") :]

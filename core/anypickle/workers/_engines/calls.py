@@ -7,13 +7,13 @@ from typing import Any
 
 from ... import Backend
 from ..._backends.backend import links_of
-from ..._backends.in_force import BackendScope
 from ..._base.errors import as_load_error
 from .._main_sync.inherited import InheritedMain
-from .._transport.message import Message, pack_backend, unpack_backend
+from .._transport.message import Message
 from .._transport.receiver import Receiver
 from .._transport.remote_exception import CallFailed, RemoteException
 from .._transport.sender import Sender
+from .._transport.settings import Settings, unpack_settings
 
 # Set in a worker of our own pool.
 _receiver: Receiver | None = None
@@ -42,7 +42,7 @@ class CallItem:
         return os.urandom(16).hex()
 
 
-def run(packed_backend: bytes, remote_shares: bool | None, *messages: Any) -> Any:
+def run(packed_settings: bytes, remote_shares: bool | None, *messages: Any) -> Any:
     """Make a call, and return a `RemoteException`, a `Message`, or a result that needs none.
 
     `remote_shares` is a remote sender's `engine_shares`, and None in our own pool. The messages
@@ -50,10 +50,12 @@ def run(packed_backend: bytes, remote_shares: bool | None, *messages: Any) -> An
     """
     receiver = _receiver if remote_shares is None else Receiver(Sender(remote_shares))
     assert receiver is not None
-    backend = None
     try:
-        backend = unpack_backend(packed_backend)
-        with BackendScope(backend):
+        settings = unpack_settings(packed_settings)
+    except BaseException as error:
+        return RemoteException(error, receiver, None)
+    with settings.in_force() as backend:
+        try:
             if type(messages[0]) is bytes:
                 fn, *rest = _load_basic(messages[0], backend)
             else:
@@ -63,8 +65,8 @@ def run(packed_backend: bytes, remote_shares: bool | None, *messages: Any) -> An
             if len(rest) == 1:
                 return receiver.pack_result([fn(*args) for args in rest[0]], backend, "results")
             return receiver.pack_result(fn(*rest[0], **rest[1]), backend)
-    except BaseException as error:
-        return RemoteException(error, receiver, backend)
+        except BaseException as error:
+            return RemoteException(error, receiver, backend)
 
 
 def _load_basic(call: bytes, backend: Backend) -> Any:
@@ -81,30 +83,33 @@ class Initializer:
     def __init__(
         self,
         sender: Sender,
-        backend: Backend,
+        settings: Settings,
         initializer: Callable[..., object] | None,
         initargs: Any,
     ) -> None:
-        self._sender, self._backend, self._call = sender, backend, [initializer, initargs]
+        self._sender, self._settings, self._call = sender, settings, [initializer, initargs]
 
     def __call__(self) -> None:
-        _initialize(_start(self._sender), self._backend, *self._call)
+        _initialize(_start(self._sender), self._settings, *self._call)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._call[0] is None:
             return functools.partial, (_initialize_spawned, b"", [])
         # Only now, since multiprocessing's locks and queues let themselves be pickled only now.
         roots = "initializer", "initargs"
-        message = self._sender.pack(self._call, self._backend, "the initializer", roots)
-        return functools.partial, (_initialize_spawned, pack_backend(self._backend), [message])
+        with self._settings.in_force() as backend:
+            message = self._sender.pack(self._call, backend, "the initializer", roots)
+        packed = self._settings.pack(is_remote=False)
+        return functools.partial, (_initialize_spawned, packed, [message])
 
 
-def _initialize_spawned(packed_backend: bytes, messages: list[Message]) -> None:
+def _initialize_spawned(packed_settings: bytes, messages: list[Message]) -> None:
     receiver = _start(Sender(engine_shares=True, inherited=InheritedMain()))
     if messages:
-        with BackendScope(unpack_backend(packed_backend)) as backend:
+        settings = unpack_settings(packed_settings)
+        with settings.in_force() as backend:
             call = receiver.load(messages.pop(), backend)  # or it would live as long as the worker
-        _initialize(receiver, backend, *call)
+        _initialize(receiver, settings, *call)
 
 
 def _start(sender: Sender) -> Receiver:
@@ -113,7 +118,7 @@ def _start(sender: Sender) -> Receiver:
     return _receiver
 
 
-def _initialize(receiver: Receiver, backend: Backend, initializer: Any, initargs: Any) -> None:
+def _initialize(receiver: Receiver, settings: Settings, initializer: Any, initargs: Any) -> None:
     if initializer is not None and receiver.namespace is not None:
-        with BackendScope(backend), receiver.namespace.initializing([initializer, *initargs]):
+        with settings.in_force(), receiver.namespace.initializing([initializer, *initargs]):
             initializer(*initargs)

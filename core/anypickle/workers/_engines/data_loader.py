@@ -11,7 +11,7 @@ from multiprocessing.context import BaseContext
 from queue import Empty
 from typing import Any, NoReturn
 
-from ... import Backend, DumpError, LoadError, current_backend, set_default_backend
+from ... import DumpError, LoadError, set_default_backend
 from ..._backends.in_force import BackendScope
 from ..._base.arrays import import_torch
 from ..._base.errors import summarize
@@ -20,10 +20,11 @@ from ..._private_apis.pools import FeederErrors
 from ..._private_apis.torch import INIT_PARAMETER, USER_PARAMETERS
 from .._main_sync.inherited import InheritedMain
 from .._transport.basics import is_basic, leaves_basics
-from .._transport.message import Message, pack_backend, unpack_backend
+from .._transport.message import Message
 from .._transport.receiver import Receiver
 from .._transport.remote_exception import RemoteException
 from .._transport.sender import Sender
+from .._transport.settings import Settings, unpack_settings
 
 import_torch()  # for its advice, if torch is missing
 
@@ -31,18 +32,18 @@ import_torch()  # for its advice, if torch is missing
 class LoaderState:
     """What one loader's queues share within a process."""
 
-    def __init__(self, sender: Sender, backend: Backend) -> None:
-        self.sender, self.backend = sender, backend
+    def __init__(self, sender: Sender, settings: Settings) -> None:
+        self.sender, self.settings = sender, settings
         #: Set in a worker.
         self.receiver: Receiver | None = None
         self.data_queue: Any = None
         self._scope = contextlib.ExitStack()
 
-    def put_in_force(self, backend: Backend) -> None:
-        self.backend = backend
-        set_default_backend(backend)
+    def put_in_force(self, settings: Settings) -> None:
+        self.settings = settings
+        set_default_backend(settings.backend)
         self._scope.close()
-        self._scope.enter_context(BackendScope(backend))  # above any block that a fork inherited
+        self._scope.enter_context(settings.in_force())  # above any block that a fork inherited
 
 
 class LoaderContext(BaseContext):
@@ -54,7 +55,7 @@ class LoaderContext(BaseContext):
         if self._base.get_start_method() == "fork":
             inherited.note_fork()
         sender = Sender(engine_shares=True, inherited=inherited)
-        self.state = LoaderState(sender, current_backend())
+        self.state = LoaderState(sender, Settings.current())
 
     def Event(self) -> Any:
         return self._base.Event()
@@ -78,29 +79,28 @@ class _Worker:
         self._loop, self._arguments, self._state = loop, arguments, state
 
     def __call__(self) -> None:
-        _work(self._loop, self._arguments, self._state.sender, self._state.backend, [])
+        _work(self._loop, self._arguments, self._state.sender, self._state.settings, [])
 
     def __reduce__(self) -> tuple[Any, ...]:
         rest, state = self._arguments.copy(), self._state
         users = [rest.pop(name) for name in USER_PARAMETERS]
-        message = state.sender.pack(
-            users, state.backend, "the DataLoader", tuple(USER_PARAMETERS.values())
-        )
-        backend = pack_backend(state.backend)
-        return functools.partial, (_work, self._loop, rest, state.sender, backend, [message])
+        roots = tuple(USER_PARAMETERS.values())
+        message = state.sender.pack(users, state.settings.backend, "the DataLoader", roots)
+        packed = state.settings.pack(is_remote=False)
+        return functools.partial, (_work, self._loop, rest, state.sender, packed, [message])
 
 
 def _work(
     loop: Callable[..., None],
     arguments: dict[str, Any],
     sender: Sender,
-    backend: Backend | bytes,
+    settings: Settings | bytes,
     messages: list[Message],
 ) -> None:
-    backend = unpack_backend(backend) if isinstance(backend, bytes) else backend
-    state = LoaderState(sender, backend)
+    settings = unpack_settings(settings) if isinstance(settings, bytes) else settings
+    state, backend = LoaderState(sender, settings), settings.backend
     state.receiver = Receiver(sender)
-    state.put_in_force(backend)
+    state.put_in_force(settings)
     state.data_queue = arguments[torch_api.DATA_QUEUE]
     arguments[torch_api.INDEX_QUEUE].state = state.data_queue.state = state
     torch_api.replace_exception_wrapper(loop, functools.partial(_caught, state))
@@ -142,7 +142,7 @@ class _Reraiser(torch_api.exception_wrapper()):  # type: ignore[misc]
 def _caught(state: LoaderState, where: str | None = None) -> _Reraiser:
     error: Any = sys.exception()
     assert state.receiver is not None
-    return _Reraiser(RemoteException(error, state.receiver, state.backend), where)
+    return _Reraiser(RemoteException(error, state.receiver, state.settings.backend), where)
 
 
 class _Queue(FeederErrors, multiprocessing.queues.Queue):  # type: ignore[type-arg]
@@ -168,29 +168,31 @@ class _Queue(FeederErrors, multiprocessing.queues.Queue):  # type: ignore[type-a
             raise Empty from error  # on which the worker's loop asks for the next
 
     def _pack(self, data: Any) -> Any:
-        state = self.state
+        state, backend = self.state, self.state.settings.backend
         if state.receiver is None:
-            if not (is_basic(data) and leaves_basics(state.backend)):
-                data = state.sender.pack([data], state.backend, "the indices", ("indices",))
-            return pack_backend(state.backend), data
+            if not (is_basic(data) and leaves_basics(backend)):
+                with state.settings.in_force():
+                    data = state.sender.pack([data], backend, "the indices", ("indices",))
+            return state.settings.pack(is_remote=False), data
         try:
-            return state.receiver.pack_result(data, state.backend, "batch")
+            return state.receiver.pack_result(data, backend, "batch")
         except DumpError:
             return _caught(state)
 
     def _load(self, data: Any) -> Any:
         state = self.state
         if state.receiver is not None:
-            if data[0] != pack_backend(state.backend):  # a later epoch, on persistent workers
-                state.put_in_force(unpack_backend(data[0]))
-            is_packed = type(data[1]) is Message
-            return state.receiver.load(data[1], state.backend)[0] if is_packed else data[1]
+            if data[0] != state.settings.pack(is_remote=False):  # persistent workers' next epoch
+                state.put_in_force(unpack_settings(data[0]))
+            if type(data[1]) is not Message:
+                return data[1]
+            return state.receiver.load(data[1], state.settings.backend)[0]
         if type(data) is not Message and type(data) is not _Reraiser:
             return data
-        with BackendScope(state.backend):
+        with BackendScope(state.settings.backend) as backend:
             if type(data) is _Reraiser and type(data.error) is RemoteException:
-                data.error = data.error.exception(state.backend)
-            return data.load(state.backend) if type(data) is Message else data
+                data.error = data.error.exception(backend)
+            return data.load(backend) if type(data) is Message else data
 
     def replace_unsent(self, item: Any, error: Exception) -> bool:
         """Otherwise the batch is dropped, and the loader waits for it for ever."""

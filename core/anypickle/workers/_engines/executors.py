@@ -10,12 +10,13 @@ from concurrent.futures import Executor, Future
 from multiprocessing.context import BaseContext
 from typing import Any, ParamSpec, TypeVar
 
-from ... import Backend, DumpError, current_backend
+from ... import Backend, DumpError
 from ..._backends.backend import links_of
 from .._main_sync.inherited import InheritedMain
 from .._transport.basics import pickle_if_basic
-from .._transport.message import Message, pack_backend
+from .._transport.message import Message
 from .._transport.sender import Sender
+from .._transport.settings import Settings
 from .calls import CallItem, Initializer, run
 from .futures import FollowingFuture, failed, take_over
 
@@ -32,9 +33,9 @@ class _BackendExecutor(Executor):
         self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
         """Schedule a call under the backend in force. If it cannot be sent, its future fails."""
-        backend, roots = current_backend(), ("fn", "args", "kwargs")
-        return self._send_basic(backend, fn, args, kwargs) or self._send(
-            backend, (), [fn, args, kwargs], roots
+        settings, roots = Settings.current(), ("fn", "args", "kwargs")
+        return self._send_basic(settings, fn, args, kwargs) or self._send(
+            settings, (), [fn, args, kwargs], roots
         )
 
     def map(
@@ -53,25 +54,25 @@ class _BackendExecutor(Executor):
         mapper = _Mapper(self, fn, is_chunked=chunksize > 1)
         return mapper.flatten(mapper.map(fn, chunks, timeout=timeout, **options))
 
-    def _send_basic(self, backend: Backend, *call: Any) -> Future[Any] | None:
-        links = links_of(backend)
+    def _send_basic(self, settings: Settings, *call: Any) -> Future[Any] | None:
+        links = links_of(settings.backend)
         writers = [link.for_remote_workers() for link in links] if self._sender.is_remote else links
         pickled = pickle_if_basic(writers, *call)
-        return None if pickled is None else self._send(backend, (pickled,), [], ())
+        return None if pickled is None else self._send(settings, (pickled,), [], ())
 
     def _send(
-        self, backend: Backend, packed: tuple[Any, ...], items: list[Any], roots: tuple[str, ...]
+        self, settings: Settings, packed: tuple[Any, ...], items: list[Any], roots: tuple[str, ...]
     ) -> Future[Any]:
-        sender = self._current_sender()
+        sender, backend = self._current_sender(), settings.backend
         try:
             messages = (
                 (*packed, sender.pack(items, backend, "the call", roots)) if items else packed
             )
-            packed_backend = pack_backend(backend)
+            packed_settings = settings.pack(sender.is_remote)
         except DumpError as error:
             return failed(error)
         remote_shares = sender.engine_shares if sender.is_remote else None
-        return self._run(backend, (packed_backend, remote_shares, *messages))
+        return self._run(backend, (packed_settings, remote_shares, *messages))
 
     def _current_sender(self) -> Sender:
         return self._sender
@@ -85,12 +86,12 @@ class _Mapper(Executor):
     """The executor of one `map`, which gets the standard handling of timeouts and `buffersize`."""
 
     def __init__(self, executor: _BackendExecutor, function: Any, is_chunked: bool) -> None:
-        self._executor, self._is_chunked, self._backend = executor, is_chunked, current_backend()
+        self._executor, self._is_chunked, self._settings = executor, is_chunked, Settings.current()
         self._fn = function
         self._packed: Message | DumpError
         try:
             sender = executor._current_sender()
-            self._packed = sender.pack([function], self._backend, "the function", ("fn",))
+            self._packed = sender.pack([function], self._settings.backend, "the function", ("fn",))
         except DumpError as error:
             self._packed = error
 
@@ -99,11 +100,12 @@ class _Mapper(Executor):
             return failed(self._packed)
         (chunk,) = args
         if not self._is_chunked and (
-            sent := self._executor._send_basic(self._backend, self._fn, chunk[0], {})
+            sent := self._executor._send_basic(self._settings, self._fn, chunk[0], {})
         ):
             return sent
         rest = ([chunk], ("chunk",)) if self._is_chunked else ([chunk[0], {}], ("args", "kwargs"))
-        return self._executor._send(self._backend, (self._packed,), *rest)
+        with self._settings.in_force():  # with `buffersize`, the block may have ended
+            return self._executor._send(self._settings, (self._packed,), *rest)
 
     def flatten(self, results: Any) -> Iterator[Any]:
         # As a method it keeps this executor alive, which the standard `map` holds only weakly.
@@ -137,7 +139,7 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
         initargs = tuple(initargs)
         self._inherited = InheritedMain([initializer, *initargs])
         self._sender = Sender(engine_shares=True, inherited=self._inherited)
-        setup = Initializer(self._sender, current_backend(), initializer, initargs)
+        setup = Initializer(self._sender, Settings.current(), initializer, initargs)
         super().__init__(max_workers, mp_context, setup, max_tasks_per_child=max_tasks_per_child)
         # With a limit of tasks for each worker, the standard pool never forks.
         may_fork = max_tasks_per_child is None

@@ -4,16 +4,16 @@ import threading
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from ... import Backend, LoadError, current_backend
-from ..._backends.in_force import BackendScope
+from ... import Backend, LoadError
 from ..._base.errors import summarize
 from ..._private_apis.interpreter import calling_frame
 from ..._private_apis.pools import fail_pool_job, is_pickling_for_a_new_process, worker_call
 from ...toolkit import Call
-from .._transport.message import Message, pack_backend, unpack_backend
+from .._transport.message import Message
 from .._transport.receiver import Receiver
 from .._transport.remote_exception import RemoteException
 from .._transport.sender import Sender
+from .._transport.settings import Settings, pack_backend, unpack_settings
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -28,20 +28,20 @@ def task(fn: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """
     if not callable(fn):
         raise TypeError(f"task needs a function, not {fn!r}")
-    return Task(fn, current_backend())
+    return Task(fn, Settings.current())
 
 
 class Task:
     """A function with a backend, as the caller holds it."""
 
-    def __init__(self, function: Callable[..., Any], backend: Backend) -> None:
-        self.__wrapped__, self._backend = function, backend
+    def __init__(self, function: Callable[..., Any], settings: Settings) -> None:
+        self.__wrapped__, self._settings = function, settings
         self.__name__ = getattr(function, "__name__", type(function).__name__)
         self._message: Message | None = None
         self._lock, self._is_packing = threading.RLock(), False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        with BackendScope(self._backend):
+        with self._settings.in_force():
             return self.__wrapped__(*args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -53,12 +53,13 @@ class Task:
             message = self._message if is_reusable and self._message else self._pack()
             if is_reusable:
                 self._message = message
-        return UnpickledTask, (self.__name__, pack_backend(self._backend), message)
+        return UnpickledTask, (self.__name__, self._settings.pack(is_remote=True), message)
 
     def _pack(self) -> Message:
         self._is_packing = True
         try:
-            return _SENDER.pack([self.__wrapped__], self._backend, "the task", ("fn",))
+            with self._settings.in_force() as backend:
+                return _SENDER.pack([self.__wrapped__], backend, "the task", ("fn",))
         finally:
             self._is_packing = False
 
@@ -69,14 +70,14 @@ class Task:
 class UnpickledTask:
     """A task in a worker. It loads its function at the first call, so an error fails only that."""
 
-    def __init__(self, name: str, backend: bytes, message: Message) -> None:
-        self.__name__, self._backend, self._message = name, backend, message
+    def __init__(self, name: str, settings: bytes, message: Message) -> None:
+        self.__name__, self._settings, self._message = name, settings, message
         self._receiver = Receiver(_SENDER)
         self._function: Callable[..., Any] | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        backend, call = unpack_backend(self._backend), worker_call(self, calling_frame())
-        with BackendScope(backend):
+        call = worker_call(self, calling_frame())
+        with unpack_settings(self._settings).in_force() as backend:
             if call is None:
                 return self._load(backend)(*args, **kwargs)
             try:
@@ -84,16 +85,16 @@ class UnpickledTask:
                 result = self._receiver.pack_result(result, backend)
             except Exception as error:
                 failure = RemoteException(error, self._receiver, backend)
-                raise _Raised(summarize(error), self._backend, failure) from error
+                raise _Raised(summarize(error), pack_backend(backend), failure) from error
         if type(result) is not Message:
             return result
-        return Call(_load_result, self._backend, result, call.pool_job)
+        return Call(_load_result, pack_backend(backend), result, call.pool_job)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Packed anew, as its results will then come back to this process.
-        backend = unpack_backend(self._backend)
-        with BackendScope(backend):
-            return Task(self._load(backend), backend).__reduce__()
+        settings = unpack_settings(self._settings)
+        with settings.in_force() as backend:
+            return Task(self._load(backend), settings).__reduce__()
 
     def _load(self, backend: Backend) -> Callable[..., Any]:
         if self._function is None:
@@ -116,7 +117,7 @@ class _Raised(Exception):
 
 def _load_result(packed: bytes, message: Message, pool_job: tuple[int, int] | None) -> Any:
     try:
-        with BackendScope(unpack_backend(packed)) as backend:
+        with unpack_settings(packed).in_force() as backend:
             return message.load(backend)
     except LoadError as error:
         if pool_job is None or not fail_pool_job(pool_job, error):
@@ -124,5 +125,5 @@ def _load_result(packed: bytes, message: Message, pool_job: tuple[int, int] | No
 
 
 def _load_exception(packed: bytes, failure: RemoteException) -> BaseException:
-    with BackendScope(unpack_backend(packed)) as backend:
+    with unpack_settings(packed).in_force() as backend:
         return failure.exception(backend)

@@ -10,7 +10,7 @@ from typing import Any
 
 from xxhash import xxh3_128
 
-from ..._backends.pickler_backend import hooked
+from ..._backends.pickler_classes import hooked
 from ..._base.functions import copy_attributes
 from ..._base.parts import own_dict
 from ...toolkit import copy_function, globals_guessed, globals_used, is_from_main

@@ -1,18 +1,16 @@
 """What a backend wrote, in a form that any engine's pickler can move."""
 
-import functools
 import pickle
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from ... import Backend, DumpError, dumps, get_backend, loads
+from ... import Backend, DumpError
 from ..._backends.backend import Bytes
 from ..._diagnosis.context import Roots
 from ..._io.extra_reducers import ExtraReducers, Reducer
 from ..._io.reading import load_bytes
 from ..._private_apis.pools import multiprocessing_types
-from ..._switch.selection import Chain
 from .._arrays import is_array_type, is_dense_from, is_in_a_graph, is_in_shared_memory, is_torchs
 from .basics import leaves_basics
 
@@ -94,19 +92,3 @@ class MessageWriter(ExtraReducers):
 
 def from_engine(position: int) -> Any:
     return _loading.get().left_to_engine[position]
-
-
-def pack_backend(backend: Backend) -> bytes:
-    """The backend with its options. It need have no entry point, and may be from a notebook."""
-    if "_packed" not in vars(backend):
-        writers = Chain([get_backend("auto", main="value"), get_backend("pickle")])
-        vars(backend)["_packed"] = dumps(backend, backend=writers)
-    packed: bytes = vars(backend)["_packed"]
-    return packed
-
-
-@functools.lru_cache(maxsize=32)
-def unpack_backend(packed: bytes) -> Backend:
-    backend: Backend = loads(packed)
-    vars(backend)["_packed"] = packed
-    return backend

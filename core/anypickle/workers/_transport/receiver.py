@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from ... import Backend
+from ..._base.state import is_customized
 from ..._io.extra_reducers import Reducer
 from ..._private_apis.pools import multiprocessing_types
 from .._main_sync.classes import CallerClasses, registered_class
@@ -34,7 +35,8 @@ class Receiver:
 
     def pack_result(self, result: Any, backend: Backend, name: str = "result") -> Any:
         """A message, or the result itself if it needs none."""
-        if is_basic(result, self._shared_types) and leaves_basics(backend):
+        shared_types = () if is_customized() else self._shared_types
+        if is_basic(result, shared_types) and leaves_basics(backend):
             return result
         return self.pack(result, backend, name)
 

@@ -14,7 +14,15 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 
 from anypickle import toolkit
 
-from .._introspection import ATOMS, DEFINITIONS, cell_values, fields_of, is_standard, own_dict
+from .._introspection import (
+    ATOMS,
+    DEFINITIONS,
+    cell_values,
+    fields_of,
+    is_serializable,
+    is_standard,
+    own_dict,
+)
 from .._private_apis import held_by
 
 
@@ -49,7 +57,7 @@ class Versioner(pickle.Pickler):
         if issubclass(kind, DEFINITIONS):
             return int, (id(obj),)
         self.reaches_outside |= issubclass(kind, self._cls)
-        if toolkit.state_reducer(kind):  # whose hooks must not take this for a dump
+        if is_serializable(kind):  # whose hooks must not take this for a dump
             return int, (id(kind),), fields_of(obj)
         try:
             reduced = obj.__reduce_ex__(5)

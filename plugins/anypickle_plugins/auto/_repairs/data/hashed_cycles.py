@@ -14,7 +14,7 @@ from anypickle.toolkit import Call, Later
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import customizes, fields_in, is_plain_python
+from ..._introspection import customizes, fields_in, is_plain_python, is_serializable
 from ..._search.cycles import Cycle, Cycles, hashes_by_state
 from .. import subclasses
 from . import instances
@@ -68,7 +68,7 @@ def _has_state(reduced: Any) -> bool:
 
 def _can_wait(kind: type) -> bool:
     """Whether nothing but hashing can tell when an instance gets its state."""
-    has_own_code = customizes(kind, "__reduce_ex__") and not toolkit.state_reducer(kind)
+    has_own_code = customizes(kind, "__reduce_ex__") and not is_serializable(kind)
     if has_own_code or not is_plain_python(kind):
         return False
     # dataclasses and attrs write a __setstate__ for slots, which only assigns.

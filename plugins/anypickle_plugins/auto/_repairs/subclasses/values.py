@@ -29,9 +29,11 @@ def reduce_value(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
         return reduced
     made, state, can_be_called = reduced[:2], reduced[2], subclass.takes(arguments)
     steps, extras = [], {}
-    if subclass.has_bases_state and not (routed or subclass.has_getstate):
+    if subclass.has_bases_state and not subclass.has_getstate:
         extras = {k: v for k, v in subclass.fields(obj).items() if k not in names_in_state(state)}
         extras = {k: v for k, v in extras.items() if not can_be_called or dump.can_write(v)}
+        if extras and (hooks := toolkit.state_reducer(kind, lambda *_: (None, (), extras))):
+            extras = hooks(obj, dump.protocol)[2]  # no attribute may get past them
     if subclass.runs_own_code and not (can_be_called and _is_kept(subclass, dump, obj)):
         if (
             can_be_called

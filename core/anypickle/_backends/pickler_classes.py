@@ -1,0 +1,113 @@
+"""The subclasses of a backend's `Pickler` through which the core has its say."""
+
+import copyreg
+import functools
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+from .._base.errors import DumpError
+from .._base.parts import own_dict
+from .._base.reducers import reducer_in_force
+from .._base.state import hooks_for, route, state_reducer, unrouted, with_routed_noted
+
+
+def derive(base: type[Any], **members: Any) -> type[Any]:
+    """A subclass that passes for its base: dill knows its own picklers by `__module__`."""
+    return type(base.__name__, (base,), {"__module__": base.__module__, **members})
+
+
+def hooked(
+    base: type[Any],
+    persistent_id: Callable[[Any], Any] | None = None,
+    reducer: Callable[[Any], Any] | None = None,
+) -> type[Any]:
+    """A pickler class with this `persistent_id`, which asks `reducer` before its own ways."""
+    inherited = getattr(base, "reducer_override", None)
+
+    def reducer_override(self: Any, obj: Any) -> Any:
+        reduced = reducer(obj)  # type: ignore[misc]
+        return inherited(self, obj) if reduced is NotImplemented and inherited else reduced
+
+    members: dict[str, Any] = {"reducer_override": reducer_override} if reducer else {}
+    if persistent_id:
+        members["persistent_id"] = staticmethod(persistent_id)
+    return derive(base, **members)
+
+
+@functools.lru_cache(maxsize=64)
+def watched(base: type[Any], protocol: int) -> type[Any]:
+    """A pickler that notices bytecode, and tells `Serializable` objects that it needs no help."""
+    inherited = getattr(base, "reducer_override", None)
+
+    def reducer_override(self: Any, obj: Any) -> Any:
+        kind = type(obj)
+        if kind is CodeType:
+            self.wrote_bytecode = True
+        if inherited is not None and (reduced := inherited(self, obj)) is not NotImplemented:
+            return reduced
+        reducer = state_reducer(kind)
+        if (
+            reducer is None
+            or kind in getattr(self, "dispatch_table", copyreg.dispatch_table)
+            or kind in getattr(self, "dispatch", ())
+        ):
+            return NotImplemented
+        return reducer(obj, protocol)
+
+    return derive(base, wrote_bytecode=False, reducer_override=reducer_override)
+
+
+@functools.lru_cache(maxsize=64)
+def with_reducers(base: type[Any]) -> type[Any]:
+    """A pickler that asks the reducers in force first."""
+
+    def reduce(obj: Any) -> Any:
+        reducer = reducer_in_force(type(obj))
+        return NotImplemented if reducer is None else reducer(obj)
+
+    return hooked(base, reducer=reduce)
+
+
+@functools.lru_cache(maxsize=64)
+def with_state_hooks(base: type[Any]) -> type[Any]:
+    """A pickler that shows the hooks each object that they apply to, whoever reduces it."""
+    inherited = getattr(base, "reducer_override", lambda self, obj: NotImplemented)
+
+    def __init__(self: Any, file: Any, protocol: int, **options: Any) -> None:
+        self._protocol_for_hooks = protocol  # the compiled pickler does not tell
+        base.__init__(self, file, protocol, **options)
+
+    def reducer_override(self: Any, obj: Any) -> Any:
+        kind = type(obj)
+        if not hooks_for(kind):
+            return inherited(self, obj)
+        reduced, routed = with_routed_noted(inherited, self, obj)
+        if reduced is not NotImplemented and id(obj) in routed:
+            return reduced
+        if reduced is NotImplemented and kind in getattr(self, "dispatch", ()):
+            _refuse_if_changed(obj)
+            return NotImplemented
+        table = getattr(self, "dispatch_table", copyreg.dispatch_table)
+
+        def reduce_ex(each: Any, protocol: int) -> Any:
+            found = reduced if each is obj else inherited(self, each)
+            if found is not NotImplemented:
+                return found
+            return table[kind](each) if kind in table else unrouted(kind)(each, protocol)
+
+        return route(reduce_ex, obj, self._protocol_for_hooks)
+
+    return derive(base, __init__=__init__, reducer_override=reducer_override)
+
+
+def _refuse_if_changed(obj: Any) -> None:
+    """An entry in a Python pickler's `dispatch` writes opcodes, so there is no state to replace."""
+    before = own_dict(obj)
+    after = route(lambda each, _: (None, (), own_dict(each) or None), obj, 2)[2] or {}
+    is_same = type(after) is dict and after.keys() == before.keys()
+    if not (is_same and all(after[name] is value for name, value in before.items())):
+        raise DumpError(
+            f"a state hook changes it, but the backend writes {type(obj).__name__} in its own way\n"
+            "Say how it is written with anypickle.reducers, or use another backend."
+        )

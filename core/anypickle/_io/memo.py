@@ -1,0 +1,67 @@
+"""Taking a dump back from a pickler whose memo lasts, and putting objects in a memo beforehand."""
+
+import io
+import pickle
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+from .._backends.backend import Bytes
+
+#: A pickler's memo: by id, the index and the object.
+Memo: TypeAlias = dict[int, tuple[int, Any]]
+
+_MEMOIZING = ("MEMOIZE", "PUT", "BINPUT", "LONG_BINPUT")
+# The memo is counted anew once this many bytes have been written for each of its entries.
+_BYTES_PER_ENTRY = 100
+
+
+class WrittenMemo:
+    """How much of a pickler's memo a reader of the stream has.
+
+    The compiled pickler can only tell its memo's size by copying it, which before each dump would
+    be quadratic. So it is asked seldom, and the pickles since then are counted when that is needed.
+    """
+
+    def __init__(self) -> None:
+        self._counted: int | None = 0
+        self._since = bytearray()
+
+    def before_dump(self, pickler: Any) -> None:
+        if self._counted is None:
+            self._counted = len(pickler.memo.copy())
+
+    def after_dump(self, pieces: Sequence[Bytes]) -> None:
+        if len(self._since) + sum(map(len, pieces)) > _BYTES_PER_ENTRY * (self._counted or 0):
+            self.forget()
+        else:
+            self._since += b"".join(pieces)
+
+    def forget(self) -> None:
+        self._counted, self._since = None, bytearray()
+
+    def part_of(self, pickler: Any) -> Memo:
+        """Its memo as it was before the dump that is not to be written."""
+        import pickletools
+
+        size, file = self._counted or 0, io.BytesIO(self._since)
+        while file.tell() < len(self._since):
+            size += sum(opcode.name in _MEMOIZING for opcode, _, _ in pickletools.genops(file))
+        self._counted, self._since = size, bytearray()
+        return {key: entry for key, entry in pickler.memo.copy().items() if entry[0] < size}
+
+
+def preload_memo(memo: Memo, pairs: Iterable[tuple[Any, Any]]) -> bytes:
+    """Add objects to a pickler's memo, each with a stand-in that loads as it.
+
+    Returns the opcodes that fill an unpickler's memo likewise. They go before the pickle.
+    """
+    file = io.BytesIO()
+    for obj, stand_in in pairs:
+        index = len(memo)
+        memo[id(obj)] = index, obj
+        pickler = pickle.Pickler(file, 2)
+        pickler.fast = True  # without a memo of its own
+        pickler.dump(stand_in)
+        file.seek(-len(pickle.STOP), io.SEEK_END)
+        file.write(pickle.LONG_BINPUT + index.to_bytes(4, "little") + pickle.POP)
+    return file.getvalue()

@@ -1,0 +1,101 @@
+"""Reading a stream's pickles and payloads with a subclass's `find_class` and `persistent_load`."""
+
+import functools
+import io
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+from .._allowlist.allow_list import allow_list_in_force
+from .._backends import payload
+from .._backends.backend import Backend, links_of
+from .._backends.pickler_backend import PicklerBackend
+from .._backends.pickler_classes import derive
+from .._base.errors import ForbiddenError, IncompatiblePayloadError
+from .headerless import DillAwareUnpickler, load_headerless
+from .reading import admit, load_payload, read_payload, read_signature
+from .streams import Readable, Replay
+
+
+class PickleReader:
+    """A stream with the unpickler of its bare pickles, whose memo lasts from load to load.
+
+    Errors in unpickling are raised as they are, since a subclass may be waiting for its own.
+    """
+
+    def __init__(
+        self, file: Readable, chosen: Backend, is_pinned: bool, options: dict[str, Any]
+    ) -> None:
+        self._file, self._options = file, options
+        self._pinned = chosen if is_pinned else None
+        links: Any = links_of(chosen)
+        # Of a chain, the link with an unpickler of its own can read what the others wrote.
+        self._reader = next((link for link in links if _has_own_unpickler(link)), None)
+        self._start_anew()
+
+    def _start_anew(self) -> None:
+        self._stream = Replay(b"", self._file)
+        self.unpickler = self._in_use = self._new_unpickler(self._reader, self._stream)
+
+    def _new_unpickler(self, reader: PicklerBackend | None, file: Any) -> Any:
+        base: Any = DillAwareUnpickler if reader is None else reader.unpickler_class
+        options = self._options | dict(reader.unpickler_options if reader else {})
+        return _overridable(base)(file, **options)
+
+    def find_class(self, module: str, name: str) -> Any:
+        return self._in_use.usual_class(module, name)
+
+    def load(
+        self, find_class: Callable[..., Any] | None, persistent_load: Callable[..., Any] | None
+    ) -> Any:
+        is_plain = find_class is persistent_load is None
+        if allow_list_in_force.get() is not None and not is_plain:
+            raise ForbiddenError("an Unpickler with its own hooks cannot run under allow=")
+        start = read_signature(self._file)
+        if not payload.is_payload(start):
+            self._stream.put_back(start)
+            if allow_list_in_force.get() is not None:
+                return load_headerless(self._stream, None, self._options)
+            return self._load(self.unpickler, find_class, persistent_load)
+        self._start_anew()  # the unpickler may have looked ahead into this payload
+        header, body = read_payload(self._file, start)
+        if is_plain:
+            return load_payload(header, body, self._pinned, self._options)
+        reader = admit(header, self._pinned)
+        if not (header.is_pickle and isinstance(reader, PicklerBackend)):
+            raise IncompatiblePayloadError(
+                f"the payload was written by backend {reader.name!r}, which has no unpickler, so "
+                "find_class and persistent_load would be passed over. Use anypickle.load."
+            )
+        unpickler = self._new_unpickler(reader, io.BytesIO(body))
+        return self._load(unpickler, find_class, persistent_load)
+
+    def _load(self, unpickler: Any, *hooks: Any) -> Any:
+        self._in_use, unpickler.hooks = unpickler, hooks
+        try:
+            return unpickler.load()
+        finally:
+            self._in_use, unpickler.hooks = self.unpickler, (None, None)  # they lead back here
+
+
+def _has_own_unpickler(link: PicklerBackend) -> bool:
+    return link.unpickler_class is not pickle.Unpickler or bool(link.unpickler_options)
+
+
+@functools.lru_cache(maxsize=64)
+def _overridable(base: type[Any]) -> type[Any]:
+    def find_class(self: Any, module: str, name: str) -> Any:
+        return (self.hooks[0] or self.usual_class)(module, name)
+
+    def persistent_load(self: Any, pid: Any) -> Any:
+        if self.hooks[1] is None:
+            raise pickle.UnpicklingError("the data has a persistent id, but no persistent_load")
+        return self.hooks[1](pid)
+
+    return derive(
+        base,
+        hooks=(None, None),
+        usual_class=base.find_class,
+        find_class=find_class,
+        persistent_load=persistent_load,
+    )

@@ -1,0 +1,178 @@
+"""The names in scikit-learn's pickles, nearly all of which are in private modules."""
+
+# Each line has a module of sklearn, then names in it: the estimators, what fitted ones hold, and
+# the scoring functions that searches and selectors keep.
+_LINES = """
+_loss._loss CyAbsoluteError CyExponentialLoss CyHalfBinomialLoss CyHalfGammaLoss
+_loss._loss CyHalfMultinomialLoss CyHalfPoissonLoss CyHalfSquaredError CyHalfTweedieLoss
+_loss._loss CyHalfTweedieLossIdentity CyHuberLoss CyPinballLoss
+_loss.link HalfLogitLink IdentityLink Interval LogLink LogitLink MultinomialLogit
+_loss.loss AbsoluteError ExponentialLoss HalfBinomialLoss HalfGammaLoss HalfMultinomialLoss
+_loss.loss HalfPoissonLoss HalfSquaredError HalfTweedieLoss HalfTweedieLossIdentity HuberLoss
+_loss.loss PinballLoss
+calibration CalibratedClassifierCV _CalibratedClassifier _SigmoidCalibration _TemperatureScaling
+cluster._affinity_propagation AffinityPropagation
+cluster._agglomerative AgglomerativeClustering FeatureAgglomeration
+cluster._bicluster SpectralBiclustering SpectralCoclustering
+cluster._birch Birch _CFNode _CFSubcluster
+cluster._bisect_k_means BisectingKMeans
+cluster._dbscan DBSCAN
+cluster._hdbscan.hdbscan HDBSCAN
+cluster._kmeans KMeans MiniBatchKMeans
+cluster._mean_shift MeanShift
+cluster._optics OPTICS
+cluster._spectral SpectralClustering
+compose._column_transformer ColumnTransformer make_column_selector
+compose._target TransformedTargetRegressor
+covariance._elliptic_envelope EllipticEnvelope
+covariance._empirical_covariance EmpiricalCovariance
+covariance._graph_lasso GraphicalLasso GraphicalLassoCV
+covariance._robust_covariance MinCovDet
+covariance._shrunk_covariance LedoitWolf OAS ShrunkCovariance
+cross_decomposition._pls CCA PLSCanonical PLSRegression PLSSVD
+decomposition._dict_learning DictionaryLearning MiniBatchDictionaryLearning SparseCoder
+decomposition._factor_analysis FactorAnalysis
+decomposition._fastica FastICA
+decomposition._incremental_pca IncrementalPCA
+decomposition._kernel_pca KernelPCA
+decomposition._lda LatentDirichletAllocation
+decomposition._nmf MiniBatchNMF NMF
+decomposition._pca PCA
+decomposition._sparse_pca MiniBatchSparsePCA SparsePCA
+decomposition._truncated_svd TruncatedSVD
+discriminant_analysis LinearDiscriminantAnalysis QuadraticDiscriminantAnalysis
+dummy DummyClassifier DummyRegressor
+ensemble._bagging BaggingClassifier BaggingRegressor
+ensemble._forest ExtraTreesClassifier ExtraTreesRegressor RandomForestClassifier
+ensemble._forest RandomForestRegressor RandomTreesEmbedding
+ensemble._gb GradientBoostingClassifier GradientBoostingRegressor
+ensemble._hist_gradient_boosting.binning _BinMapper
+ensemble._hist_gradient_boosting.gradient_boosting HistGradientBoostingClassifier
+ensemble._hist_gradient_boosting.gradient_boosting HistGradientBoostingRegressor
+ensemble._hist_gradient_boosting.predictor TreePredictor
+ensemble._iforest IsolationForest
+ensemble._stacking StackingClassifier StackingRegressor
+ensemble._voting VotingClassifier VotingRegressor
+ensemble._weight_boosting AdaBoostClassifier AdaBoostRegressor
+feature_extraction._dict_vectorizer DictVectorizer
+feature_extraction._hash FeatureHasher
+feature_extraction.image PatchExtractor
+feature_extraction.text CountVectorizer HashingVectorizer TfidfTransformer TfidfVectorizer
+feature_selection._from_model SelectFromModel
+feature_selection._mutual_info mutual_info_classif mutual_info_regression
+feature_selection._rfe RFE RFECV
+feature_selection._sequential SequentialFeatureSelector
+feature_selection._univariate_selection GenericUnivariateSelect SelectFdr SelectFpr SelectFwe
+feature_selection._univariate_selection SelectKBest SelectPercentile chi2 f_classif f_regression
+feature_selection._univariate_selection r_regression
+feature_selection._variance_threshold VarianceThreshold
+frozen._frozen FrozenEstimator
+gaussian_process._gpc GaussianProcessClassifier _BinaryGaussianProcessClassifierLaplace
+gaussian_process._gpr GaussianProcessRegressor
+gaussian_process.kernels CompoundKernel ConstantKernel DotProduct ExpSineSquared Exponentiation
+gaussian_process.kernels Matern PairwiseKernel Product RBF RationalQuadratic Sum WhiteKernel
+impute._base MissingIndicator SimpleImputer
+impute._iterative IterativeImputer _ImputerTriplet
+impute._knn KNNImputer
+isotonic IsotonicRegression
+kernel_approximation AdditiveChi2Sampler Nystroem PolynomialCountSketch RBFSampler SkewedChi2Sampler
+kernel_ridge KernelRidge
+linear_model._base LinearRegression
+linear_model._bayes ARDRegression BayesianRidge
+linear_model._coordinate_descent ElasticNet ElasticNetCV Lasso LassoCV MultiTaskElasticNet
+linear_model._coordinate_descent MultiTaskElasticNetCV MultiTaskLasso MultiTaskLassoCV
+linear_model._glm.glm GammaRegressor PoissonRegressor TweedieRegressor
+linear_model._huber HuberRegressor
+linear_model._least_angle Lars LarsCV LassoLars LassoLarsCV LassoLarsIC
+linear_model._logistic LogisticRegression LogisticRegressionCV
+linear_model._omp OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV
+linear_model._passive_aggressive PassiveAggressiveClassifier PassiveAggressiveRegressor
+linear_model._perceptron Perceptron
+linear_model._quantile QuantileRegressor
+linear_model._ransac RANSACRegressor
+linear_model._ridge Ridge RidgeCV RidgeClassifier RidgeClassifierCV
+linear_model._sgd_fast EpsilonInsensitive Hinge ModifiedHuber SquaredEpsilonInsensitive SquaredHinge
+linear_model._stochastic_gradient SGDClassifier SGDOneClassSVM SGDRegressor
+linear_model._theil_sen TheilSenRegressor
+manifold._classical_mds ClassicalMDS
+manifold._isomap Isomap
+manifold._locally_linear LocallyLinearEmbedding
+manifold._mds MDS
+manifold._spectral_embedding SpectralEmbedding
+manifold._t_sne TSNE
+metrics._classification accuracy_score balanced_accuracy_score brier_score_loss d2_brier_score
+metrics._classification d2_log_loss_score f1_score jaccard_score log_loss matthews_corrcoef
+metrics._classification precision_score recall_score
+metrics._dist_metrics BrayCurtisDistance32 BrayCurtisDistance64 CanberraDistance32
+metrics._dist_metrics CanberraDistance64 ChebyshevDistance32 ChebyshevDistance64 EuclideanDistance32
+metrics._dist_metrics EuclideanDistance64 HammingDistance32 HammingDistance64 HaversineDistance32
+metrics._dist_metrics HaversineDistance64 JaccardDistance32 JaccardDistance64 MahalanobisDistance32
+metrics._dist_metrics MahalanobisDistance64 ManhattanDistance32 ManhattanDistance64
+metrics._dist_metrics MinkowskiDistance32 MinkowskiDistance64 SEuclideanDistance32
+metrics._dist_metrics SEuclideanDistance64
+metrics._ranking average_precision_score roc_auc_score top_k_accuracy_score
+metrics._regression d2_absolute_error_score explained_variance_score max_error mean_absolute_error
+metrics._regression mean_absolute_percentage_error mean_gamma_deviance mean_poisson_deviance
+metrics._regression mean_squared_error mean_squared_log_error median_absolute_error r2_score
+metrics._regression root_mean_squared_error root_mean_squared_log_error
+metrics._scorer _CurveScorer _MultimetricScorer _PassthroughScorer _Scorer
+mixture._bayesian_mixture BayesianGaussianMixture
+mixture._gaussian_mixture GaussianMixture
+model_selection._classification_threshold FixedThresholdClassifier TunedThresholdClassifierCV
+model_selection._search GridSearchCV RandomizedSearchCV
+model_selection._search_successive_halving HalvingGridSearchCV HalvingRandomSearchCV
+model_selection._split GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut
+model_selection._split LeavePGroupsOut LeavePOut PredefinedSplit RepeatedKFold
+model_selection._split RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold
+model_selection._split StratifiedShuffleSplit TimeSeriesSplit _CVIterableWrapper
+multiclass OneVsOneClassifier OneVsRestClassifier OutputCodeClassifier _ConstantPredictor
+multioutput ClassifierChain MultiOutputClassifier MultiOutputRegressor RegressorChain
+naive_bayes BernoulliNB CategoricalNB ComplementNB GaussianNB MultinomialNB
+neighbors._ball_tree BallTree
+neighbors._classification KNeighborsClassifier RadiusNeighborsClassifier
+neighbors._graph KNeighborsTransformer RadiusNeighborsTransformer
+neighbors._kd_tree KDTree
+neighbors._kde KernelDensity
+neighbors._lof LocalOutlierFactor
+neighbors._nca NeighborhoodComponentsAnalysis
+neighbors._nearest_centroid NearestCentroid
+neighbors._regression KNeighborsRegressor RadiusNeighborsRegressor
+neighbors._unsupervised NearestNeighbors
+neural_network._multilayer_perceptron MLPClassifier MLPRegressor
+neural_network._rbm BernoulliRBM
+neural_network._stochastic_optimizers AdamOptimizer SGDOptimizer
+pipeline FeatureUnion Pipeline
+preprocessing._data Binarizer KernelCenterer MaxAbsScaler MinMaxScaler Normalizer PowerTransformer
+preprocessing._data QuantileTransformer RobustScaler StandardScaler
+preprocessing._discretization KBinsDiscretizer
+preprocessing._encoders OneHotEncoder OrdinalEncoder
+preprocessing._function_transformer FunctionTransformer
+preprocessing._label LabelBinarizer LabelEncoder MultiLabelBinarizer
+preprocessing._polynomial PolynomialFeatures SplineTransformer
+preprocessing._target_encoder TargetEncoder
+random_projection GaussianRandomProjection SparseRandomProjection
+semi_supervised._label_propagation LabelPropagation LabelSpreading
+semi_supervised._self_training SelfTrainingClassifier
+svm._classes LinearSVC LinearSVR NuSVC NuSVR OneClassSVM SVC SVR
+tree._classes DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor
+tree._tree Tree
+utils._bunch Bunch
+utils._metadata_requests MetadataRequest MethodMetadataRequest
+"""
+
+#: As the presets of `allow=` list them: a module, then names in it.
+NAMES = (
+    *(f"sklearn.{line}" for line in _LINES.strip().splitlines()),
+    # In some releases the compiled losses name their module without its package.
+    *(line.removeprefix("_loss.") for line in _LINES.splitlines() if line.startswith("_loss._")),
+    "scipy.sparse._coo coo_array coo_matrix",
+    "scipy.sparse._csc csc_array csc_matrix",
+    "scipy.sparse._csr csr_array csr_matrix",
+    "scipy.sparse._dia dia_array dia_matrix",
+)
+#: The helpers that make an instance of the class that they are given, and its due base.
+MAKERS = {
+    ("sklearn.metrics._dist_metrics", "newObj"): "DistanceMetric",
+    ("sklearn.neighbors._ball_tree", "newObj"): "BallTree",
+    ("sklearn.neighbors._kd_tree", "newObj"): "KDTree",
+}
