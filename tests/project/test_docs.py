@@ -5,6 +5,7 @@ import pytest
 from tests.support import ROOT, needs, python
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+RECIPES = ROOT / "docs/recipes.md"  # test_recipes.py runs each with its library
 
 
 def python_in(page):
@@ -12,7 +13,9 @@ def python_in(page):
 
 
 @needs("cloudpickle", "dill")
-@pytest.mark.parametrize("page", list(filter(python_in, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", sorted(filter(python_in, set(PAGES) - {RECIPES})), ids=lambda page: page.name
+)
 def test_a_pages_examples_run(site, page):
     script = site.write("test_page.py", python_in(page))
     is_suite = re.search("def test_|class Test", python_in(page))

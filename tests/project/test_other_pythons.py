@@ -57,3 +57,24 @@ def test_data_crosses_versions_and_bytecode_is_refused(other, tmp_path):
     for writer, reader in ({}, other), (other, {}):
         site.run(WRITE, **writer)
         site.run(READ, **reader)
+
+
+@pytest.mark.parametrize("backend", ["auto", "cloudpickle", "dill"])
+def test_a_picklers_bytecode_is_refused_whoever_reads_it(other, tmp_path, backend):
+    site = Site(tmp_path)
+    site.run(f"""
+        import anypickle
+        with open("stream", "wb") as file:
+            pickler = anypickle.Pickler(file, 2, backend={backend!r})
+            pickler.dump(["data"])
+            pickler.dump(lambda: 1)
+    """)
+    code = f"""
+        import pickle, anypickle
+        for module in pickle, anypickle:
+            unpickler = module.Unpickler(open("stream", "rb"))
+            assert unpickler.load() == ["data"]
+            with raises(anypickle.IncompatiblePayloadError, {platform.python_version()!r}):
+                unpickler.load()
+    """
+    site.run(code, **other)

@@ -85,7 +85,7 @@ def with_state_hooks(base: type[Any]) -> type[Any]:
         reduced, routed = with_routed_noted(inherited, self, obj)
         if reduced is not NotImplemented and id(obj) in routed:
             return reduced
-        if reduced is NotImplemented and kind in getattr(self, "dispatch", ()):
+        if reduced is NotImplemented and hasattr(self, "save") and kind in self.dispatch:
             _refuse_if_changed(obj)
             return NotImplemented
         table = getattr(self, "dispatch_table", copyreg.dispatch_table)

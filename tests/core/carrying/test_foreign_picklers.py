@@ -1,5 +1,6 @@
 """`Serializable` objects under someone else's pickler."""
 
+import copy
 import copyreg
 import dataclasses
 import functools
@@ -444,3 +445,93 @@ def test_random_graphs_keep_their_shape(capable_backend, data):
     position = {id(node): index for index, node in enumerate(loaded)}
     found = [[position.get(id(t)) for t in (n() if callable(n) else n.links)] for n in loaded]
     assert found == edges
+
+
+class Outbox:
+    """Its `__getstate__` empties it."""
+
+    def __init__(self, *pending, **kept):
+        self.pending, self.kept, self.lock = list(pending), kept, None
+
+    def __getstate__(self):
+        state = {"pending": self.pending.copy(), "kept": self.kept}
+        self.pending.clear()
+        return state
+
+
+class MakesALambda:
+    def __getstate__(self):
+        return self.state()
+
+    def state(self):
+        return {"pending": [1], "function": lambda: 1}
+
+
+def locked(outbox):
+    outbox.lock = threading.Lock()
+    return outbox
+
+
+@by_value_backends
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Outbox(1),
+        lambda: locked(Outbox(1)),
+        lambda: Outbox(1, function=lambda: 1),
+        lambda: Outbox(1, inner=locked(Outbox(2))),
+        MakesALambda,
+    ],
+)
+@pytest.mark.parametrize("wrap", [dict, types.MappingProxyType, lambda d: {**d, "f": lambda: 1}])
+def test_a_getstate_with_a_side_effect_runs_once(capable_backend, make, wrap):
+    if wrap is types.MappingProxyType and capable_backend.name != "auto":
+        pytest.skip("only auto writes a proxy without copying what it shows")
+    outbox = make()
+    data = pickle.dumps(Holder(inside=wrap({"outbox": outbox}), again=outbox))
+    check(data, "assert x.again.pending == [1] and x.inside['outbox'] is x.again")
+
+
+class DropsItsLock(Ordinary):
+    def __getstate__(self):
+        return {"value": self.value}
+
+
+def test_a_getstate_that_leaves_out_the_only_trouble_needs_no_help(pickle_backend):
+    assert b"anypickle" not in pickle.dumps(Holder(a=DropsItsLock(value=1, lock=threading.Lock())))
+
+
+class Cloning(Holder):
+    def __copy__(self):
+        return self.clone()
+
+    def clone(self):
+        make, arguments, state, *_ = self.__reduce_ex__(4)
+        twin = make(*arguments)
+        vars(twin).update(state)
+        return twin
+
+
+class Delegating(Ordinary):
+    def __reduce__(self):
+        return self.inner.__reduce_ex__(1)
+
+
+@by_value_backends
+def test_only_a_pickler_gets_carriers(capable_backend):
+    obj = Cloning(function=lambda: 1)
+    assert copy.copy(obj).function is obj.clone().function is obj.function
+    check(pickle.dumps(Delegating(inner=obj)), "assert x.function() == 1")
+
+
+@pytest.mark.parametrize("shape", [samples.Plain, samples.Slots])
+def test_large_fields_add_no_name_to_the_pickle(shape):
+    shared = [Ordinary(n=n) for n in range(300)]
+    data = pickle.dumps([shape(shared), shape([shared])], 2)
+    assert len(anypickle.loads(data, allow=[shape, Ordinary])) == 2
+    assert b"getitem" not in data
+
+
+def test_what_a_function_uses_is_no_culprit_where_the_backend_takes_no_function():
+    with anypickle.backend("pickle"), pytest.raises(anypickle.DumpError, match="<lambda>"):
+        pickle.dumps(Holder(function=lambda: threading.Lock()))

@@ -15,7 +15,7 @@ import anypickle
 from anypickle.workers import ProcessPoolExecutor, wrap_executor
 from tests.core.workers import jobs
 from tests.samples import Ordinary
-from tests.support import by_value_backends, needs
+from tests.support import by_value_backends, needs, program
 
 SPAWN = multiprocessing.get_context("spawn")
 MAKERS = {
@@ -255,3 +255,8 @@ def test_only_a_backend_that_says_so_is_skipped_for_basic_calls(pool):
 def test_results_that_overtake_submit(pool):
     for number in range(300):
         assert pool.submit(Ordinary, number=number).result(60).number == number
+
+
+@pytest.mark.parametrize("main", ["notebook", "script"])
+def test_reducers_follow_the_work_there_and_back(request, method, main):
+    request.getfixturevalue(main)(program("reducers_in_workers"))
