@@ -157,3 +157,16 @@ def test_arrays_go_out_of_band(site):
         x = anypickle.loads(data, buffers=buffers)
         assert x[0] is x[1] and all(map(numpy.array_equal, x, arrays))
     """)
+
+
+def test_a_dill_that_is_too_old_is_unavailable_and_is_not_imported(site):
+    site.write("dill-0.3.4.dist-info/METADATA", "Metadata-Version: 2.1\nName: dill\nVersion: 0.3.4")
+    site.write("dill.py", "raise SystemExit('imported')")
+    site.run("""
+        import anypickle
+        assert "dill" not in anypickle.available_backends()
+        (row,) = [row for row in anypickle.list_backends() if row.name == "dill"]
+        assert row.state == "missing" and "0.3.4 is installed" in row.problem
+        with raises(anypickle.UnavailableBackendError, "pip install 'dill>=0."):
+            anypickle.backend("dill")
+    """)

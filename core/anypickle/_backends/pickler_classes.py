@@ -103,10 +103,8 @@ def with_state_hooks(base: type[Any]) -> type[Any]:
 
 def _refuse_if_changed(obj: Any) -> None:
     """An entry in a Python pickler's `dispatch` writes opcodes, so there is no state to replace."""
-    before = own_dict(obj)
-    after = route(lambda each, _: (None, (), own_dict(each) or None), obj, 2)[2] or {}
-    is_same = type(after) is dict and after.keys() == before.keys()
-    if not (is_same and all(after[name] is value for name, value in before.items())):
+    attributes = None, (), own_dict(obj) or None
+    if route(lambda *_: attributes, obj, 2) is not attributes:
         raise DumpError(
             f"a state hook changes it, but the backend writes {type(obj).__name__} in its own way\n"
             "Say how it is written with anypickle.reducers, or use another backend."

@@ -23,9 +23,12 @@ def call_with(
     outer = variable.get()
     try:
         variable.set(value)
-        return function(*arguments)
-    finally:
+        result = function(*arguments)
+        variable.set(outer)  # inside, since where threads inherit the context it is Python code
+    except BaseException:
         variable.set(outer)
+        raise
+    return result
 
 
 class _Opening:

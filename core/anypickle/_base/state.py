@@ -128,7 +128,10 @@ def is_customized() -> bool:
 
 
 def route(reduce_ex: Reducer, obj: Any, protocol: int) -> Any:
-    """Reduce `obj` with `reduce_ex`, and show the state to the hooks."""
+    """Reduce `obj` with `reduce_ex`, and show the state to the hooks.
+
+    If they change nothing, the result is the very tuple that `reduce_ex` gave.
+    """
     if not (_global_hooks or hook_blocks.get()):
         return reduce_ex(obj, protocol)
     chain: Reducer = functools.partial(_unless_routed, reduce_ex)
@@ -174,7 +177,18 @@ def _through_state_hooks(
         is_wanted = state is not None or not hook.wants_only_state
         if is_wanted and (replacement := hook.value(obj, state)) is not None:
             state = replacement
-    return (*reduced[:2], state, *reduced[3:])
+    is_as_it_was = _is_same(state, padded(reduced)[2], levels=2)
+    return reduced if is_as_it_was else (*reduced[:2], state, *reduced[3:])
+
+
+def _is_same(state: Any, other: Any, levels: int) -> bool:
+    if state is other or not levels or type(state) is not type(other):
+        return state is other
+    if type(state) is dict:
+        state, other = (*state, *state.values()), (*other, *other.values())
+    if type(state) is not tuple or len(state) != len(other):
+        return False
+    return all(_is_same(*pair, levels - 1) for pair in zip(state, other, strict=True))
 
 
 def _through_field_hooks(

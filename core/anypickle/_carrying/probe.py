@@ -24,7 +24,7 @@ from .._base.parts import (
     reachable,
 )
 from .._base.reducers import reducer_in_force
-from .._base.state import is_due_for_hooks, is_routed
+from .._base.state import is_due_for_hooks, is_routed, route
 from .._private_apis.pools import is_pickling_for_a_new_process, multiprocessing_types
 from .channel import try_writing
 from .own_ways import own_ways, snapshot, what_ways_may_add
@@ -138,7 +138,7 @@ class Probe:
         if is_routed(kind) or kind in self._multiprocessing_types:
             return False, ()
         if reducer_in_force(kind) or is_due_for_hooks(obj):
-            return True, self._try_writing(obj) or ()  # the other pickler would pass them over
+            return self._inspect_customized(obj)
         if kind not in copyreg.dispatch_table and own_ways(kind):
             return self._inspect_own_way(obj)
         return self._inspect_reduction(obj, _reduce)
@@ -162,6 +162,25 @@ class Probe:
     def _try_writing(self, obj: Any) -> list[Any] | None:
         return try_writing(self._backend, obj)
 
+    def _inspect_customized(self, obj: Any) -> tuple[bool, Collection[Any]]:
+        """The other pickler would pass over its reducer, or a hook that changes it."""
+        reducer, usual = reducer_in_force(type(obj)), []
+
+        def reduce_ex(each: Any, protocol: int) -> Any:
+            usual.append((reducer or _reduce)(each))
+            return usual[-1]
+
+        before = snapshot(obj)
+        try:
+            reduced = self._keep(obj, routed := route(reduce_ex, obj, 5))
+        except Exception:
+            return True, self._try_writing(obj) or ()  # the backend's way, or its error
+        is_usual = not reducer and routed is usual[0] and not _has_changed(obj, before)
+        is_needy, held = self._inspect_reduction(obj, lambda _: reduced)
+        if is_usual and not own_ways(type(obj)):
+            self.reductions.pop(id(obj), None)  # the backend may know better
+        return is_needy or not is_usual, held
+
     def _inspect_own_way(self, obj: Any) -> tuple[bool, Collection[Any]]:
         cost = self._cautious.cost
         is_suspect = self._cautious.needs_backend(obj)
@@ -169,14 +188,10 @@ class Probe:
         if not is_suspect:
             return False, ()
         before = snapshot(obj)
-        is_needy, held = self._inspect_reduction(obj, self._reduce_for_good)
-        after = snapshot(obj)
-        # The other pickler would run that code again, and then get something else.
-        has_changed = len(before) != len(after) or any(map(operator.is_not, before, after))
-        return is_needy or (has_changed and id(obj) in self.reductions), held
+        is_needy, held = self._inspect_reduction(obj, lambda _: self._keep(obj, _reduce(obj)))
+        return is_needy or (id(obj) in self.reductions and _has_changed(obj, before)), held
 
-    def _reduce_for_good(self, obj: Any) -> Any:
-        reduced = _reduce(obj)
+    def _keep(self, obj: Any, reduced: Any) -> Any:
         if isinstance(reduced, str):
             return reduced
         kept = self.reductions[id(obj)] = (
@@ -210,12 +225,21 @@ class _CautiousProbe(Probe):
             return True, ()
         return _must_carry(self._backend, obj), [kind, *gc.get_referents(obj), *additions]
 
+    def _inspect_customized(self, obj: Any) -> tuple[bool, Collection[Any]]:
+        return True, ()
+
     def _try_writing(self, obj: Any) -> list[Any]:
         return []
 
     @cached_property
     def _additions(self) -> dict[type, list[Any] | None]:
         return {}
+
+
+def _has_changed(obj: Any, before: list[Any]) -> bool:
+    """Then the other pickler, which runs its code again, would get something else."""
+    after = snapshot(obj)
+    return len(before) != len(after) or any(map(operator.is_not, before, after))
 
 
 def _reduce(obj: Any) -> Any:

@@ -1,6 +1,7 @@
 """Which repair, if any, the objects of a type need."""
 
 import copyreg
+import functools
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from anypickle import toolkit
 
 from ._dump_state import DumpState, Reducer
-from ._introspection import customizes, is_serializable
+from ._introspection import customizes, is_serializable, unrouted
 from ._repairs import subclasses
 from ._repairs.code import classes, descriptors, enums, functions, methods, modules, typing
 from ._repairs.data import (
@@ -23,6 +24,7 @@ from ._repairs.data import (
     weak,
 )
 
+_WAYS = ("__reduce_ex__", "__reduce__", "__getstate__")
 _Family = Callable[[DumpState, type], Reducer | None]
 
 # These know what to do about a type that has a `__reduce__` or `__getstate__`.
@@ -55,10 +57,12 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     for reducer_of in _FIRST_FAMILIES:
         if reducer := reducer_of(dump, kind):
             return reducer
-    routed = toolkit.state_reducer(kind)
-    usual = None if routed is None else _through(routed)
+    has_own_code = dump.reductions is not None and customizes(kind, *_WAYS)
+    once = functools.partial(_reduce_once, dump.reductions) if has_own_code else None
+    routed = toolkit.state_reducer(kind, once)
+    usual = _through(reduce_ex) if (reduce_ex := routed or once) else None
     if customizes(kind, "__reduce_ex__", "__reduce__"):
-        return hashed_cycles.around(kind, usual) if routed else None
+        return hashed_cycles.around(kind, usual) if routed else usual
     if not is_serializable(kind) and not customizes(kind, "__getstate__"):
         for reducer_of in _FAMILIES:
             if reducer := reducer_of(dump, kind):
@@ -69,3 +73,18 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 
 def _through(routed: Callable[[Any, int], Any]) -> Reducer:
     return lambda dump, obj: routed(obj, dump.protocol)
+
+
+def _reduce_once(reductions: Any, obj: Any, protocol: int) -> Any:
+    """A `__getstate__` may drain a buffer, so what it gave a dry run is what must be written."""
+    if id(obj) not in reductions:
+        reduced = unrouted(type(obj))(obj, protocol)
+        reductions[id(obj)] = obj, _with_items_as(list, reduced)
+    return _with_items_as(iter, reductions[id(obj)][1])
+
+
+def _with_items_as(convert: Callable[[Any], Any], reduced: Any) -> Any:
+    if type(reduced) is not tuple:
+        return reduced
+    items = (None if each is None else convert(each) for each in reduced[3:5])
+    return *reduced[:3], *items, *reduced[5:]

@@ -34,6 +34,8 @@ class DumpState:
     omits_weak_parts = False
     #: Gets the first look at every object, once `intercept` has been called.
     _interceptor: Reducer | None = None
+    #: From the first dry run on: by id, each object with code of its own, and what that gave.
+    reductions: dict[int, tuple[Any, Any]] | None = None
     _dry_run: Any = None
     _main_goes_by_value: bool | None = None
 
@@ -151,7 +153,11 @@ class DumpState:
 
     def _dry_run_pickler(self, pickler_class: Any) -> Any:
         pickler = pickler_class(NOWHERE, self.protocol, **self.options)
-        pickler.begin()
+        if self.reductions is None:
+            self.reductions = {}
+            self._reducers.clear()  # so that each type is dispatched with that in mind
+            self.plain.intersection_update({Call, Later})
+        pickler.begin().reductions = self.reductions
         return pickler
 
 

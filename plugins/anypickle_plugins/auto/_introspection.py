@@ -52,6 +52,11 @@ def is_serializable(cls: type) -> bool:
     return hasattr(cls.__reduce_ex__, "replaced")
 
 
+def unrouted(cls: Any) -> Any:
+    """Its `__reduce_ex__`, without the state hooks."""
+    return cls.__reduce_ex__.beneath(cls) if is_serializable(cls) else cls.__reduce_ex__
+
+
 def mangled(owner: type, name: str) -> str:
     if not name.startswith("__") or name.endswith("__") or not owner.__name__.strip("_"):
         return name

@@ -41,9 +41,11 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
                 obj = self._with_own_globals(obj)
         elif id(obj) in self.memo:
             pass
-        elif self._hands_out_buffers and _is_array(kind) and not self._is_taken_by_subclass(obj):
+        elif self._hands_out_buffers and _is_array(kind) and self.persistent_id(obj) is None:
             # dill would call `__reduce__`, which copies the array's memory into the pickle.
-            self.save_reduce(*obj.__reduce_ex__(self.proto), obj=obj)
+            if (reduced := self._overridden(obj)) is NotImplemented:
+                reduced = obj.__reduce_ex__(self.proto)
+            self.save_reduce(*reduced, obj=obj)
             return
         elif kind is ModuleType and toolkit.is_marked(obj):
             self.save_reduce(ModuleType, (obj.__name__,), toolkit.module_contents(obj), obj=obj)
@@ -56,8 +58,10 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
         super().save(obj, save_persistent_id)
 
     def _is_taken_by_subclass(self, obj: Any) -> bool:
-        override = getattr(self, "reducer_override", lambda _: NotImplemented)
-        return self.persistent_id(obj) is not None or override(obj) is not NotImplemented
+        return self.persistent_id(obj) is not None or self._overridden(obj) is not NotImplemented
+
+    def _overridden(self, obj: Any) -> Any:
+        return getattr(self, "reducer_override", lambda _: NotImplemented)(obj)
 
     def _with_own_globals(self, function: FunctionType) -> FunctionType:
         """A twin whose globals are just those it uses. dill writes such a namespace whole."""

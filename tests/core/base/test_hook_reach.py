@@ -283,3 +283,30 @@ def test_a_getstate_excuses_only_a_backend_that_calls_it():
         assert SECRET.encode() not in dumps([obj, Holder(token=SECRET)], backend=Wrapper())
         with pytest.raises(DumpError, match="state hook"):
             dumps(obj, backend=Attributes())
+
+
+class InheritsReduce(json.JSONDecodeError):
+    def __init__(self):
+        super().__init__("text", "abc", 1)
+
+
+class Guarded(Exception):
+    __slots__ = ("lock",)
+
+    def __init__(self, text):
+        super().__init__(f"<{text}>")
+        self.lock = threading.Lock()
+
+
+class HiddenSlot(samples.WithValue):
+    __slots__ = iter(["value"])
+
+
+@pytest.mark.parametrize("fields", [False, True])
+def test_a_hook_that_changes_nothing_costs_auto_none_of_its_repairs(fields):
+    shared = Ordinary(items=[])
+    with anypickle.backend("auto"), state_hook(lambda *_: None, fields=fields, of=object):
+        error, guarded, slotted = loads(dumps([InheritsReduce(), Guarded("a"), HiddenSlot(1)]))
+        carried = pickle.dumps([Holder(shared=shared), shared])
+    assert (error.msg, str(guarded), guarded.lock.locked(), slotted.value) == ("text", "<a>", 0, 1)
+    assert b"anypickle" not in carried

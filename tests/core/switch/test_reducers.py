@@ -20,10 +20,11 @@ def as_text(text):
 
 def test_every_pickler_backend_learns_a_type_for_the_block_alone(pickle_backend):
     table, layout = copyreg.dispatch_table.copy(), struct.Struct("<i")
-    with reducers(STRUCTS):
-        data = dumps([layout, layout])
-        assert copyreg.dispatch_table == table
-        with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result(30)  # its thread starts outside the block
+        with reducers(STRUCTS):
+            data = dumps([layout, layout])
+            assert copyreg.dispatch_table == table
             assert type(pool.submit(dumps, layout, backend="pickle").exception(30)) is DumpError
     check_loaded(data, "assert x[0] is x[1] and x[0].size == 4", loader="pickle")
     with pytest.raises(DumpError):

@@ -1,12 +1,14 @@
 import asyncio
 import inspect
 import pickle
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import anypickle
+import anypickle.toolkit
 from anypickle import backend, current_backend
 from tests.samples import Json, SeesBackend
 from tests.support import needs, program
@@ -253,3 +255,32 @@ def test_only_the_innermost_attempt_of_a_plain_pickler_counts_as_the_backend_wri
 
 def test_an_interrupt_leaves_no_backend_and_no_allow_list_in_force(site):
     site.run(program("interrupted_at_every_call"))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="threads inherit no context")
+def test_where_threads_inherit_the_context_a_block_still_ends(site):
+    site.run(program("inherited_context"), env={"PYTHON_THREAD_INHERIT_CONTEXT": "1"})
+
+
+@pytest.mark.parametrize(
+    ("text", "spelling"),
+    [
+        ("auto(main='value')", "auto(main='value')"),
+        (" pickle , auto( source_lines = False, main=name )", None),
+        ("auto()", "auto"),
+    ],
+)
+def test_options_as_text(monkeypatch, text, spelling):
+    spelling = spelling or "pickle,auto(main='name',source_lines=False)"
+    monkeypatch.setenv("ANYPICKLE_BACKEND", text)
+    for chosen in anypickle.get_backend(text), anypickle.current_backend():
+        assert anypickle.toolkit.spelling_of(chosen) == spelling
+
+
+@pytest.mark.parametrize(
+    "text", ["auto(", "auto('value')", "auto(main=print(1))", "auto(**{})", "(auto)", "auto()()x"]
+)
+def test_text_is_never_run(text, capsys):
+    with pytest.raises(anypickle.BackendError):
+        anypickle.get_backend(text)
+    assert capsys.readouterr().out == ""

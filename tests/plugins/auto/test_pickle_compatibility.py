@@ -7,6 +7,7 @@ import decimal
 import enum
 import pickle
 import threading
+import weakref
 
 import pytest
 from hypothesis import given, settings
@@ -154,3 +155,25 @@ class NotPickledYet:
 
 def test_a_dump_inside_a_dump():
     assert anypickle.loads(anypickle.dumps([NotPickledYet(), 2])) == [{"inner": 1}, 2]
+
+
+class Outbox:
+    def __init__(self):
+        self.pending = [1]
+
+    def __getstate__(self):
+        pending, self.pending = self.pending, []
+        return {"pending": pending}
+
+
+class RoutedOutbox(Outbox, anypickle.Serializable):
+    pass
+
+
+@pytest.mark.parametrize("kind", [Outbox, RoutedOutbox])
+def test_a_dry_run_does_not_use_up_what_a_getstate_gives(kind):
+    early, referred_to, in_a_cause, error = kind(), kind(), kind(), KeyError()
+    error.__cause__ = ValueError(in_a_cause)
+    data = anypickle.dumps([early, weakref.ref(referred_to), referred_to, error], backend="auto")
+    early, reference, referred_to, error = anypickle.loads(data)
+    assert early.pending == reference().pending == error.__cause__.args[0].pending == [1]

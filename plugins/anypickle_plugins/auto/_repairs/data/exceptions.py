@@ -42,14 +42,15 @@ def _reduce_exception(dump: DumpState, error: Any) -> Any:
     constructor, arguments = reduced[:2]
     state = reduced[2] if len(reduced) > 2 else None
     # No attribute may get past the hooks, or past a `__getstate__`.
-    is_state_final = routed or customizes(kind, "__getstate__")
+    has_getstate = customizes(kind, "__getstate__")
     extras: dict[str, Any] = {}
     has_own_reduce = isinstance(kind.__reduce__, FunctionType)
     if not has_own_reduce:
-        slots = {} if is_state_final else slot_values(error)
-        extras = {name: value for name, value in slots.items() if dump.can_write(value)}
+        slots = {} if has_getstate else slot_values(error)
+        writable = {name: value for name, value in slots.items() if dump.can_write(value)}
+        extras = {} if routed else writable
         # Then the constructor makes something that cannot be had without it.
-        must_construct = len(extras) < len(slots) or isinstance(kind.__new__, FunctionType)
+        must_construct = len(writable) < len(slots) or isinstance(kind.__new__, FunctionType)
     elif hasattr(error, "__notes__"):
         extras["__notes__"] = error.__notes__
     if has_own_reduce and (customizes(kind, "__reduce__") or _fits(error, arguments)):
@@ -61,7 +62,8 @@ def _reduce_exception(dump: DumpState, error: Any) -> Any:
             constructor, arguments = base.__new__, (kind, error.message, error.exceptions)
         elif has_own_reduce or not (must_construct and _fits(error, arguments)):
             constructor, arguments = base.__new__, (kind,)
-            state = state if is_state_final else vars(error)
+            if not has_getstate and (has_own_reduce or not routed):
+                state = _past_the_hooks(dump, error, vars(error))
     elif not has_own_reduce and (base := _builtin_base(kind, always=True)):
         fields = {"args": error.args, **_fields(dump, error, base)}
         own = state if type(state) is dict else {}
@@ -93,6 +95,11 @@ def _reduce_with_state(dump: DumpState, error: Any, protocol: int) -> Any:
     if toolkit.state_reducer(type(error)) and (slots := slot_values(error)):
         return *reduced[:2], vars(error) | {k: v for k, v in slots.items() if dump.can_write(v)}
     return reduced
+
+
+def _past_the_hooks(dump: DumpState, error: Any, state: Any) -> Any:
+    routed = toolkit.state_reducer(type(error), lambda *_: (None, (), state))
+    return routed(error, dump.protocol)[2] if routed else state
 
 
 def _builtin_base(kind: type, always: bool = False) -> Any:

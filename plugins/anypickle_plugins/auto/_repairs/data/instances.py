@@ -7,7 +7,14 @@ from anypickle import toolkit
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import customizes, is_plain_python, own_dict, own_slots, slot_values
+from ..._introspection import (
+    customizes,
+    is_plain_python,
+    own_dict,
+    own_slots,
+    slot_values,
+    unrouted,
+)
 
 
 def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
@@ -38,14 +45,21 @@ def _trips_over_blanks(kind: type) -> bool:
 
 
 def _reduce_instance(dump: DumpState, obj: Any) -> Any:
-    if routed := toolkit.state_reducer(type(obj)):
-        constructor, arguments, state, *items = (*routed(obj, max(dump.protocol, 2)), None, None)[
-            :5
-        ]
+    protocol = max(dump.protocol, 2)
+    if routed := toolkit.state_reducer(type(obj), _with_every_slot):
+        constructor, arguments, state, *items = (*routed(obj, protocol), None, None)[:5]
         return constructor, arguments, ([], state, {}), *items, rebuild.fill_subclass
-    if is_plain_python(type(obj)):
-        reduced = vars(copyreg)["__newobj__"], (type(obj),), None, None, None
-    else:
-        reduced = obj.__reduce_ex__(max(dump.protocol, 2))
-    state = own_dict(obj), slot_values(obj)
+    reduced, state = _made(obj, protocol), (own_dict(obj), slot_values(obj))
     return *reduced[:2], state, *reduced[3:5], rebuild.fill_instance
+
+
+def _made(obj: Any, protocol: int) -> Any:
+    if is_plain_python(type(obj)):
+        return vars(copyreg)["__newobj__"], (type(obj),), None, None, None
+    return unrouted(type(obj))(obj, protocol)
+
+
+def _with_every_slot(obj: Any, protocol: int) -> Any:
+    """The state has the form of pickle's, which is what a hook expects."""
+    reduced, attributes, slots = _made(obj, protocol), own_dict(obj) or None, slot_values(obj)
+    return *reduced[:2], (attributes, slots) if slots else attributes, *reduced[3:5]

@@ -38,7 +38,7 @@ def reduce_value(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
         if (
             can_be_called
             and (names := subclass.left_out(obj, state) - extras.keys())
-            and not (routed or customizes(kind, "__setstate__"))
+            and not customizes(kind, "__setstate__")
         ):
             # Only the subclass's code makes these. It would change the value, so it makes a spare.
             steps.append(Call(rebuild.copy_fields, obj, *made, sorted(names)))
