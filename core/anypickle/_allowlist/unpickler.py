@@ -1,11 +1,11 @@
 """The unpickler that enforces `allow=`.
 
-It is pickle's Python one. The compiled one sets state on any object, and takes extension codes
-from a cache, without asking `find_class`.
+It is pickle's Python one, which can be asked before each change. `compiled` takes the common cases.
 """
 
 import contextlib
 import gc
+import io
 import weakref
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +15,7 @@ from .._backends.pickler_backend import PicklerBackend
 from .._base.errors import ForbiddenError
 from .._private_apis.pickle import WatchingUnpickler
 from .allow_list import AllowList, Name, check_changeable, refusal
+from .compiled import UNCLEAR, load_compiled
 from .guards import CORE_GUARDS, GuardedGlobal, Guards, unlisted_exception
 from .library_guards import library_guard
 from .torch_guards import torch_guards
@@ -84,6 +85,11 @@ class RestrictedUnpickler(WatchingUnpickler):
 def load_restricted(
     file: Any, allow_list: AllowList, guards: Guards, options: Mapping[str, Any]
 ) -> Any:
+    if (
+        type(file) is io.BytesIO
+        and (obj := load_compiled(file, allow_list, options)) is not UNCLEAR
+    ):
+        return obj
     first = len(allow_list.stand_ins)
     obj = RestrictedUnpickler(file, allow_list, guards, **options).load()
     stand_ins = allow_list.stand_ins[first:]

@@ -49,6 +49,11 @@ def extension_name(code: int) -> tuple[str, str] | None:
     return name
 
 
+def has_extension_codes() -> bool:
+    tables = vars(copyreg)
+    return bool(tables["_inverted_registry"] or tables["_extension_cache"])
+
+
 def pickler_in(frame: FrameType | None) -> object:
     """The pickler whose own Python code runs in `frame`. `__reduce_ex__` is not given it."""
     if frame is None or frame.f_code.co_name not in ("dump", "save"):
