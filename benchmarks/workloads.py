@@ -1,6 +1,11 @@
 """What is timed. It is a module of its own so that its classes are importable."""
 
+import dataclasses
+import datetime
+import decimal
+import pathlib
 import sys
+import uuid
 
 import anypickle
 
@@ -18,6 +23,50 @@ class SerializableRecord(Record, anypickle.Serializable):
 
 def small_dict():
     return {"id": 7, "name": "seven", "score": 0.7}
+
+
+def instance():
+    return Record(7)
+
+
+def message():
+    return {
+        "id": uuid.UUID(int=7),
+        "sent": datetime.datetime(2020, 1, 2, 3, 4),
+        "price": decimal.Decimal("0.7"),
+        "path": pathlib.Path("data/seven.csv"),
+        "user": Record(7),
+    }
+
+
+def local_dataclass():
+    @dataclasses.dataclass
+    class Point:
+        x: int
+        y: float = 0.0
+
+    return Point(7)
+
+
+def small_array():
+    import numpy
+
+    return numpy.arange(100.0)
+
+
+def small_frame():
+    import pandas
+
+    return pandas.DataFrame(records(10))
+
+
+class Holder:
+    def __init__(self):
+        self.rows = records(COUNT * 5 // 2)
+
+
+class SerializableHolder(Holder, anypickle.Serializable):
+    pass
 
 
 def records(count=COUNT):

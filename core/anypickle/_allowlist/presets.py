@@ -34,6 +34,7 @@ _NUMPY = (
     "numpy bytes_ datetime64 dtype matrix ndarray object_ recarray record str_ timedelta64 void",
     "numpy bool bool_ chararray clongdouble complex64 complex128 float16 float32 float64",
     "numpy int8 int16 int32 int64 longdouble longlong uint8 uint16 uint32 uint64 ulonglong",
+    "numpy complexfloating floating generic inexact integer number signedinteger unsignedinteger",
     "numpy.char chararray",
     "numpy.ma MaskedArray",
     "numpy.random.bit_generator SeedSequence",
@@ -51,7 +52,7 @@ _TORCH = (
     "torch float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu",
     "torch int8 int16 int32 int64 uint8 uint16 uint32 uint64 qint8 qint32 quint8",
     "torch per_channel_affine per_channel_affine_float_qparams per_tensor_affine",
-    "torch.nn.parameter Parameter",
+    "torch.nn.parameter Parameter UninitializedBuffer UninitializedParameter",
     "torch.torch_version TorchVersion",
     *torch_api.REBUILDERS,
 )

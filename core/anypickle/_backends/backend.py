@@ -46,6 +46,8 @@ class Backend:
 
     # Whether Serializable objects can tell this backend's pickler from someone else's unaided.
     _intercepts_serializables = False
+    # Whether `decode` is just `pickle.loads`.
+    _is_read_by_pickle = False
     # The backends that a chain tries in turn.
     _links: tuple["Backend", ...] = ()
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]

@@ -4,8 +4,11 @@ pluggy's own loader stops at the first plugin that fails, drops a duplicate name
 rescans on every call.
 """
 
+import functools
+import importlib
 import os
 import re
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -92,6 +95,30 @@ def plugin_entries() -> dict[str, list[PluginEntry]]:
             if _entries is None:
                 _entries = _scan()
     return _entries
+
+
+def own_entry(name: str) -> PluginEntry | None:
+    """One of anypickle's own entry points, if its metadata is a folder on the import path.
+
+    No rival can claim these names, and importing `importlib.metadata` to find that out would
+    double the time of a program's first dump. After `None`, ask `plugin_entries`.
+    """
+    for folder in sys.path:
+        try:
+            names = (each for each in os.listdir(folder or ".") if each.startswith("anypickle-"))
+            if (
+                found := next((each for each in names if each.endswith(".dist-info")), None)
+            ) is None:
+                continue
+            with open(os.path.join(folder, found, "entry_points.txt"), encoding="utf-8") as file:
+                group = file.read().partition(f"[{GROUP}]")[2].partition("[")[0]
+        except (OSError, TypeError, ValueError):
+            continue
+        for key, _, module in (line.partition(" = ") for line in group.splitlines()):
+            if key == name:
+                load = functools.partial(importlib.import_module, module)
+                return PluginEntry(name, OWN_DISTRIBUTION, "", module, load)
+    return None
 
 
 @delaying_forks()

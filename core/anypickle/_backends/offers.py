@@ -6,7 +6,7 @@ from typing import Any
 
 from .._base.errors import PluginError, summarize
 from .._base.forks import delaying_forks
-from .discovery import OWN_DISTRIBUTION, PluginEntry, plugin_entries, registered_plugins
+from .discovery import PluginEntry, own_entry, plugin_entries, registered_plugins
 from .offer_kinds import PRESETS, Offer
 
 #: Reserved, as the built-in backends' names are.
@@ -31,10 +31,10 @@ def offered(offer: Offer, name: str, built_in: str | None = None) -> Any:
 def _search(offer: Offer, name: str, built_in: str | None) -> Any:
     from .hooks import answers_of  # pluggy is slow to import
 
-    named = plugin_entries().get(name, [])
     if built_in is not None:
-        ours = (entry.plugin() for entry in named if entry.distribution == OWN_DISTRIBUTION)
-        return answers_of(next(ours, None) or importlib.import_module(built_in), offer)[name]
+        ours = own_entry(name)
+        return answers_of(ours.plugin() if ours else importlib.import_module(built_in), offer)[name]
+    named = plugin_entries().get(name, [])
     known = set(BUILT_IN_PRESETS if offer is PRESETS else ())
     for plugin in list(registered_plugins):
         if name in (answers := answers_of(plugin, offer)):

@@ -4,9 +4,10 @@ import functools
 import pickle
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import MAGIC_NUMBER as BYTECODE_MAGIC
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import NamedTuple, cast
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
@@ -34,6 +35,10 @@ _SIGNATURE_MASK = b"\xff\xf8\xff\x00" + b"\xff" * len(MAGIC)
 
 _ENDS_IN_HEADER = " is truncated: it ends inside its header"
 _HEADER_IS_DAMAGED = "'s header is damaged"
+
+_MOST_FAMILIAR = 256
+#: By the part of a valid header that does not depend on the body: its name, hash and last byte.
+_familiar_starts: dict[bytes, tuple[str, int, bytes]] = {}
 
 
 class PayloadInfo(NamedTuple):
@@ -75,6 +80,24 @@ def frame(
     for view in views:
         hasher.update(view)
     return [start + _TAIL.pack(size, start_hash ^ size, hasher.intdigest(), end), *views]
+
+
+def framer(backend: Backend) -> Callable[[Sequence[Chunk], bool], bytes]:
+    """`frame` for the default protocol, joined, with all that can be done beforehand done."""
+    start, start_hash, end = _header_start(
+        backend.name, backend.writes_pickle, DEFAULT_PROTOCOL, False
+    )
+    pack = struct.Struct(f"<{len(start)}s{_TAIL.format[1:]}").pack
+    like = SimpleNamespace(name=backend.name, writes_pickle=backend.writes_pickle)
+
+    def framed(chunks: Sequence[Chunk], has_bytecode: bool) -> bytes:
+        if has_bytecode or len(chunks) != 1 or type(body := chunks[0]) is not bytes:
+            return b"".join(frame(cast(Backend, like), DEFAULT_PROTOCOL, chunks, has_bytecode))
+        size = len(body)
+        check = start_hash ^ size
+        return pack(start, size, check, xxh3_64_intdigest(body, check), end) + body
+
+    return framed
 
 
 def views_of(chunks: Sequence[Chunk]) -> list[Bytes]:
@@ -157,7 +180,34 @@ def parse_header(data: Bytes) -> Header:
 def split(data: memoryview) -> tuple[Header, memoryview]:
     """Header and verified body. Like pickle, this ignores whatever follows them."""
     header = parse_header(data)
+    _note_as_familiar(header, data)
     return verified(header, data[header.info.size - header.body_size : header.info.size])
+
+
+def familiar_body(data: bytes) -> tuple[str, memoryview] | None:
+    """The backend's name and the verified body, if this Python wrote it and all is well.
+
+    It is `split` and `check_bytecode` in a fifth of the time. After None, those say what is wrong.
+    """
+    try:
+        name_end = FIXED_SIZE + data[FIXED_SIZE - 1]
+        name, start_hash, due_end = _familiar_starts[data[:name_end]]
+        size, check, checksum, end = _TAIL.unpack_from(data, name_end)
+    except (LookupError, struct.error):
+        return None
+    body = memoryview(data)[name_end + _TAIL.size :]
+    if size == len(body) and check == start_hash ^ size and end == due_end:
+        return (name, body) if xxh3_64_intdigest(body, check) == checksum else None
+    return None
+
+
+def _note_as_familiar(header: Header, data: memoryview) -> None:
+    is_ours = header.bytecode_magic == BYTECODE_MAGIC and len(_familiar_starts) < _MOST_FAMILIAR
+    if is_ours:
+        name_end = header.info.size - header.body_size - _TAIL.size
+        end = pickle.POP if header.is_pickle else _NOT_AN_OPCODE
+        known = header.info.backend, header.check ^ header.body_size, end
+        _familiar_starts[bytes(data[:name_end])] = known
 
 
 def verified(header: Header, body: memoryview) -> tuple[Header, memoryview]:

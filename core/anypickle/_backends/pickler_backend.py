@@ -13,7 +13,7 @@ from .._base.forks import cached_property
 from .._base.naming import is_found_by_name, is_interactive_definition
 from .._base.state import is_customized
 from .backend import Backend, BufferCallback, Chunk, Chunks, Encoded
-from .payload import DEFAULT_PROTOCOL, views_of
+from .payload import DEFAULT_PROTOCOL, framer, views_of
 from .pickler_classes import derive, hooked, watched, with_reducers, with_state_hooks
 
 
@@ -54,8 +54,11 @@ class PicklerBackend(Backend):
 
         The core then reads the body with an unpickler of its own. None says that it cannot.
         """
+        return {} if self._reads_as_pickle_does() else None
+
+    def _reads_as_pickle_does(self) -> bool:
         has_own_reader = type(self).decode is not PicklerBackend.decode or self.unpickler_options
-        return None if has_own_reader or self.unpickler_class is not pickle.Unpickler else {}
+        return not has_own_reader and self.unpickler_class is pickle.Unpickler
 
     def memo_stand_ins(self, pickler: Any, chunks: Sequence[Chunk]) -> list[tuple[Any, Any]]:
         """For `anypickle.Pickler`: strings that were just written, but must not be copied.
@@ -72,10 +75,17 @@ class PicklerBackend(Backend):
         return chunks, getattr(pickler, "wrote_bytecode", False)
 
     def decode(self, body: memoryview, **pickle_options: Any) -> Any:
-        if self.unpickler_class is pickle.Unpickler and not self.unpickler_options:
-            return pickle.loads(body, **pickle_options)  # spares a copy of the body
-        options = {**pickle_options, **self.unpickler_options}
-        return self.unpickler_class(io.BytesIO(body), **options).load()
+        try:
+            if self.unpickler_class is pickle.Unpickler and not self.unpickler_options:
+                return pickle.loads(body, **pickle_options)  # spares a copy of the body
+            options = {**pickle_options, **self.unpickler_options}
+            return self.unpickler_class(io.BytesIO(body), **options).load()
+        except Exception as error:
+            self.reword_load_error(error)
+            raise
+
+    def reword_load_error(self, error: Exception) -> None:
+        """Raise a `LoadError` from it, if the backend can say better what went wrong."""
 
     @final
     def dumps(self, obj: Any) -> bytes:
@@ -88,6 +98,14 @@ class PicklerBackend(Backend):
     @cached_property
     def _intercepts_serializables(self) -> bool:
         return self.pickler_class is not pickle.Pickler
+
+    @cached_property
+    def _is_read_by_pickle(self) -> bool:
+        return self._reads_as_pickle_does()
+
+    @cached_property
+    def _framed(self) -> Callable[[Sequence[Chunk], bool], bytes]:
+        return framer(self)
 
     def _copy_with(self, **attributes: Any) -> Self:
         """Not `copy.copy`, which would run `__init__` again."""

@@ -9,7 +9,14 @@ from typing import Any
 from .._base.errors import DumpError
 from .._base.parts import own_dict
 from .._base.reducers import reducer_in_force
-from .._base.state import hooks_for, route, state_reducer, unrouted, with_routed_noted
+from .._base.state import (
+    hooks_for,
+    note_reduction,
+    route,
+    state_reducer,
+    unrouted,
+    with_routed_noted,
+)
 
 
 def derive(base: type[Any], **members: Any) -> type[Any]:
@@ -27,6 +34,7 @@ def hooked(
 
     def reducer_override(self: Any, obj: Any) -> Any:
         reduced = reducer(obj)  # type: ignore[misc]
+        note_reduction(obj, reduced)
         return inherited(self, obj) if reduced is NotImplemented and inherited else reduced
 
     members: dict[str, Any] = {"reducer_override": reducer_override} if reducer else {}
@@ -64,7 +72,14 @@ def with_reducers(base: type[Any]) -> type[Any]:
 
     def reduce(obj: Any) -> Any:
         reducer = reducer_in_force(type(obj))
-        return NotImplemented if reducer is None else reducer(obj)
+        if reducer is None:
+            return NotImplemented
+        if not isinstance(reduced := reducer(obj), tuple | str) and reduced is not NotImplemented:
+            raise TypeError(
+                f"the reducer for {type(obj).__name__} must return a tuple, as __reduce__ does, "
+                f"not {type(reduced).__name__}"
+            )
+        return reduced
 
     return hooked(base, reducer=reduce)
 

@@ -12,7 +12,7 @@ from .._base.errors import BackendError, UnavailableBackendError, UnknownBackend
 from .._base.forks import delaying_forks
 from . import discovery, offers
 from .backend import Backend
-from .discovery import OWN_DISTRIBUTION, PluginEntry, plugin_entries, registered_plugins
+from .discovery import OWN_DISTRIBUTION, PluginEntry, own_entry, plugin_entries, registered_plugins
 from .offer_kinds import OFFERS, PRESETS
 
 Plugin = TypeVar("Plugin")
@@ -28,6 +28,8 @@ BUILT_IN = {
 _registered: dict[str, tuple[object, type[Backend]]] = {}
 #: The backends without options that have been asked for, by name.
 plain_instances: dict[str, Backend] = {}
+#: What ANYPICKLE_BACKEND chose last, by its text.
+instances_by_text: dict[str, Backend] = {}
 
 
 class BackendInfo(NamedTuple):
@@ -96,6 +98,7 @@ def register(plugin: Plugin) -> Plugin:
         _registered.update({cls.name: (plugin, cls) for cls in classes})
         registered_plugins[:] = *others, plugin
         offers.found.clear()
+        instances_by_text.clear()
     return plugin
 
 
@@ -107,6 +110,7 @@ def unregister(plugin: object) -> None:
             raise BackendError(f"cannot unregister {plugin!r}: it was not passed to register()")
         registered_plugins[:] = others
         offers.found.clear()
+        instances_by_text.clear()
         for name in [name for name, (owner, _) in _registered.items() if owner is plugin]:
             del _registered[name]
             plain_instances.pop(name, None)
@@ -134,6 +138,8 @@ def available_backends() -> list[str]:
 def _backend_class(name: str) -> type[Backend]:
     if registered := _registered.get(name):
         return registered[1]
+    if name in BUILT_IN and (entry := own_entry(name)) and (cls := entry.backend_class()):
+        return cls
     working = _working_entries(name)
     if len(working) == 1:
         return next(iter(working))

@@ -8,12 +8,13 @@ import contextlib
 import copyreg
 import sys
 from collections.abc import Callable, Mapping
-from types import MemberDescriptorType
+from types import FunctionType, MemberDescriptorType
 from typing import Any, TypeAlias
 
-from .errors import DumpError
-from .parts import COLLECTIONS, is_split_for_slots, own_dict, padded, reachable
+from .leaks import cannot, check_items, ids_in
+from .parts import is_split_for_slots, own_dict, padded
 from .paths import publish
+from .snapshot import Snapshot
 
 Fields: TypeAlias = dict[str, Any]
 
@@ -29,9 +30,11 @@ def reduce_with_fields(
     protocol: int,
 ) -> Any:
     attributes = _attributes_of(obj)
+    snapshot = Snapshot(attributes) if _has_own_code(type(obj)) else None
     reduced = reduce_ex(obj, protocol)
     if isinstance(reduced, str):
         return reduced
+    is_drained = snapshot is not None and snapshot.is_outdated()
     state = _NamedState(obj, reduced)
     if state.has_every_field(attributes):
         before, needs_twin = state.fields, False
@@ -48,6 +51,9 @@ def reduce_with_fields(
     if not changes:
         return reduced
     if needs_twin:
+        if is_drained:
+            reason = "changes what it holds when it is pickled, so that cannot be done again"
+            raise cannot(f"change {next(iter(changes))!r}", obj, reason)
         of_state = {k: v for k, v in changes.items() if k in state.fields and k not in attributes}
         edited = _changed(attributes, {k: v for k, v in changes.items() if k not in of_state})
         if edited.keys() < attributes.keys() and _has_generated_state(type(obj)):
@@ -55,7 +61,8 @@ def reduce_with_fields(
         twin = _instance_with(type(obj), edited)
         return _NamedState(twin, reduce_ex(twin, protocol)).reduction_with(of_state)
     state.check_reach(changes, before)
-    return state.reduction_with(changes)
+    check_items(obj, reduced, changed := state.reduction_with(changes))
+    return changed
 
 
 class _NamedState:
@@ -71,7 +78,7 @@ class _NamedState:
         elif _is_named(state) and _is_named(state.get("__dict__")):  # as in pydantic
             self._groups = {k: v for k, v in state.items() if k.startswith("__") and _is_named(v)}
         elif _is_named(state):
-            self._groups = {None: state}
+            self._groups = {None: dict(dict.items(state)) if state is obj else state}
         elif setter is None and is_split_for_slots(obj, state):
             self._groups = {n: half or {} for n, half in enumerate(state)}
         self.fields = {k: v for group in self._groups.values() for k, v in group.items()}
@@ -90,11 +97,13 @@ class _NamedState:
         return self._arguments == () and (self._constructor is kind or self._constructor is None)
 
     def check_reach(self, changes: Fields, before: Fields) -> None:
-        given = reachable([self._arguments], _contents)
-        given_ids = {id(part) for part in given}
+        given = ids_in(self._constructor, self._arguments)
         for name in changes:
-            if name in before and (name not in self.fields or id(before[name]) in given_ids):
-                raise _cannot(f"change {name!r}", self._obj, "is pickled with it in another form")
+            if name in before and id(before[name]) in given:
+                raise cannot(f"change {name!r}", self._obj, "is pickled with it in another form")
+            if name in before and name not in self.fields:
+                reason = "is pickled with it in another form, if at all"
+                raise cannot(f"change {name!r}", self._obj, reason)
 
     def reduction_with(self, changes: Fields) -> tuple[Any, ...]:
         if not changes:
@@ -126,26 +135,15 @@ class _NamedState:
         for key in keys:
             if key in self._groups:
                 return key
-        raise _cannot(f"add {name!r}", self._obj, "has no place for it")
+        raise cannot(f"add {name!r}", self._obj, "has no place for it")
 
 
 def _is_named(state: Any) -> bool:
     return isinstance(state, dict) and all(type(name) is str for name in state)
 
 
-def _contents(part: Any) -> Any:
-    return part.values() if type(part) is dict else part if type(part) in COLLECTIONS else ()
-
-
 def _changed(fields: Fields, changes: Fields) -> Fields:
     return {name: value for name, value in (fields | changes).items() if value is not _ABSENT}
-
-
-def _cannot(verb: str, obj: Any, reason: str) -> DumpError:
-    return DumpError(
-        f"a state hook tries to {verb}, but {type(obj).__name__} {reason}\n"
-        "Have the hook pass it over, or say how it is written with anypickle.reducers."
-    )
 
 
 def _slots_of(kind: type) -> dict[str, Any]:
@@ -171,6 +169,11 @@ def _attributes_of(obj: Any) -> Fields:
     return attributes | own_dict(obj)
 
 
+def _has_own_code(kind: type) -> bool:
+    ways = (getattr(kind, name, None) for name in ("__getstate__", "__reduce__", "__reduce_ex__"))
+    return any(type(way) is FunctionType for way in ways)
+
+
 def _can_have_a_twin(kind: type) -> bool:
     """Attributes must be all that it has, and a twin's end must release nothing."""
     compiled = {base for base in kind.__mro__ if base.__flags__ & _COMPILED}
@@ -184,13 +187,13 @@ def _instance_with(kind: Any, attributes: Fields) -> Any:
     obj = tuple.__new__(kind, map(attributes.get, names)) if names else object.__new__(kind)
     for name in names:
         if name not in attributes:
-            raise _cannot(f"drop {name!r}", obj, "is a tuple")
+            raise cannot(f"drop {name!r}", obj, "is a tuple")
     for name, value in attributes.items():
         if name in slots:
             slots[name].__set__(obj, value)
         elif name not in names:
             if not kind.__dictoffset__:
-                raise _cannot(f"add {name!r}", obj, "has no place for it")
+                raise cannot(f"add {name!r}", obj, "has no place for it")
             own_dict(obj)[name] = value
     return obj
 

@@ -3,9 +3,9 @@
 import pickle
 from collections.abc import Callable, Mapping
 from types import FunctionType
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from .scope import Scope, new_stack
+from .scope import Scope, Value, new_stack
 
 #: As in `copyreg`: it takes the object, and returns what `__reduce__` would.
 Reducer: TypeAlias = Callable[[Any], Any]
@@ -18,9 +18,19 @@ BUILT_INTO_PICKLE = frozenset(
 )
 
 reducer_blocks = new_stack("anypickle.reducers")
+#: Empty until the process has had a hook or reducers. A small dump has no time to ask for more.
+ever_customized: set[bool] = set()
 
 
-class ReducersScope(Scope[Reducers]):
+class Customization(Scope[Value]):
+    """A scope that changes how objects are written."""
+
+    def __new__(cls, *arguments: Any) -> Self:
+        ever_customized.add(True)  # here, since one may come from a pickle
+        return super().__new__(cls)
+
+
+class ReducersScope(Customization[Reducers]):
     """What `reducers(...)` returns: a context manager and decorator."""
 
     stack = reducer_blocks

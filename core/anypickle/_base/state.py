@@ -12,9 +12,10 @@ from typing import Any, TypeAlias
 
 from .errors import StateHookError
 from .forks import delaying_forks
+from .leaks import check_items, goes_round_hooks
 from .parts import own_dict, padded
-from .reducers import BUILT_INTO_PICKLE, reducer_blocks
-from .scope import Result, Scope, call_with, new_stack
+from .reducers import BUILT_INTO_PICKLE, Customization, reducer_blocks
+from .scope import Result, call_with, new_stack
 
 Hook: TypeAlias = Callable[[Any, Any], Any]
 Classes: TypeAlias = type | tuple[type, ...]
@@ -32,7 +33,7 @@ _global_hooks: list["HookScope"] = []  # at most one
 _global_hook_lock = threading.Lock()
 
 
-class HookScope(Scope[Hook]):
+class HookScope(Customization[Hook]):
     """What `state_hook(...)` returns: a context manager and decorator."""
 
     stack = hook_blocks
@@ -89,6 +90,7 @@ def _checked_classes(of: object) -> tuple[type, ...]:
     if not classes or not all(isinstance(cls, type) for cls in classes):
         raise TypeError(f"of= takes a class or a tuple of classes, not {of!r}")
     for cls in classes:
+        issubclass(object, cls)  # which a Protocol may refuse, and better now than in a dump
         if cls in BUILT_INTO_PICKLE or issubclass(cls, _DEFINITIONS):
             raise TypeError(
                 f"of= cannot take {cls.__name__}: pickle writes it without a state, "
@@ -161,9 +163,19 @@ class _AlreadyRouted(Exception):
 
 def _unless_routed(reduce_ex: Reducer, obj: Any, protocol: int) -> Any:
     reduced, routed = with_routed_noted(reduce_ex, obj, protocol)
-    if id(obj) in routed and not is_routed(type(obj)):
+    has_run = id(obj) in routed and not is_routed(type(obj))
+    if has_run and not goes_round_hooks(obj, reduced, routed[id(obj)][1]):
         raise _AlreadyRouted(reduced)
     return reduced
+
+
+def note_reduction(obj: Any, reduced: Any) -> None:
+    """After a user's reducer: if it ran the hooks and then went round them, they have not run."""
+    routed = _routed.get()
+    if routed and id(obj) in routed:
+        hooked = routed[id(obj)][1]
+        if reduced is NotImplemented or goes_round_hooks(obj, reduced, hooked):
+            del routed[id(obj)]
 
 
 def _through_state_hooks(
@@ -178,15 +190,22 @@ def _through_state_hooks(
         if is_wanted and (replacement := hook.value(obj, state)) is not None:
             state = replacement
     is_as_it_was = _is_same(state, padded(reduced)[2], levels=2)
-    return reduced if is_as_it_was else (*reduced[:2], state, *reduced[3:])
+    if is_as_it_was:
+        return reduced
+    check_items(obj, reduced, changed := (*reduced[:2], state, *reduced[3:]))
+    return changed
 
 
 def _is_same(state: Any, other: Any, levels: int) -> bool:
-    if state is other or not levels or type(state) is not type(other):
+    if state is other or not levels:
         return state is other
-    if type(state) is dict:
-        state, other = (*state, *state.values()), (*other, *other.values())
-    if type(state) is not tuple or len(state) != len(other):
+    if type(state) is dict and isinstance(other, dict):
+        state, other = (*state, *state.values()), (*other, *dict.values(other))
+    if (
+        type(state) not in (tuple, list)
+        or type(other) is not type(state)
+        or len(state) != len(other)
+    ):
         return False
     return all(_is_same(*pair, levels - 1) for pair in zip(state, other, strict=True))
 
@@ -222,9 +241,11 @@ def _detached(obj: Any, state: Any) -> Any:
     own = own_dict(obj)
     if state is own:
         return own.copy()
-    if type(state) is tuple:  # as with slots
-        return tuple(own.copy() if part is own else part for part in state)
-    if type(state) is dict and state.get("__dict__") is own:  # as in pydantic
+    if isinstance(obj, dict) and (state is obj or type(state) is dict):  # for `check_items`
+        return dict(dict.items(state))
+    if type(state) in (tuple, list) and any(part is own for part in state):  # as with slots
+        return type(state)(own.copy() if part is own else part for part in state)
+    if type(state) is dict and any(part is own for part in state.values()):  # as in pydantic
         return {key: part.copy() if type(part) is dict else part for key, part in state.items()}
     return state
 

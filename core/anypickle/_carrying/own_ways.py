@@ -3,18 +3,14 @@
 A `__getstate__` can drain a buffer, so it must not run merely to see what it would give.
 """
 
-import gc
-import inspect
-import itertools
 import sys
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from .._base.parts import ATOMS, own_dict, reachable
+from .._base.parts import reachable
 
 _WAYS = ("__reduce_ex__", "__reduce__", "__getstate__", "__getnewargs__", "__getnewargs_ex__")
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
-_MOST_WATCHED = 200
 
 
 def own_ways(kind: type) -> list[FunctionType]:
@@ -39,7 +35,9 @@ def what_ways_may_add(kind: type) -> list[Any] | None:
 
     def mentioned_by(function: Any) -> list[Any]:
         names = function.__code__.co_names if is_helper(function) else ()
-        members = (inspect.getattr_static(kind, name, None) for name in names if name[:2] != "__")
+        members = (
+            vars(base).get(name) for base in kind.__mro__ for name in names if name[:2] != "__"
+        )
         return [*members, *(function.__globals__.get(name) for name in names)]
 
     found = list(reachable(ways, mentioned_by))
@@ -52,15 +50,3 @@ def what_ways_may_add(kind: type) -> list[Any] | None:
         if not issubclass(type(value), ModuleType | type)
         and (value.__name__ == "<lambda>" if is_helper(value) else not hasattr(value, "__get__"))
     ]
-
-
-def snapshot(obj: Any) -> list[Any]:
-    """What is nearest below `obj`, as a flat list whose members change when that does."""
-    parts, pending = [], [obj]
-    for holder in itertools.islice(pending, _MOST_WATCHED):
-        if not issubclass(type(holder), type | FunctionType | ModuleType):
-            own_dict(holder)  # made now, or its first use would look like a change
-            held = gc.get_referents(holder)
-            parts += held
-            pending += (each for each in held[:_MOST_WATCHED] if type(each) not in ATOMS)
-    return parts

@@ -3,10 +3,9 @@
 import copyreg
 import functools
 import gc
-import operator
 import sys
 import weakref
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -24,15 +23,18 @@ from .._base.parts import (
     reachable,
 )
 from .._base.reducers import reducer_in_force
+from .._base.snapshot import Snapshot
 from .._base.state import is_due_for_hooks, is_routed, route
 from .._private_apis.pools import is_pickling_for_a_new_process, multiprocessing_types
 from .channel import try_writing
-from .own_ways import own_ways, snapshot, what_ways_may_add
+from .own_ways import own_ways, what_ways_may_add
 
 _NEW_OBJECT = vars(copyreg)["__newobj__"]
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
 # What looking at one object costs, in units of passing over one number.
 _COST_OF_AN_OBJECT = 25
+_CONTAINERS = COLLECTIONS | {dict}
+_FEWEST_FOR_BULK = 16
 
 
 class Probe:
@@ -42,7 +44,7 @@ class Probe:
     tensor, and be quadratic on a container that many objects share.
     """
 
-    def __init__(self, backend: Backend, known_fine: Container[int] = ()) -> None:
+    def __init__(self, backend: Backend, known_fine: set[int]) -> None:
         self._backend, self._known_fine = backend, known_fine
         #: By id, the reductions that were had from objects' own code, which must not run again.
         self.reductions: dict[int, tuple[Any, ...]] = {}
@@ -50,6 +52,9 @@ class Probe:
         self._seen: dict[int, Any] = {}
         #: The parts of each object that needs the backend.
         self._needy: dict[int, list[Any]] = {}
+        #: By the id of a large container of plain data, the ids of the containers in it.
+        self._plain_below: dict[int, set[int]] = {}
+        self._mixed: set[int] = set()
         self.cost = 0
 
     def needs_backend(self, obj: Any) -> bool:
@@ -78,14 +83,19 @@ class Probe:
     def lasting_fine_ids(self, roots: Iterable[Any]) -> set[int]:
         """Those under `roots` that need no backend. Not a reduction's, whose ids are reused."""
         seen = self._seen | self._cautious._seen
+        plain_below = self._plain_below | self._cautious._plain_below
 
         def parts_of(obj: Any) -> list[Any]:
             is_entered = id(obj) in seen and not issubclass(type(obj), type | FunctionType)
-            held = gc.get_referents(obj) if is_entered or type(obj) is dict else ()
-            return [part for part in held if id(part) in seen or type(part) is dict]
+            if id(obj) in plain_below or not (is_entered or type(obj) is dict):
+                return []
+            return [
+                part for part in gc.get_referents(obj) if id(part) in seen or type(part) is dict
+            ]
 
         lasting = set(map(id, reachable(roots, parts_of))) & seen.keys()
-        return lasting - self._needy.keys() - (self._cautious._needy.keys() - self._seen.keys())
+        lasting -= self._needy.keys() | (self._cautious._needy.keys() - self._seen.keys())
+        return lasting.union(*(plain_below[key] for key in lasting & plain_below.keys()))
 
     def _explore(self, root: Any) -> None:
         parts_of: dict[int, list[Any]] = {}
@@ -122,6 +132,8 @@ class Probe:
         kind = type(obj)
         if id(obj) in self._known_fine:
             return False, ()
+        if kind in _CONTAINERS and self._is_plain_throughout(obj):
+            return False, ()
         if kind in COLLECTIONS:
             return False, obj
         if kind is dict:
@@ -142,6 +154,28 @@ class Probe:
         if kind not in copyreg.dispatch_table and own_ways(kind):
             return self._inspect_own_way(obj)
         return self._inspect_reduction(obj, _reduce)
+
+    def _is_plain_throughout(self, container: Any) -> bool:
+        """Whether only scalars and built-in containers are below it, a whole level at a time."""
+        if id(container) in self._mixed or len(container) < _FEWEST_FOR_BULK:
+            return False
+        level, seen = [container], {id(container)}
+        while level:
+            held = gc.get_referents(*level)
+            self.cost += len(held)
+            if (kinds := set(map(type, held))) <= ATOMS:
+                break
+            if not kinds <= ATOMS | _CONTAINERS:
+                self._mixed |= seen  # or each level below would be gone over again
+                return False
+            inner = held if kinds <= _CONTAINERS else [p for p in held if type(p) not in ATOMS]
+            by_id = dict(zip(map(id, inner), inner, strict=True))
+            for key in (*(seen & by_id.keys()), *self._known_fine.intersection(by_id)):
+                by_id.pop(key, None)
+            seen.update(by_id)
+            level = list(by_id.values())
+        self._plain_below[id(container)] = seen
+        return True
 
     def _inspect_reduction(
         self, obj: Any, reduce: Callable[[Any], Any]
@@ -170,12 +204,12 @@ class Probe:
             usual.append((reducer or _reduce)(each))
             return usual[-1]
 
-        before = snapshot(obj)
+        before = Snapshot(obj)
         try:
             reduced = self._keep(obj, routed := route(reduce_ex, obj, 5))
         except Exception:
             return True, self._try_writing(obj) or ()  # the backend's way, or its error
-        is_usual = not reducer and routed is usual[0] and not _has_changed(obj, before)
+        is_usual = not reducer and routed is usual[0] and not before.is_outdated()
         is_needy, held = self._inspect_reduction(obj, lambda _: reduced)
         if is_usual and not own_ways(type(obj)):
             self.reductions.pop(id(obj), None)  # the backend may know better
@@ -187,9 +221,10 @@ class Probe:
         self.cost += self._cautious.cost - cost
         if not is_suspect:
             return False, ()
-        before = snapshot(obj)
+        before = Snapshot(obj)
         is_needy, held = self._inspect_reduction(obj, lambda _: self._keep(obj, _reduce(obj)))
-        return is_needy or (id(obj) in self.reductions and _has_changed(obj, before)), held
+        # The other pickler would run its code again, and get something else.
+        return is_needy or (id(obj) in self.reductions and before.is_outdated()), held
 
     def _keep(self, obj: Any, reduced: Any) -> Any:
         if isinstance(reduced, str):
@@ -234,12 +269,6 @@ class _CautiousProbe(Probe):
     @cached_property
     def _additions(self) -> dict[type, list[Any] | None]:
         return {}
-
-
-def _has_changed(obj: Any, before: list[Any]) -> bool:
-    """Then the other pickler, which runs its code again, would get something else."""
-    after = snapshot(obj)
-    return len(before) != len(after) or any(map(operator.is_not, before, after))
 
 
 def _reduce(obj: Any) -> Any:

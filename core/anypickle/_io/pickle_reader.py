@@ -31,9 +31,6 @@ class PickleReader:
         links: Any = links_of(chosen)
         # Of a chain, the link with an unpickler of its own can read what the others wrote.
         self._reader = next((link for link in links if _has_own_unpickler(link)), None)
-        self._start_anew()
-
-    def _start_anew(self) -> None:
         self._stream = Replay(b"", self._file)
         self.unpickler = self._in_use = self._new_unpickler(self._reader, self._stream)
 
@@ -57,7 +54,6 @@ class PickleReader:
             if allow_list_in_force.get() is not None:
                 return load_headerless(self._stream, None, self._options)
             return self._load(self.unpickler, find_class, persistent_load)
-        self._start_anew()  # the unpickler may have looked ahead into this payload
         header, body = read_payload(self._file, start)
         if is_plain:
             return load_payload(header, body, self._pinned, self._options)

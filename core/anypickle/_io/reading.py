@@ -4,7 +4,7 @@ import functools
 import io
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 from .._allowlist.allow_list import allow_list_in_force
 from .._backends import payload
@@ -60,6 +60,10 @@ def load_stream(
 def load_bytes(
     data: Bytes, pinned: Backend | None, options: dict[str, Any], despite_pin: bool = False
 ) -> Any:
+    if type(data) is bytes and allow_list_in_force.get() is None:
+        found = payload.familiar_body(data)
+        if found is not None:
+            return _decode(_reader_for(found[0], pinned), found[1], options)
     view = payload.byte_view(data)
     if payload.is_payload(view):
         return load_payload(*payload.split(view), pinned, options)
@@ -86,12 +90,31 @@ def load_payload(
 ) -> Any:
     """The object in a body that has been verified."""
     reader, allow_list = admit(header, pinned), allow_list_in_force.get()
-    with as_load_error(f"a payload of backend {reader.name!r}"):
-        if allow_list is None:
-            return reader.decode(body, **options)
+    if allow_list is None:
+        return _decode(reader, body, options)
+    with as_load_error(_subject(reader)):
         from .._allowlist.unpickler import guards_of, load_restricted
 
         return load_restricted(io.BytesIO(body), allow_list, guards_of(reader), options)
+
+
+def _decode(reader: Backend, body: memoryview, options: dict[str, Any]) -> Any:
+    try:
+        return reader.decode(body, **options)
+    except Exception:
+        with as_load_error(_subject(reader)):  # only now, as it takes a third of a small load
+            raise
+
+
+def raise_load_error(reader: Any, error: Exception) -> NoReturn:
+    """What `decode` would have made of an error of `pickle.loads`."""
+    with as_load_error(_subject(reader)):
+        reader.reword_load_error(error)
+        raise error
+
+
+def _subject(reader: Backend) -> str:
+    return f"a payload of backend {reader.name!r}"
 
 
 def admit(header: Header, pinned: Backend | None = None) -> Backend:

@@ -5,6 +5,7 @@ import io
 from typing import Any, Protocol
 
 from .._backends.backend import Bytes
+from .._backends.payload import MAGIC, SIGNATURE_SIZE
 from .._base.errors import CorruptPayloadError
 
 _FIRST_STEP, _LARGEST_STEP = 1 << 16, 1 << 22
@@ -83,5 +84,9 @@ class Replay:
         if type(self._file) is io.BytesIO:
             ahead = self._file.read(size)
             self._file.seek(-len(ahead), io.SEEK_CUR)
-            return ahead
-        return bytes(self._file.peek(size)) if hasattr(self._file, "peek") else b""
+        else:
+            ahead = bytes(self._file.peek(size)) if hasattr(self._file, "peek") else b""
+        # The unpickler keeps what it has seen for its next load, but a payload is not its to read.
+        magic = ahead.find(MAGIC)
+        end = len(ahead) if magic < 0 else magic + len(MAGIC)
+        return ahead[: max(end - SIGNATURE_SIZE, 0)]

@@ -1,16 +1,22 @@
 """`dumps`, `dump`, `loads` and `load`: they choose the backend, and leave the rest to `_io`."""
 
+import pickle
 from collections.abc import Iterable
 from typing import Any
 
-from .._allowlist.allow_list import Allow, restricted
+from .._allowlist.allow_list import Allow, allow_list_in_force, restricted
+from .._backends import in_force
 from .._backends.backend import BufferCallback, Bytes
-from .._backends.payload import DEFAULT_PROTOCOL, frame
+from .._backends.in_force import blocks
+from .._backends.payload import DEFAULT_PROTOCOL, familiar_body
+from .._backends.registry import plain_instances
+from .._base.reducers import ever_customized
 from .._base.state import is_customized
 from .._diagnosis.context import DumpContext
-from .._io.reading import load_bytes, load_stream, pickle_options
+from .._io.reading import load_bytes, load_stream, pickle_options, raise_load_error
 from .._io.streams import Readable, Writable, write_all
 from .._io.writing import raise_dump_error, write_payload
+from .._private_apis.interpreter import may_have_backend_variable
 from .selection import Choice, chosen_or_current, chosen_or_none, current_backend
 
 
@@ -24,14 +30,16 @@ def dumps(
 ) -> bytes:
     """Serialize `obj` with the given backend, or else the one in force."""
     if backend is None and protocol is None and buffer_callback is None:
-        chosen = current_backend()
+        # The usual answer of `current_backend`, without the time that the call takes.
+        is_default = not (blocks.get() or in_force.default or may_have_backend_variable())
+        chosen: Any = (is_default and plain_instances.get("auto")) or current_backend()
         # It is in force already, and opening a scope would double the time of a small dump.
-        if chosen._intercepts_serializables and not is_customized():
+        if chosen._intercepts_serializables and not (ever_customized and is_customized()):
             try:
                 chunks, has_bytecode = chosen.encode(obj, DEFAULT_PROTOCOL, None)
             except Exception as error:
                 raise_dump_error(obj, chosen, [(chosen, error)], DumpContext())
-            return b"".join(frame(chosen, DEFAULT_PROTOCOL, chunks, has_bytecode))
+            return chosen._framed(chunks, has_bytecode)  # type: ignore[no-any-return]
     return b"".join(
         write_payload(obj, chosen_or_current(backend), protocol, buffer_callback, fix_imports)
     )
@@ -72,6 +80,19 @@ def loads(
     The header chooses the reader. `backend=` pins it, and forbids all other data.
     Loading runs code that the data names. `allow=` lists the only globals that it may reach.
     """
+    if (
+        backend is buffers is allow is None
+        and type(data) is bytes
+        and (found := familiar_body(data))
+        and (reader := plain_instances.get(found[0]))
+        and reader._is_read_by_pickle
+        and allow_list_in_force.get() is None
+        and (encoding, errors, fix_imports) == ("ASCII", "strict", True)
+    ):
+        try:
+            return pickle.loads(found[1])
+        except Exception as error:
+            raise_load_error(reader, error)
     pinned = chosen_or_none(backend)
     options = pickle_options(buffers, encoding, errors, fix_imports)
     if allow is None:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from .._backends import in_force
 from .._backends.backend import Backend, check_backend_name, links_of
 from .._backends.in_force import BackendScope
-from .._backends.registry import configure, plain_instances
+from .._backends.registry import configure, instances_by_text, plain_instances
 from .._backends.spelling import links_in
 from .._base.errors import BackendError
 from .._io.reading import load_bytes
@@ -45,6 +45,8 @@ def backend(*choices: Choice, **options: Any) -> BackendScope:
 
 def get_backend(name: Choice, /, **options: Any) -> Backend:
     """The backend of this name, configured with these options."""
+    if not options and type(name) is str and (known := plain_instances.get(name)) is not None:
+        return known
     return _resolve((name,), options)
 
 
@@ -89,10 +91,16 @@ def _names_in_environment() -> tuple[str, ...]:
 
 
 def _from_environment() -> Backend:
+    text = os.environ.get(VARIABLE, "")
+    if (known := instances_by_text.get(text)) is not None:
+        return known
     try:
-        return _resolve(_names_in_environment() or ("auto",), {})
+        chosen = _resolve(_names_in_environment() or ("auto",), {})
     except BackendError as error:
-        raise type(error)(f"{VARIABLE}={os.environ.get(VARIABLE)!r}: {error}") from error.__cause__
+        raise type(error)(f"{VARIABLE}={text!r}: {error}") from error.__cause__
+    instances_by_text.clear()
+    instances_by_text[text] = chosen
+    return chosen
 
 
 def _resolve(choices: tuple[Choice, ...], options: dict[str, Any]) -> Backend:

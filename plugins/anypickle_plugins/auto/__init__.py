@@ -77,12 +77,8 @@ class AutoBackend(anypickle.PicklerBackend):
         idle.append(entry)
         return [body], state is not None and state.wrote_bytecode
 
-    def decode(self, body: memoryview, **pickle_options: Any) -> Any:
-        try:
-            return super().decode(body, **pickle_options)
-        except (AttributeError, ImportError) as error:
-            if not is_about_main(error):
-                raise
+    def reword_load_error(self, error: Exception) -> None:
+        if isinstance(error, AttributeError | ImportError) and is_about_main(error):
             raise anypickle.LoadError(
                 "the payload names a definition in the script that wrote it, and this process's "
                 f'__main__ lacks it ({error}). Write it under backend("auto", main="value"), '

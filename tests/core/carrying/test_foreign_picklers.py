@@ -535,3 +535,21 @@ def test_large_fields_add_no_name_to_the_pickle(shape):
 def test_what_a_function_uses_is_no_culprit_where_the_backend_takes_no_function():
     with anypickle.backend("pickle"), pytest.raises(anypickle.DumpError, match="<lambda>"):
         pickle.dumps(Holder(function=lambda: threading.Lock()))
+
+
+class DrainsABuffer:
+    def __init__(self, buffer):
+        self.buffer, self.lock = buffer, threading.Lock()
+
+    def __getstate__(self):
+        if isinstance(self.buffer, bytearray):
+            text, self.buffer[:] = self.buffer.decode(), b""
+        else:
+            text = self.buffer.read()
+        return {"text": text}
+
+
+@pytest.mark.parametrize("make", [io.StringIO, lambda text: bytearray(text.encode())])
+def test_what_is_drained_from_a_compiled_buffer_arrives(make):
+    holder = Holder(value=DrainsABuffer(make("log")))
+    assert pickle.loads(pickle.dumps(holder)).value.text == "log"

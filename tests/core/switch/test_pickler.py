@@ -214,3 +214,19 @@ def test_nothing_outlives_a_pickler(pickle_backend):
         assert reference() is copy() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+@pytest.mark.parametrize(
+    "open_file", [io.BytesIO, lambda data: io.BufferedReader(io.BytesIO(data))]
+)
+def test_the_memo_outlasts_a_payload_between_bare_pickles(protocol, open_file):
+    shared, file = ["shared"], io.BytesIO()
+    pickler = Pickler(file, protocol)
+    pickler.dump(shared)
+    anypickle.dump("between", file)
+    pickler.dump([["other"], shared])
+    unpickler = Unpickler(open_file(file.getvalue()))
+    first, between, last = (unpickler.load() for _ in range(3))
+    assert (between, last) == ("between", [["other"], ["shared"]])
+    assert last[1] is first

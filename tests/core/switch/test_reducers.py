@@ -100,3 +100,21 @@ def test_a_backend_without_a_pickler_refuses_only_what_has_one():
 def test_a_wrong_set_fails_at_once(given, text):
     with pytest.raises(TypeError, match=text):
         reducers(given)
+
+
+def test_a_reducer_that_returns_nothing_is_named():
+    with (
+        anypickle.reducers({range: lambda obj: None}),
+        pytest.raises(anypickle.DumpError) as caught,
+    ):
+        anypickle.dumps(range(3))
+    assert "the reducer for range must return a tuple" in str(caught.value)
+
+
+def test_two_classes_of_one_name_cannot_take_their_reducers_to_workers():
+    from anypickle import workers
+
+    first, second = type("Twin", (), {}), type("Twin", (), {})
+    table = {first: lambda obj: (int, ()), second: lambda obj: (str, ())}
+    with anypickle.reducers(table), pytest.raises(anypickle.DumpError, match=r"two classes.*Twin"):
+        anypickle.dumps(workers.task(len))

@@ -58,10 +58,20 @@ class Settings:
 
     def _pack(self, is_remote: bool) -> bytes:
         table: dict[tuple[str, str], Reducer] = {}
+        by_class: dict[type, Reducer] = {}
         for block in self._reducers:
             reducers: Any = block.value
-            is_by_name = type(reducers) is _ReducersByName
-            table |= reducers.table if is_by_name else {_name(k): v for k, v in reducers.items()}
+            if type(reducers) is _ReducersByName:
+                table |= reducers.table
+            else:
+                by_class |= reducers
+                table |= {_name(kind): reducer for kind, reducer in reducers.items()}
+        for kind, reducer in by_class.items():
+            if table[_name(kind)] is not reducer:
+                raise DumpError(
+                    f"two classes called {'.'.join(_name(kind))} have different reducers, and "
+                    "workers know a class by its name. Give each a __qualname__ of its own."
+                )
         try:
             return dumps((pack_backend(self.backend), table), backend=_writers(is_remote))
         except DumpError as error:

@@ -31,9 +31,12 @@ def reduce_container(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
 
     def reduce_ex(obj: Any, protocol: int) -> Any:
         may_drop = can_be_called and isinstance(obj, _FORGETFUL)
-        return None, (), None if is_own_dict else subclass.state(dump, obj, may_drop)
+        state = obj if is_own_dict else subclass.state(dump, obj, may_drop)
+        # With the items, so that a hook is told if what it takes out is among them too.
+        return None, (), state, None, iter(contents) if issubclass(storage, dict) else None
 
     state = (toolkit.state_reducer(kind, reduce_ex) or reduce_ex)(obj, dump.protocol)[2]
+    state = None if state is obj and is_own_dict else state
     steps = [Call(rebuild.fill_container, obj, contents, _settings(obj, is_own_dict))]
     if can_be_called and (subclass.left_out(obj, state) or _links_back(obj, contents)):
         # Only the subclass's code makes what is left out, so it runs first, as under pickle.
