@@ -80,7 +80,7 @@ def test_both_unpicklers_agree_on_random_programs(monkeypatch):
     compiled = {data: outcome(data) for data in programs}
     monkeypatch.setattr(unpickler, "load_compiled", lambda *_: unpickler.UNCLEAR)
     assert {data: outcome(data) for data in programs} == compiled
-    assert {ForbiddenError, (pickle.dumps(Rows([1])), 0)} <= set(compiled.values())
+    assert {ForbiddenError, (pickle.dumps(Rows()), 0)} <= set(compiled.values())
     for shared in Record, Rows, Colour, Colour.RED, Singleton, Registry, helper:
         assert not hasattr(shared, "planted")
 
