@@ -12,7 +12,7 @@ from anypickle import toolkit
 from .._cloudpickle_marks import registered_modules
 from ._dump_state import NOWHERE, DumpState, sends_main_by_value
 from ._marker_texts import SUPPRESS, marker_texts_in
-from ._pickler import AutoPickler
+from ._pickler import AutoPickler, RecallingPickler
 from ._private_apis import is_about_main
 
 # An idle pickler keeps its memo's table, and clears all of it after each dump.
@@ -50,30 +50,31 @@ class AutoBackend(anypickle.PicklerBackend):
         try:
             pickler, chunks = entry = idle.pop()
         except IndexError:
-            pickler, chunks = entry = self._new(protocol, None)
+            # Under hooks and reducers the core has put another class here.
+            recalls = self.pickler_class is AutoPickler
+            pickler, chunks = entry = self._new(protocol, None, recalls)
         pickler.root = obj
         try:
             _dump(pickler, obj)
         except Exception as error:
             self._blame_main(obj, pickler.state, error)
             raise
-        state, body = pickler.state, chunks[0]
-        is_large = len(chunks) > 1 or len(body) >= _LARGEST_REUSED
-        # Looking for one byte first is much faster, and small messages seldom have it.
+        state, body = pickler.state, chunks.pop()
         if (
-            is_large
+            chunks
+            or len(body) >= _LARGEST_REUSED
+            # Looking for one byte first is much faster, and small messages seldom have it.
             or (_FIRST_OF_SUPPRESS in body and SUPPRESS in body)
-            or (state and state.libraries)
+            or (state and (state.libraries or pickler.libraries))
         ):
-            if texts := marker_texts_in(pickler, chunks):
+            if texts := marker_texts_in(pickler, [*chunks, body]):
                 return self._encode_again(obj, protocol, None, texts)
-            if is_large:
-                return chunks, pickler.wrote_bytecode
-        if state is not None:
-            pickler.forget()
+            if chunks or len(body) >= _LARGEST_REUSED:
+                return [*chunks, body], pickler.wrote_bytecode
+        if pickler.needs_reset:
+            pickler.reset()
         pickler.root = None
         pickler.clear_memo()
-        del chunks[0]
         idle.append(entry)
         return [body], state is not None and state.wrote_bytecode
 
@@ -143,12 +144,13 @@ class AutoBackend(anypickle.PicklerBackend):
         pickler.dump(obj)
         return [prefix, *chunks], pickler.wrote_bytecode
 
-    def _new(self, protocol: int, buffer_callback: Any) -> tuple[AutoPickler, list[Any]]:
+    def _new(
+        self, protocol: int, buffer_callback: Any, recalls: bool = False
+    ) -> tuple[AutoPickler, list[Any]]:
         chunks: list[Any] = []
         file, options = SimpleNamespace(write=chunks.append), self.pickler_options
-        return self.pickler_class(
-            file, protocol, buffer_callback=buffer_callback, **options
-        ), chunks
+        cls = RecallingPickler if recalls else self.pickler_class
+        return cls(file, protocol, buffer_callback=buffer_callback, **options), chunks
 
     @staticmethod
     def _dry_run_state(protocol: int, main: str | None) -> DumpState:

@@ -8,7 +8,7 @@ from typing import Any
 
 from anypickle import toolkit
 
-from ._dump_state import DumpState, Reducer
+from ._dump_state import DumpState, Reducer, with_shortcut
 from ._introspection import customizes, is_serializable, unrouted
 from ._repairs import subclasses
 from ._repairs.code import classes, descriptors, enums, functions, methods, modules, typing
@@ -38,7 +38,7 @@ _FAMILIES: tuple[_Family, ...] = tuple(
 )
 
 
-def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
+def reducer_for(dump: DumpState, kind: type, sees_markers: bool = True) -> Reducer | None:
     # pickle consults copyreg for neither of these two.
     if kind is FunctionType:
         return functions.reduce_function
@@ -68,11 +68,12 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
             if reducer := reducer_of(dump, kind):
                 return reducer
     usual = subclasses.reducer_for(dump, kind) or instances.reducer_for(dump, kind) or usual
-    return markers.around(dump, kind, hashed_cycles.around(kind, usual))
+    usual = hashed_cycles.around(kind, usual)
+    return markers.around(dump, kind, usual) if sees_markers else usual
 
 
 def _through(routed: Callable[[Any, int], Any]) -> Reducer:
-    return lambda dump, obj: routed(obj, dump.protocol)
+    return with_shortcut(lambda obj: routed(obj, 5), lambda dump, obj: routed(obj, dump.protocol))
 
 
 def _reduce_once(reductions: Any, obj: Any, protocol: int) -> Any:

@@ -16,6 +16,8 @@ from ._introspection import ATOMS, MAIN_NAMES, class_attribute
 
 #: Returns what `__reduce__` would, or NotImplemented to leave the object to pickle.
 Reducer: TypeAlias = Callable[["DumpState", Any], Any]
+#: A reducer that needs nothing of a dump at protocol 5. It returns None if the object does.
+Shortcut: TypeAlias = Callable[[Any], Any]
 
 NOWHERE = SimpleNamespace(write=id)
 
@@ -32,6 +34,8 @@ class DumpState:
     is_dry_run = False
     #: Set in the dry run that learns which objects are strongly in the graph.
     omits_weak_parts = False
+    #: Set once no object may be passed over on the strength of an earlier dump.
+    sees_all = False
     #: Gets the first look at every object, once `intercept` has been called.
     _interceptor: Reducer | None = None
     #: From the first dry run on: by id, each object with code of its own, and what that gave.
@@ -77,7 +81,7 @@ class DumpState:
         return reducer(self, obj)
 
     def intercept(self, interceptor: Reducer) -> None:
-        self._interceptor = interceptor
+        self._interceptor, self.sees_all = interceptor, True
         self.plain.intersection_update({Call, Later})
 
     def send_empty(self, cache: Any) -> None:
@@ -154,11 +158,17 @@ class DumpState:
     def _dry_run_pickler(self, pickler_class: Any) -> Any:
         pickler = pickler_class(NOWHERE, self.protocol, **self.options)
         if self.reductions is None:
-            self.reductions = {}
+            self.reductions, self.sees_all = {}, True
             self._reducers.clear()  # so that each type is dispatched with that in mind
             self.plain.intersection_update({Call, Later})
         pickler.begin().reductions = self.reductions
         return pickler
+
+
+def with_shortcut(shortcut: Shortcut, reducer: Reducer) -> Reducer:
+    """Lets later dumps do without a `DumpState` for the objects that `shortcut` can take."""
+    vars(reducer)["shortcut"] = shortcut
+    return reducer
 
 
 def sends_main_by_value(option: str | None) -> bool:

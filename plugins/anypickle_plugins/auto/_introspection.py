@@ -12,6 +12,8 @@ from anypickle import toolkit
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 DEFINITIONS = (type, FunctionType, ModuleType)
 MAIN_NAMES = ("__main__", "__mp_main__")
+#: In the `__flags__` of most compiled classes.
+IMMUTABLE_TYPE = 1 << 8
 
 _STANDARD_FOLDER = getattr(functools, "__file__", "").removesuffix("functools.py")
 
@@ -122,7 +124,7 @@ def is_plain_python(kind: Any) -> bool:
         kind.__reduce__ is object.__reduce__
         and not hasattr(kind, "__getnewargs__")
         and not hasattr(kind, "__getnewargs_ex__")
-        and all(base is object or not base.__flags__ & (1 << 8) for base in kind.__mro__)
+        and all(base is object or not base.__flags__ & IMMUTABLE_TYPE for base in kind.__mro__)
     )
 
 

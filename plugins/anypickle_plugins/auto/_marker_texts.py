@@ -22,7 +22,11 @@ _LONGEST_FRAME = 1 << 18
 def marker_texts_in(pickler: AutoPickler, chunks: Sequence[Any]) -> list[tuple[str, Call]]:
     """Those that the pickler has just written as ordinary strings, each with its stand-in."""
     state = pickler.state
-    texts = _import_search()(state) if state is not None and state.libraries else []
+    texts: list[tuple[str, str, str]] = []
+    if state is not None:
+        if state.codes:  # only code can make a marker of a text there
+            state.libraries.update(pickler.libraries)
+        texts = _import_search()(state) if state.libraries else []
     if type(text := getattr(sys.modules.get("argparse"), "SUPPRESS", None)) is str:
         texts.append((text, "argparse", "SUPPRESS"))
     found = {}

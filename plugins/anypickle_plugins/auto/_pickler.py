@@ -1,21 +1,23 @@
 """One pass of the C pickler, which asks for a repair only once per type."""
 
 import functools
+import importlib
 import pickle
+from collections.abc import Collection
 from types import FunctionType
 from typing import Any
 
 from anypickle import toolkit
 
+from .._cloudpickle_marks import registered_modules
 from ._dump_state import DumpState
 
 _DEFAULTS = {"main": None, "source_lines": True}
 _REBUILD = f"{__package__}.rebuild"
-_NOTHING: frozenset[type] = frozenset()
 
 
 class AutoPickler(pickle.Pickler):
-    __slots__ = ("_options", "_plain", "_protocol", "root", "state")
+    __slots__ = ("_options", "_plain", "_protocol", "libraries", "needs_reset", "root", "state")
 
     def __init__(
         self,
@@ -28,7 +30,11 @@ class AutoPickler(pickle.Pickler):
     ) -> None:
         super().__init__(file, protocol, fix_imports=fix_imports, buffer_callback=buffer_callback)
         self._protocol, self._options = protocol, _DEFAULTS | options
-        self._plain: set[type] | frozenset[type] = _NOTHING
+        self._plain: set[type] = set()
+        #: The modules of the definitions that were written by name without asking the state.
+        self.libraries: list[str] = []
+        #: Whether a dump has left more behind than the memo.
+        self.needs_reset = False
         self.root: Any = None
         #: Made at the first object that is not a built-in container or scalar.
         self.state: DumpState | None = None
@@ -50,16 +56,81 @@ class AutoPickler(pickle.Pickler):
             return NotImplemented
         return (self.state or self.begin()).reduce(obj)
 
-    def forget(self) -> None:
-        self.state, self._plain = None, _NOTHING
+    def reset(self) -> None:
+        self.state, self.needs_reset = None, False
+        self._plain.clear()
 
     def begin(self) -> DumpState:
-        # A subclass's persistent ids decide what is part of the graph, in dry runs too.
         self.state = DumpState(
-            type(self), _import_dispatch(), self.root, self._protocol, self._options
+            self._dry_run_class(), _import_dispatch(), self.root, self._protocol, self._options
         )
-        self._plain = self.state.plain
+        self.state.plain |= self._plain
+        self._plain, self.needs_reset = self.state.plain, True
         return self.state
+
+    def _dry_run_class(self) -> type:
+        return type(self)  # a subclass's persistent ids decide what is part of the graph
+
+
+class RecallingPickler(AutoPickler):
+    """For `dumps` at protocol 5 with no hooks: it goes by the verdicts of earlier dumps."""
+
+    __slots__ = ("_main", "_marked", "_met")
+
+    def __init__(self, file: Any, protocol: int, **options: Any) -> None:
+        super().__init__(file, protocol, **options)
+        self._main = self._options["main"]
+        self._marked: Collection[str] = ()
+        #: By a class's id, the verdict on its instances in this dump.
+        self._met: dict[int, Any] = {}
+
+    def reducer_override(self, obj: Any) -> Any:
+        kind = type(obj)
+        if kind in self._plain or (kind is FunctionType and obj.__module__ == _REBUILD):
+            return NotImplemented
+        state, met = self.state, self._met
+        if state is not None and state.sees_all:
+            return state.reduce(obj)
+        if not self.needs_reset:
+            self._marked, self.needs_reset = registered_modules(), True
+            if _verdicts is None:
+                _import_verdicts()
+        if kind is type or issubclass(kind, type):
+            verdict = met.get(id(obj)) or _verdicts.on_class(obj, False, self._main, self._marked)
+            if verdict.is_by_name:
+                self.libraries += verdict.libraries
+                return NotImplemented
+        elif kind is FunctionType:
+            if _verdicts.is_plainly_named(obj, self._main, self._marked):
+                self.libraries.append(obj.__module__)
+                return NotImplemented
+        else:
+            if (verdict := met.get(key := id(kind))) is None:
+                verdict = met[key] = _verdicts.on_class(kind, True, self._main, self._marked)
+            if verdict.is_plain:
+                self._plain.add(kind)
+                return NotImplemented
+            if verdict.shortcut and (reduced := verdict.shortcut(obj)) is not None:
+                return reduced
+        return (state or self.begin()).reduce(obj)
+
+    def reset(self) -> None:
+        self.state, self.needs_reset = None, False
+        self._plain.clear()
+        self._met.clear()
+        self.libraries.clear()
+
+    def _dry_run_class(self) -> type:
+        return AutoPickler
+
+
+_verdicts: Any = None
+
+
+@toolkit.delaying_forks()
+def _import_verdicts() -> None:
+    global _verdicts
+    _verdicts = importlib.import_module(f"{__package__}._verdicts")
 
 
 @functools.cache

@@ -25,7 +25,14 @@ from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState, cloudpickle
-from ..._introspection import ATOMS, accepts, is_standard, is_structure, slots_to_declare
+from ..._introspection import (
+    ATOMS,
+    IMMUTABLE_TYPE,
+    accepts,
+    is_standard,
+    is_structure,
+    slots_to_declare,
+)
 from ..._private_apis import ABC_DATA, virtual_subclasses
 from ..._tracking.classes import Registrations, is_shadowed
 from ..._tracking.registries import Index, has_hook
@@ -33,7 +40,6 @@ from ..._tracking.versions import Versioner
 from .c_types import reduce_derived_type
 from .variables import as_optional_import, guesses_for
 
-_IMMUTABLE_TYPE = 1 << 8
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
 _REMADE = {ABC_DATA, "__annotate_func__", "__annotations_cache__", "__slotnames__"}
 
@@ -167,7 +173,7 @@ def _virtual_bases_by_id(token: object) -> dict[int, list[Any]]:
 
 
 def _is_compiled(cls: type) -> bool:
-    if cls.__flags__ & _IMMUTABLE_TYPE:
+    if cls.__flags__ & IMMUTABLE_TYPE:
         return True
     return any(
         (

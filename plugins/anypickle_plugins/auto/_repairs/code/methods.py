@@ -6,13 +6,13 @@ from typing import Any
 from anypickle import toolkit
 
 from ... import rebuild
-from ..._dump_state import DumpState, Reducer
-from ..data.markers import reduce_exported_method
+from ..._dump_state import DumpState, Reducer, with_shortcut
+from ..data.markers import leave_if_unbound, reduce_exported_method
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     if kind is BuiltinFunctionType:
-        return reduce_exported_method
+        return with_shortcut(leave_if_unbound, reduce_exported_method)
     return _reduce_method if kind is MethodType else None
 
 

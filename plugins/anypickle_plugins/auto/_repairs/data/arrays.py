@@ -10,7 +10,7 @@ from anypickle.toolkit import Call
 
 from .... import _torch_internals as torch_internals
 from ... import rebuild
-from ..._dump_state import DumpState, Reducer
+from ..._dump_state import DumpState, Reducer, with_shortcut
 from ..._introspection import fields_of, is_standard, overrides
 from ..._private_apis import held_by
 
@@ -31,7 +31,7 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     if numpy is None or ndarray is None or not issubclass(kind, (ndarray, numpy.generic)):
         return None
     if kind is ndarray:
-        return _reduce_array
+        return with_shortcut(_leave_if_native, _reduce_array)
     own = [base for base in kind.__mro__[:-1] if base.__module__.partition(".")[0] != "numpy"]
     if any(_WAYS & vars(base).keys() for base in own if not is_standard(base.__module__)):
         return None
@@ -53,6 +53,10 @@ def _reduce_ufunc(dump: DumpState, ufunc: Any) -> Any:
     options = {} if ufunc.identity is None else {"identity": ufunc.identity}
     make = functools.partial(sys.modules["numpy"].frompyfunc, **options)
     return make, (next(filter(callable, held_by(ufunc))), ufunc.nin, ufunc.nout)
+
+
+def _leave_if_native(array: Any) -> Any:
+    return None if array.dtype.byteorder == _SWAPPED else NotImplemented
 
 
 def _reduce_array(dump: DumpState, array: Any) -> Any:

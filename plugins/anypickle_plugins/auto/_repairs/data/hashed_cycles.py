@@ -13,8 +13,8 @@ from anypickle import toolkit
 from anypickle.toolkit import Call, Later
 
 from ... import rebuild
-from ..._dump_state import DumpState, Reducer
-from ..._introspection import customizes, fields_in, is_plain_python, is_serializable
+from ..._dump_state import DumpState, Reducer, with_shortcut
+from ..._introspection import ATOMS, customizes, fields_in, is_plain_python, is_serializable
 from ..._search.cycles import Cycle, Cycles, hashes_by_state
 from .. import subclasses
 from . import instances
@@ -28,7 +28,24 @@ def around(kind: Any, usual: Reducer | None) -> Reducer | None:
         return usual
     if usual is None and kind.__reduce__ is not object.__reduce__:
         return None
-    return functools.partial(_reduce_hashed, usual)
+    reducer = functools.partial(_reduce_hashed, usual)
+    return reducer if usual else with_shortcut(_leave_if_flat, reducer)
+
+
+def _leave_if_flat(obj: Any) -> Any:
+    """An instance of a named class is in no cycle if it holds only scalars."""
+    kind = type(obj)
+    for part in gc.get_referents(obj):
+        if part is not kind and gc.is_tracked(part) and not _is_scalar(part):
+            return None
+    return NotImplemented
+
+
+def _is_scalar(part: Any) -> bool:
+    kind = type(part)
+    if kind is dict:  # Python 3.14 tracks them all
+        return ATOMS.issuperset(map(type, gc.get_referents(part)))
+    return type(kind) is enum.EnumType and kind.__module__ == "uuid"
 
 
 def _reduce_hashed(usual: Reducer | None, dump: DumpState, obj: Any) -> Any:

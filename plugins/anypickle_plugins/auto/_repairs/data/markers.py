@@ -10,12 +10,21 @@ import itertools
 import pkgutil
 import re
 import sys
+from collections.abc import Mapping
 from types import BuiltinFunctionType, MethodType, ModuleType
 from typing import Any
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import ATOMS, MAIN_NAMES, attribute_at, fields_of, is_plain_python, overrides
+from ..._introspection import (
+    ATOMS,
+    DEFINITIONS,
+    MAIN_NAMES,
+    attribute_at,
+    fields_of,
+    is_plain_python,
+    overrides,
+)
 from ..._search import exports
 from ..._search.bytecode import compared_by_identity, compared_in
 from ..._search.exports import Place
@@ -48,11 +57,15 @@ def is_the_receivers(dump: DumpState, obj: Any) -> bool:
 
 def reduce_exported_method(dump: DumpState, method: Any) -> Any:
     """A copy would take along the object behind it, which the library's other functions share."""
-    owner = method.__self__
-    if owner is None or issubclass(type(owner), (type, ModuleType)):
+    if leave_if_unbound(method) is NotImplemented:
         return NotImplemented
     place = exports.place_of(method)
     return NotImplemented if place is None or dump.sends_module(place[0]) else reference_to(place)
+
+
+def leave_if_unbound(method: Any) -> Any:
+    owner = method.__self__
+    return NotImplemented if owner is None or issubclass(type(owner), (type, ModuleType)) else None
 
 
 def reference_to(place: Place) -> tuple[Any, ...]:
@@ -90,13 +103,18 @@ def marker_texts(dump: DumpState) -> list[tuple[str, str, str]]:
     found = []
     compared = set().union(*(compared_by_identity(code) for code, _ in dump.codes.values()))
     for module in itertools.filterfalse(dump.sends_module, dump.libraries.difference(MAIN_NAMES)):
-        members = getattr(sys.modules.get(module), "__dict__", {})
-        paths, compared_there = _texts_of(module, len(members), id(members.get("__spec__")))
+        paths, compared_there = _texts_of(module, *_signature_of(module))
         for path in (path for name in compared_there | compared for path in paths.get(name, ())):
             # Python keeps only one of each of the shortest.
             if type(text := attribute_at(module, path)) is str and len(text) > 1:
                 found.append((text, module, path))
     return found
+
+
+def has_texts(module: str) -> bool:
+    """Whether `marker_texts` finds any there for a payload without code."""
+    size, spec = _signature_of(module)
+    return module not in MAIN_NAMES and bool(_texts_of(module, size, spec)[1])
 
 
 @functools.lru_cache(maxsize=1024)
@@ -132,8 +150,8 @@ def _is_marker(obj: Any, label: dict[str, Any], place: Place | None) -> bool:
     is_text = all(type(value) is str for value in label.values())
     if kind is object or (is_text and kind.__name__.lower().endswith("sentinel")):
         return True
-    does_nothing = all(each.startswith("_") or getattr(kind, each) is obj for each in dir(kind))
-    is_blank = does_nothing and not label
+    public = () if label else (each for each in dir(kind) if each[:1] != "_")
+    is_blank = not label and all(getattr(kind, each) is obj for each in public)
     if is_blank and (_is_marker_class(kind) or not kind.__dictoffset__):
         return True
     if place is None:
@@ -143,10 +161,9 @@ def _is_marker(obj: Any, label: dict[str, Any], place: Place | None) -> bool:
     is_shown = is_blank and name.isupper() and overrides(kind, object, "__repr__", "__bool__")
     if is_shown or (is_text and _is_constant(place) and _MARKER_NAME.fullmatch(name)):
         return True
-    members = vars(sys.modules[module])
     if module in MAIN_NAMES:
-        return bool(compared_in(members, {name}))
-    return _is_compared(module, name, len(members), id(members.get("__spec__")))
+        return bool(compared_in(vars(sys.modules[module]), {name}))
+    return bool(_compared_among(module, frozenset([name]), *_signature_of(module)))
 
 
 def _is_constant(place: Place) -> bool:
@@ -155,9 +172,14 @@ def _is_constant(place: Place) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_compared(module: str, name: str, *signature: int) -> bool:
-    """`signature` changes when the module does."""
-    return bool(compared_in(vars(sys.modules[module]), {name}))
+def _compared_among(module: str, names: frozenset[str], *signature: int) -> set[str]:
+    return compared_in(getattr(sys.modules.get(module), "__dict__", {}), set(names))
+
+
+def _signature_of(module: str) -> tuple[int, int]:
+    """It changes when the module gets another variable, or is reloaded."""
+    members = getattr(sys.modules.get(module), "__dict__", {})
+    return len(members), id(members.get("__spec__"))
 
 
 def _is_marker_class(kind: type) -> bool:
@@ -166,13 +188,44 @@ def _is_marker_class(kind: type) -> bool:
 
 
 def _may_have_markers(dump: DumpState, kind: Any) -> bool:
+    return _has_only_identity(kind) and (
+        _is_marker_class(kind) or bool(_near_its_class(dump, kind))
+    )
+
+
+def places_to_watch(kind: Any) -> list[tuple[Mapping[str, Any], list[str]]] | None:
+    """The variables that an instance must be in to be a marker. None if it need not be in any."""
+    if not _has_only_identity(kind):
+        return []
+    does_nothing = all(each.startswith("_") for each in dir(kind))
+    if _is_marker_class(kind) or kind in map(type, vars(kind).values()):
+        return None
+    if does_nothing and not kind.__dictoffset__:
+        return None
+    is_shown = does_nothing and overrides(kind, object, "__repr__", "__bool__")
+    owners = [(module, vars(sys.modules[module])) for module in _modules_near(kind)]
+    places = []
+    for module, members in *owners, (kind.__module__, vars(kind)):
+        names = [name for name, value in list(members.items()) if _is_variable(name, value, kind)]
+        compared = _compared_among(module, frozenset(names), *_signature_of(module))
+        named = (n for n in names if _MARKER_NAME.fullmatch(n) or (is_shown and n.isupper()))
+        places.append((members, [*compared.union(named)]))
+    return places
+
+
+def _is_variable(name: object, value: Any, kind: type) -> bool:
+    is_definition = issubclass(type(value), DEFINITIONS) or hasattr(type(value), "__get__")
+    is_special = type(name) is not str or name.endswith("__")
+    return type(name) is str and (type(value) is kind or not (is_definition or is_special))
+
+
+def _has_only_identity(kind: Any) -> bool:
     return (
         kind.__eq__ is object.__eq__
         and kind.__hash__ is object.__hash__
         and kind.__reduce_ex__ is object.__reduce_ex__
         and kind.__getstate__ is object.__getstate__
         and is_plain_python(kind)
-        and (_is_marker_class(kind) or bool(_near_its_class(dump, kind)))
     )
 
 
@@ -180,10 +233,7 @@ def _near_its_class(dump: DumpState, kind: type) -> dict[int, Place]:
     """The instances that the class has, and the modules that define or import it."""
     key, home = ("markers", kind), kind.__module__
     if key not in dump.notes:
-        modules = [home, *_holders_of(home, kind.__name__, len(sys.modules))]
-        owners: list[Any] = [
-            (name, "", vars(sys.modules[name])) for name in modules if sys.modules.get(name)
-        ]
+        owners: list[Any] = [(name, "", vars(sys.modules[name])) for name in _modules_near(kind)]
         owners += [(home, f"{kind.__qualname__}.", vars(kind))] if home in sys.modules else []
         dump.notes[key] = {
             id(value): (module, prefix + name)
@@ -194,6 +244,11 @@ def _near_its_class(dump: DumpState, kind: type) -> dict[int, Place]:
         }
     places: dict[int, Place] = dump.notes[key]
     return places
+
+
+def _modules_near(kind: type) -> list[str]:
+    modules = [kind.__module__, *_holders_of(kind.__module__, kind.__name__, len(sys.modules))]
+    return [name for name in modules if sys.modules.get(name)]
 
 
 @functools.lru_cache(maxsize=1024)

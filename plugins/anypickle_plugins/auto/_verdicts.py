@@ -1,0 +1,157 @@
+"""What one dump found out about a class, kept for the next while it is seen to hold.
+
+A verdict can only spare an object the repairs. Where there is none, the dump decides for itself.
+"""
+
+import copyreg
+import operator
+import sys
+import weakref
+from collections.abc import Callable, Collection, Mapping
+from types import FunctionType, ModuleType
+from typing import Any
+
+from anypickle.toolkit import is_importable, is_marked
+
+from ._dispatch import reducer_for
+from ._dump_state import DumpState, Shortcut, sends_main_by_value
+from ._introspection import IMMUTABLE_TYPE, MAIN_NAMES, customizes
+from ._repairs.data import markers
+
+_MODULES, _REGISTERED = sys.modules, copyreg.dispatch_table
+_BY_NAME = {"main": "name", "source_lines": False}
+
+_NAMING = ("__mro__", "__module__", "__qualname__")
+# The attributes that the choice of a repair depends on. A new one shows in the size of its class.
+_DECIDING = (
+    *("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__"),
+    *("__getnewargs__", "__getnewargs_ex__", "__new__", "__init__"),
+    *("__eq__", "__hash__", "__repr__", "__getattr__", "__setattr__"),
+    *("__setitem__", "__iter__", "items", "append", "extend", "update"),
+)
+
+
+class _Table(dict[int, "_OnClass"]):
+    """The verdicts, by their classes' ids.
+
+    Only a weak reference and its own cycle lead to it. So any collection that would free a class
+    frees the table too, and a verdict may hold its class and the methods that it compares.
+    """
+
+    def __init__(self) -> None:
+        self.cycle = self
+
+
+_table: Callable[[], _Table | None] = weakref.ref(_Table())
+
+
+def _keep(key: int, verdict: "_OnClass") -> None:
+    global _table
+    if (table := _table()) is None:
+        _table = weakref.ref(table := _Table())
+    table[key] = verdict
+
+
+class Verdict:
+    """One that spares nothing."""
+
+    #: Whether the class is written by name, and there is nothing to note about that.
+    is_by_name = False
+    #: Whether no instance needs a repair. None until one has been met.
+    is_plain: bool | None = False
+    #: Otherwise, the reducer for those that need no repair, if there can be any.
+    shortcut: Shortcut | None = None
+    #: The modules of the class and its bases.
+    libraries: tuple[str, ...] = ()
+
+
+_NONE = Verdict()
+
+
+class _OnClass(Verdict):
+    """One on a class that is compiled or has a name, with the facts that it rests on."""
+
+    def __init__(self, cls: Any, has_instance: bool) -> None:
+        # The facts are noted first, so that a change by another thread makes the verdict void.
+        self.cls, self.home, self.is_registered = cls, cls.__module__, cls in _REGISTERED
+        self.libraries = tuple({str(base.__module__) for base in cls.__mro__[:-1]})
+        self.is_from_main = self.home in MAIN_NAMES
+        changeable = [vars(base) for base in cls.__mro__ if not base.__flags__ & IMMUTABLE_TYPE]
+        deciding = [name for name in _DECIDING if changeable and hasattr(cls, name)]
+        self.read = operator.attrgetter(*_NAMING, *deciding)
+        self.attributes = self.read(cls)
+        modules = (getattr(_MODULES.get(name), "__dict__", {}) for name in self.libraries)
+        namespaces: list[Mapping[str, Any]] = [_MODULES, *changeable, *modules]
+        self.sizes = [(each, len(each)) for each in namespaces]
+        self.find = operator.attrgetter(cls.__qualname__) if is_importable(cls) else None
+        #: The variables that would make an instance a marker.
+        self.watched: list[tuple[Mapping[str, Any], str]] = []
+
+        self.is_by_name = bool(self.find) and not any(map(markers.has_texts, self.libraries))
+        self.is_plain = self._examine_instances() if has_instance else None
+
+    def _examine_instances(self) -> bool:
+        cls, dump = self.cls, DumpState(None, reducer_for, None, 5, _BY_NAME)
+        # What a blank instance makes of a missing attribute can depend on anything.
+        is_erratic = customizes(cls, "__getattr__") and not hasattr(cls, "__setstate__")
+        if is_erratic or (places := markers.places_to_watch(cls)) is None:
+            return False
+        for namespace, names in places:
+            self.watched += ((namespace, name) for name in names)
+            if type(namespace) is dict and not any(namespace is each for each, _ in self.sizes):
+                self.sizes.append((namespace, len(namespace)))
+        reducer = reducer_for(dump, cls, sees_markers=False)
+        self.shortcut = getattr(reducer, "shortcut", None)
+        return reducer is None and not dump.wrote_bytecode
+
+
+def on_class(cls: Any, has_instance: bool, main: str | None, marked: Collection[str]) -> Verdict:
+    """The verdict that holds now. It is one function because calls are what costs here."""
+    table = _table()
+    verdict: Any = table.get(id(cls)) if table else None
+    try:
+        holds = (
+            verdict is not None
+            and verdict.read(cls) == verdict.attributes
+            and (cls in _REGISTERED) is verdict.is_registered
+            and (verdict.find is None or verdict.find(_MODULES[verdict.home]) is cls)
+        )
+    except Exception:  # its name or an attribute is gone
+        holds = False
+    if holds:
+        for namespace, size in verdict.sizes:
+            if len(namespace) != size:
+                holds = False
+    if not holds or (has_instance and verdict.is_plain is None):
+        if not _can_have_a_verdict(cls, main):
+            return _NONE
+        _keep(id(cls), verdict := _OnClass(cls, has_instance))
+    if is_marked(cls, marked) or (verdict.is_from_main and sends_main_by_value(main)):
+        return _NONE
+    if verdict.watched and has_instance:
+        for namespace, name in verdict.watched:
+            if type(namespace.get(name)) is cls:
+                return _NONE
+    return verdict  # type: ignore[no-any-return]
+
+
+def _can_have_a_verdict(cls: Any, main: str | None) -> bool:
+    home, metaclass = getattr(cls, "__module__", None), type(cls)
+    if type(home) is not str or (home in MAIN_NAMES and sends_main_by_value(main)):
+        return False
+    if metaclass is not type and customizes(metaclass, "__hash__", "__eq__", "__getattribute__"):
+        return False
+    return bool(cls.__flags__ & IMMUTABLE_TYPE) or is_importable(cls)
+
+
+def is_plainly_named(function: FunctionType, main: str | None, marked: Collection[str]) -> bool:
+    """Whether it is written by name, and there is nothing to note about that."""
+    home = function.__module__
+    module = _MODULES.get(home) if type(home) is str else None
+    if type(module) is not ModuleType or module.__dict__.get(function.__qualname__) is not function:
+        return False
+    return not (
+        markers.has_texts(home)
+        or is_marked(function, marked)
+        or (home in MAIN_NAMES and sends_main_by_value(main))
+    )
