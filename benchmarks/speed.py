@@ -84,8 +84,13 @@ def find_culprit(obj):
 def dumping(bench):
     table("`dumps` of", *(f"x {name}" for name in PEERS), "Target")
     for label, make, peer, limit in [
-        ("a three-key dict", workloads.small_dict, "cloudpickle", 1.0),
-        ("one instance", lambda: workloads.instances()[0], None, None),
+        ("a three-key dict", workloads.small_dict, "cloudpickle", 0.7),
+        ("one instance", workloads.instance, "cloudpickle", 0.8),
+        ("a message of five objects", workloads.message, "cloudpickle", 0.8),
+        ("an array of 100 floats", workloads.small_array, "cloudpickle", 1.0),
+        ("a frame of 10 rows", workloads.small_frame, "cloudpickle", 1.0),
+        ("one closure", workloads.closure, "cloudpickle", 0.8),
+        ("an instance of a local dataclass", workloads.local_dataclass, "cloudpickle", 1.2),
         ("20,000 dict records", workloads.records, "pickle", 1.15),
         ("20,000 instances", workloads.instances, "pickle", 1.35),
         (
@@ -94,34 +99,42 @@ def dumping(bench):
             "cloudpickle",
             0.6,
         ),
-        ("one closure", workloads.closure, "cloudpickle", 1.0),
         ("a 64 MB array", workloads.array, "pickle", 1.25),
     ]:
         obj = make()
         ratios = {
             name: bench.ratio((anypickle.dumps, obj), (dumps, obj))
             for name, dumps in PEERS.items()
-            if name != "pickle" or "closure" not in label
+            if name != "pickle" or not ("closure" in label or "local" in label)
         }
         cells = (ratios.get(name, "fails") for name in PEERS)
-        row(label, *cells, f"{peer}: {verdict(ratios[peer], limit)}" if peer else "")
+        row(label, *cells, f"{peer}: {verdict(ratios[peer], limit)}")
+
+
+def loading(bench):
+    table("`loads` of", "x pickle", "Target")
+    for label, make, allow, limit in [
+        ("the three-key dict", workloads.small_dict, None, 6.0),
+        ("the instance", workloads.instance, None, 3.5),
+        ("the message", workloads.message, None, 1.5),
+        ("the closure, beside cloudpickle's", workloads.closure, None, 1.3),
+        ("the records", workloads.records, None, 1.2),
+        ("the instances", workloads.instances, None, 1.2),
+        ("the large array", workloads.array, None, 1.2),
+        ("the records, with `allow=()`", workloads.records, (), 1.5),
+        ("the instances, with `allow=[cls]`", workloads.instances, [workloads.Record], 5.0),
+    ]:
+        obj = make()
+        loads = (
+            anypickle.loads if allow is None else functools.partial(anypickle.loads, allow=allow)
+        )
+        theirs = PEERS["cloudpickle" if "closure" in label else "pickle"](obj)
+        report(label, bench.ratio((loads, anypickle.dumps(obj)), (pickle.loads, theirs)), limit)
 
 
 def everything_else(bench):
     table("Measure", "Ratio", "Target")
-    for label, make in [
-        ("records", workloads.records),
-        ("instances", workloads.instances),
-        ("array", workloads.array),
-    ]:
-        obj = make()
-        ours, theirs = (anypickle.loads, anypickle.dumps(obj)), (pickle.loads, pickle.dumps(obj, 5))
-        report(f"`loads` of the {label}, to `pickle.loads`", bench.ratio(ours, theirs), 1.2)
-
-    data = anypickle.dumps(workloads.records())
-    ratio = bench.ratio((functools.partial(anypickle.loads, allow=()), data), (pickle.loads, data))
-    report("`loads` of the records with `allow=()`, to `pickle.loads`", ratio)
-
+    obj = workloads.array()
     report(
         "Peak memory of `dumps`, to the array", peak_memory(anypickle.dumps, obj) / obj.nbytes, 1.2
     )
@@ -139,6 +152,10 @@ def everything_else(bench):
         ratio = bench.ratio((dumps, routed), (dumps, ordinary))
         report(f"`Serializable` to ordinary instances, under `{label}.dumps`", ratio, limit)
 
+    holders = workloads.SerializableHolder(), workloads.Holder()
+    ratio = bench.ratio(*((PEERS["pickle"], holder) for holder in holders))
+    report("The same for one that holds 50,000 records", ratio, 3.0)
+
     for label, make in ("instances", workloads.instances), ("closures", workloads.closures):
         few, many = make(workloads.COUNT // 10), make()
         ratio = bench.ratio((anypickle.dumps, many), (anypickle.dumps, few))
@@ -153,11 +170,11 @@ def everything_else(bench):
     ours, theirs, first, first_closure = bench.in_new_processes(
         ("", "import anypickle"),
         ("", "import cloudpickle"),
-        ("import anypickle", "anypickle.dumps({})"),
-        ("import anypickle", "anypickle.dumps(lambda: 1)"),
+        ("", "import anypickle; anypickle.dumps({})"),
+        ("", "import anypickle; anypickle.dumps(lambda: 1)"),
     )
     report(f"`import anypickle` ({ours:.0f} ms), to `import cloudpickle`", ours / theirs, 1.0)
-    report(f"The first `dumps` ({first:.0f} ms), to `import cloudpickle`", first / theirs)
+    report(f"That and a first `dumps` of a dict ({first:.0f} ms)", first / theirs, 1.25)
     report(f"The same for a lambda ({first_closure:.0f} ms)", first_closure / theirs)
 
 
@@ -170,6 +187,7 @@ def main():
     with anypickle.backend("auto"):
         anypickle.dumps(workloads.closure())  # loads the plugin and cloudpickle
     dumping(bench)
+    loading(bench)
     everything_else(bench)
 
 

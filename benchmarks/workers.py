@@ -4,11 +4,11 @@ python benchmarks/workers.py [--quick]
 """
 
 import concurrent.futures
-import fractions
 import functools
 import multiprocessing
 
 import numpy
+import workloads
 from timing import is_quick, ratio_of, report, table, take_turns
 
 from anypickle.workers import ProcessPoolExecutor
@@ -48,11 +48,10 @@ def executors(quick):
         )
         report("The same, to loky", ratio_of(times, "ours", "loky"), 1.0)
         times = times_for(range(50 if quick else 5000), lambda value: value)
-        report("The same with a lambda, to loky", ratio_of(times, "ours", "loky"))
-        times = times_for([fractions.Fraction(1, 3)] * (50 if quick else 5000))
-        report(
-            "The same with an instance, to the standard one", ratio_of(times, "ours", "standard")
-        )
+        report("The same with a lambda, to loky", ratio_of(times, "ours", "loky"), 1.0)
+        times = times_for(workloads.instances(50 if quick else 5000))
+        label = "The same with an instance, to the standard one"
+        report(label, ratio_of(times, "ours", "standard"), 1.4)
         times = times_for([numpy.ones(80_000 if quick else 8_000_000)])
         label = "A 64 MB array out and back, to the standard executor"
         report(label, ratio_of(times, "ours", "standard"), 1.1)

@@ -15,14 +15,15 @@ from anypickle.toolkit import is_importable, is_marked
 
 from ._dispatch import reducer_for
 from ._dump_state import DumpState, Shortcut, sends_main_by_value
-from ._introspection import IMMUTABLE_TYPE, MAIN_NAMES, customizes
+from ._introspection import IMMUTABLE_TYPE, MAIN_NAMES, customizes, is_standard
+from ._private_apis import held_by
 from ._repairs.data import markers
 
 _MODULES, _REGISTERED = sys.modules, copyreg.dispatch_table
 _BY_NAME = {"main": "name", "source_lines": False}
 
 _NAMING = ("__mro__", "__module__", "__qualname__")
-# The attributes that the choice of a repair depends on. A new one shows in the size of its class.
+# The attributes that the choice of a repair depends on.
 _DECIDING = (
     *("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__"),
     *("__getnewargs__", "__getnewargs_ex__", "__new__", "__init__"),
@@ -76,19 +77,36 @@ class _OnClass(Verdict):
         self.cls, self.home, self.is_registered = cls, cls.__module__, cls in _REGISTERED
         self.libraries = tuple({str(base.__module__) for base in cls.__mro__[:-1]})
         self.is_from_main = self.home in MAIN_NAMES
-        changeable = [vars(base) for base in cls.__mro__ if not base.__flags__ & IMMUTABLE_TYPE]
-        deciding = [name for name in _DECIDING if changeable and hasattr(cls, name)]
-        self.read = operator.attrgetter(*_NAMING, *deciding)
-        self.attributes = self.read(cls)
-        modules = (getattr(_MODULES.get(name), "__dict__", {}) for name in self.libraries)
-        namespaces: list[Mapping[str, Any]] = [_MODULES, *changeable, *modules]
-        self.sizes = [(each, len(each)) for each in namespaces]
+        is_changeable = not cls.__flags__ & IMMUTABLE_TYPE
+        deciding = [name for name in _DECIDING if is_changeable and hasattr(cls, name)]
+        self.read = operator.attrgetter(*_NAMING, *deciding) if is_changeable else None
+        self.attributes = self.read and self.read(cls)
+        #: Of the deciding attributes, only this one can call for a repair by appearing.
+        self.may_get_getattr = is_changeable and has_instance and "__getattr__" not in deciding
+        #: The namespaces that must get no new name, each with its size and its newest name.
+        self.namespaces: list[tuple[dict[str, Any], int, str | None]] = []
         self.find = operator.attrgetter(cls.__qualname__) if is_importable(cls) else None
         #: The variables that would make an instance a marker.
         self.watched: list[tuple[Mapping[str, Any], str]] = []
 
+        # A module that is still being imported may yet get a text that it compares by identity.
+        others = (_MODULES.get(name) for name in self.libraries if not is_standard(name))
+        self.sizes = [(each, len(each)) for each in (getattr(m, "__dict__", {}) for m in others)]
+        if has_instance and markers.has_only_identity(cls):
+            bases = (base for base in cls.__mro__ if not base.__flags__ & IMMUTABLE_TYPE)
+            self.sizes.append((_MODULES, len(_MODULES)))  # another may have an instance
+            self._watch_names(*(held_by(vars(base))[0] for base in bases))
+            self.may_get_getattr = False
         self.is_by_name = bool(self.find) and not any(map(markers.has_texts, self.libraries))
         self.is_plain = self._examine_instances() if has_instance else None
+        watched = {id(each) for each, *_ in self.namespaces}
+        self.sizes = [pair for pair in self.sizes if id(pair[0]) not in watched]
+
+    def _watch_names(self, *namespaces: Mapping[str, Any]) -> None:
+        for each in namespaces:
+            if type(each) is dict and not any(each is known for known, *_ in self.namespaces):
+                names = [None, *each]
+                self.namespaces.append((each, len(names) - 1, names[-1]))
 
     def _examine_instances(self) -> bool:
         cls, dump = self.cls, DumpState(None, reducer_for, None, 5, _BY_NAME)
@@ -98,8 +116,7 @@ class _OnClass(Verdict):
             return False
         for namespace, names in places:
             self.watched += ((namespace, name) for name in names)
-            if type(namespace) is dict and not any(namespace is each for each, _ in self.sizes):
-                self.sizes.append((namespace, len(namespace)))
+            self._watch_names(namespace)
         reducer = reducer_for(dump, cls, sees_markers=False)
         self.shortcut = getattr(reducer, "shortcut", None)
         return reducer is None and not dump.wrote_bytecode
@@ -107,26 +124,32 @@ class _OnClass(Verdict):
 
 def on_class(cls: Any, has_instance: bool, main: str | None, marked: Collection[str]) -> Verdict:
     """The verdict that holds now. It is one function because calls are what costs here."""
+    if is_marked(cls, marked):
+        return _NONE
     table = _table()
     verdict: Any = table.get(id(cls)) if table else None
     try:
         holds = (
             verdict is not None
-            and verdict.read(cls) == verdict.attributes
+            and (verdict.read is None or verdict.read(cls) == verdict.attributes)
+            and not (verdict.may_get_getattr and hasattr(cls, "__getattr__"))
             and (cls in _REGISTERED) is verdict.is_registered
             and (verdict.find is None or verdict.find(_MODULES[verdict.home]) is cls)
         )
+        if holds:
+            for namespace, size in verdict.sizes:
+                if len(namespace) != size:
+                    holds = False
+            for namespace, size, newest in verdict.namespaces:
+                if len(namespace) != size or next(reversed(namespace), None) is not newest:
+                    holds = False
     except Exception:  # its name or an attribute is gone
         holds = False
-    if holds:
-        for namespace, size in verdict.sizes:
-            if len(namespace) != size:
-                holds = False
     if not holds or (has_instance and verdict.is_plain is None):
         if not _can_have_a_verdict(cls, main):
             return _NONE
         _keep(id(cls), verdict := _OnClass(cls, has_instance))
-    if is_marked(cls, marked) or (verdict.is_from_main and sends_main_by_value(main)):
+    if verdict.is_from_main and sends_main_by_value(main):
         return _NONE
     if verdict.watched and has_instance:
         for namespace, name in verdict.watched:

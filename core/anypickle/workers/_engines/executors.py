@@ -11,9 +11,8 @@ from multiprocessing.context import BaseContext
 from typing import Any, ParamSpec, TypeVar
 
 from ... import Backend, DumpError
-from ..._backends.backend import links_of
 from .._main_sync.inherited import InheritedMain
-from .._transport.basics import pickle_if_basic
+from .._transport.basics import pickle_if_basic, writers_of
 from .._transport.message import Message
 from .._transport.sender import Sender
 from .._transport.settings import Settings
@@ -55,9 +54,7 @@ class _BackendExecutor(Executor):
         return mapper.flatten(mapper.map(fn, chunks, timeout=timeout, **options))
 
     def _send_basic(self, settings: Settings, *call: Any) -> Future[Any] | None:
-        links = links_of(settings.backend)
-        writers = [link.for_remote_workers() for link in links] if self._sender.is_remote else links
-        pickled = pickle_if_basic(writers, *call)
+        pickled = pickle_if_basic(writers_of(settings.backend, self._sender.is_remote), *call)
         return None if pickled is None else self._send(settings, (pickled,), [], ())
 
     def _send(
@@ -99,13 +96,11 @@ class _Mapper(Executor):
         if isinstance(self._packed, DumpError):
             return failed(self._packed)
         (chunk,) = args
-        if not self._is_chunked and (
-            sent := self._executor._send_basic(self._settings, self._fn, chunk[0], {})
-        ):
-            return sent
+        executor, settings = self._executor, self._settings
         rest = ([chunk], ("chunk",)) if self._is_chunked else ([chunk[0], {}], ("args", "kwargs"))
-        with self._settings.in_force():  # with `buffersize`, the block may have ended
-            return self._executor._send(self._settings, (self._packed,), *rest)
+        with settings.in_force():  # with `buffersize`, the block may have ended
+            sent = not self._is_chunked and executor._send_basic(settings, self._fn, chunk[0], {})
+            return sent or executor._send(settings, (self._packed,), *rest)
 
     def flatten(self, results: Any) -> Iterator[Any]:
         # As a method it keeps this executor alive, which the standard `map` holds only weakly.

@@ -35,6 +35,9 @@ class CallerClasses:
         classes, key = self._classes, id(cls)
         classes[key] = weakref.ref(cls, lambda _: classes.pop(key, None)), class_id
 
+    def __contains__(self, cls: object) -> bool:
+        return id(cls) in self._classes
+
     def reduce(self, cls: type) -> Any:
         found = self._classes.get(id(cls))
         return NotImplemented if found is None else (registered_class, (found[1],))

@@ -9,7 +9,7 @@ from ..._io.extra_reducers import Reducer
 from ..._private_apis.pools import multiprocessing_types
 from .._main_sync.classes import CallerClasses, registered_class
 from .._main_sync.namespace import WorkerGlobals
-from .basics import is_basic, leaves_basics
+from .basics import are_records, is_basic, leaves_basics, write_records, writers_of
 from .message import Message, MessageWriter
 from .sender import Sender
 
@@ -36,8 +36,13 @@ class Receiver:
     def pack_result(self, result: Any, backend: Backend, name: str = "result") -> Any:
         """A message, or the result itself if it needs none."""
         shared_types = () if is_customized() else self._shared_types
-        if is_basic(result, shared_types) and leaves_basics(backend):
-            return result
+        if leaves_basics(backend):
+            if is_basic(result, shared_types):
+                return result
+            writers = writers_of(backend, self._sender.is_remote)
+            is_simple = are_records(result, writers, self._classes)
+            if is_simple and (payload := write_records(result, writers[0])):
+                return Message([payload], (), ())
         return self.pack(result, backend, name)
 
     def pack(self, obj: Any, backend: Backend, name: str) -> Message:

@@ -188,14 +188,12 @@ def _is_marker_class(kind: type) -> bool:
 
 
 def _may_have_markers(dump: DumpState, kind: Any) -> bool:
-    return _has_only_identity(kind) and (
-        _is_marker_class(kind) or bool(_near_its_class(dump, kind))
-    )
+    return has_only_identity(kind) and (_is_marker_class(kind) or bool(_near_its_class(dump, kind)))
 
 
 def places_to_watch(kind: Any) -> list[tuple[Mapping[str, Any], list[str]]] | None:
     """The variables that an instance must be in to be a marker. None if it need not be in any."""
-    if not _has_only_identity(kind):
+    if not has_only_identity(kind):
         return []
     does_nothing = all(each.startswith("_") for each in dir(kind))
     if _is_marker_class(kind) or kind in map(type, vars(kind).values()):
@@ -219,7 +217,7 @@ def _is_variable(name: object, value: Any, kind: type) -> bool:
     return type(name) is str and (type(value) is kind or not (is_definition or is_special))
 
 
-def _has_only_identity(kind: Any) -> bool:
+def has_only_identity(kind: Any) -> bool:
     return (
         kind.__eq__ is object.__eq__
         and kind.__hash__ is object.__hash__

@@ -1,0 +1,221 @@
+"""What one dump keeps for the next must never change what that one writes."""
+
+import concurrent.futures
+import contextlib
+import copyreg
+import gc
+import importlib
+import os
+import random
+import sys
+import weakref
+
+import pytest
+
+import anypickle
+from anypickle_plugins.auto import _verdicts
+from tests.samples import Ordinary
+from tests.support import needs
+
+SOURCE = """
+import dataclasses, enum, uuid
+
+DEFAULT = SHOWN = None
+
+class Base:
+    EMPTY = None
+
+class Record(Base):
+    def __init__(self, value=1):
+        self.value = value
+
+class Slotted(Base):
+    __slots__ = ("value",)
+
+class Rows(dict):
+    pass
+
+class Colour(enum.Enum):
+    RED = 1
+
+@dataclasses.dataclass(frozen=True)
+class Key:
+    name: str
+
+def function(value=None):
+    return value is DEFAULT or value is Record.EMPTY
+"""
+CLASSES = ["Base", "Record", "Slotted", "Rows", "Key"]
+METHODS = {
+    "__reduce__": lambda self: (str, ("reduced",)),
+    "__getstate__": lambda self: {"value": "from getstate"},
+    "__setstate__": lambda self, state: None,
+    "__getattr__": lambda self, name: getattr(self.inner, name),
+    "__setattr__": lambda self, name, value: object.__setattr__(self, name, value),
+    "__setitem__": lambda self, key, value: dict.__setitem__(self, key, [value]),
+    "__hash__": lambda self: len(vars(self)),
+    "__repr__": lambda self: "SHOWN",
+    "__new__": staticmethod(lambda cls, needed: cls.__mro__[-2].__new__(cls)),
+}
+
+
+@pytest.fixture
+def module(tmp_path, monkeypatch, request):
+    name = f"changing_{abs(hash(request.node.name))}"
+    (tmp_path / f"{name}.py").write_text(SOURCE)
+    monkeypatch.syspath_prepend(tmp_path)
+    registered = dict(copyreg.dispatch_table)
+    gc.disable()  # which would drop the verdicts
+    yield importlib.import_module(name)
+    gc.enable()
+    sys.modules.pop(name, None)
+    for cls in copyreg.dispatch_table.keys() - registered.keys():
+        del copyreg.dispatch_table[cls]
+
+
+def objects_of(module):
+    slotted, looped, blank = module.Slotted(), module.Record(), module.Record()
+    slotted.value, looped.value, key = 1, {looped}, module.Key("a")
+    del blank.value
+    vars(held := module.Key("b")).update(others={held})
+    instances = [module.Record(), module.Record("text"), blank, slotted, looped, key, held]
+    others = [module.Rows(a=1), module.Colour.RED, module.function, module.Record]
+    return [*instances, *others, module.uuid.UUID(int=1)]
+
+
+def outcome(obj, **options):
+    try:
+        return anypickle.dumps(obj, **options)
+    except anypickle.DumpError as error:
+        return str(error)
+
+
+def afresh(obj):
+    """With a buffer callback, `auto` makes a new pickler, which knows no verdict."""
+    return outcome(obj, buffer_callback=lambda buffer: True)
+
+
+def change(rng, module, classes, objects, blocks):
+    cls, method = rng.choice(classes), rng.choice(list(METHODS))
+    name, instance = rng.choice([*CLASSES, "Colour", "function"]), rng.choice(objects[:4])
+    variable = rng.choice(["DEFAULT", "SHOWN", "MISSING", "other"])
+    changes = [
+        (6, lambda: setattr(cls, method, METHODS[method])),
+        (4, lambda: method in vars(cls) and delattr(cls, method)),
+        (3, lambda: copyreg.pickle(cls, lambda obj: (str, ("copyreg",)))),
+        (2, lambda: copyreg.dispatch_table.pop(cls, None)),
+        (1, lambda: anypickle.serializable(cls)),
+        (0.5, lambda: anypickle.by_value(rng.choice([cls, objects[-3], module]))),
+        (1, lambda: vars(module).pop(name, None)),
+        (1, lambda: setattr(module, name, Ordinary)),
+        (3, lambda: setattr(module, cls.__name__, cls)),
+        (0.5, lambda: importlib.reload(module)),
+        (0.5, lambda: setattr(cls, "__qualname__", rng.choice([cls.__name__, "Renamed"]))),
+        (4, lambda: setattr(module, variable, rng.choice([instance, None]))),
+        (1, lambda: setattr(cls, "EMPTY", rng.choice([instance, None]))),
+        (1, lambda: blocks.enter_context(anypickle.state_hook(lambda *_: {"a": 1}, of=cls))),
+        (1, lambda: blocks.enter_context(anypickle.reducers({cls: lambda _: (int, ())}))),
+        (4, blocks.close),
+        (0.5, lambda: gc.collect(0)),
+    ]
+    weights, actions = zip(*changes, strict=True)
+    rng.choices(actions, weights)[0]()
+
+
+@needs("cloudpickle")
+@pytest.mark.parametrize("seed", range(40))
+def test_each_change_takes_effect_at_the_next_dump(module, seed):
+    rng, objects = random.Random(seed), objects_of(module)
+    classes = [getattr(module, name) for name in CLASSES]
+    with anypickle.backend("auto"), contextlib.ExitStack() as blocks:
+        for _ in range(15):
+            for obj in objects:
+                afresh(obj)  # pickle adds `__slotnames__` to a class
+                assert outcome(obj) == afresh(obj)
+            for _ in range(rng.randint(1, 4)):
+                change(rng, module, classes, objects, blocks)
+
+
+@needs("cloudpickle")
+def test_cloudpickles_mark_takes_effect(module):
+    import cloudpickle
+
+    assert not anypickle.describe(anypickle.dumps([module.Record(), module.function])).has_bytecode
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        for obj in module.Record(), module.function:
+            assert anypickle.describe(anypickle.dumps(obj)).has_bytecode
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
+
+
+def test_a_marker_that_takes_the_place_of_a_deleted_variable(module):
+    marker = module.Record("text")
+    for _ in range(3):
+        anypickle.dumps(marker)
+    del module.function
+    module.MISSING = marker
+    assert anypickle.loads(anypickle.dumps(marker)) is marker
+
+
+def test_a_class_that_leaves_copyreg(module):
+    copyreg.pickle(module.Rows, lambda rows: (dict, ()))
+    module.Rows.__setitem__ = METHODS["__setitem__"]
+    for _ in range(3):
+        assert anypickle.loads(anypickle.dumps(module.Rows(a=1))) == {}
+    del copyreg.dispatch_table[module.Rows]
+    assert anypickle.loads(anypickle.dumps(module.Rows(a=1))) == {"a": 1}
+
+
+def test_a_variable_that_comes_to_hold_a_marker(module):
+    marker = module.Record()
+    for _ in range(3):
+        assert anypickle.loads(anypickle.dumps(marker)) is not marker
+    module.DEFAULT = marker
+    assert anypickle.loads(anypickle.dumps(marker)) is marker
+
+
+def test_a_class_is_examined_once(module, monkeypatch):
+    message = [module.Record(), module.Key("a"), module.uuid.UUID(int=1), module.function]
+    expected = [anypickle.dumps(message) for _ in range(3)][-1]
+    monkeypatch.delattr(_verdicts, "reducer_for")
+    monkeypatch.delattr("anypickle_plugins.auto._pickler.DumpState")
+    assert anypickle.dumps(message) == expected
+
+
+def test_no_class_or_function_is_kept_alive(module):
+    anypickle.dumps([module.Record(), module.function])
+    cls, function = weakref.ref(module.Record), weakref.ref(module.function)
+    del module.Record, module.function
+    assert function() is None
+    gc.collect()
+    assert cls() is None
+
+
+def test_threads_that_dump_while_a_class_changes(module):
+    def dump_often():
+        return {anypickle.loads(anypickle.dumps(module.Record())).value for _ in range(2000)}
+
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        futures = [pool.submit(dump_often) for _ in range(3)]
+        while not all(future.done() for future in futures):
+            module.Base.__getstate__ = METHODS["__getstate__"]
+            assert anypickle.loads(anypickle.dumps(module.Record())).value == "from getstate"
+            del module.Base.__getstate__
+            assert anypickle.loads(anypickle.dumps(module.Record())).value == 1
+            gc.collect(0)
+    assert set().union(*(future.result() for future in futures)) <= {1, "from getstate"}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_sees_its_own_changes(module):
+    marker = module.Record()
+    anypickle.dumps([marker, marker]), anypickle.dumps(marker)
+    if (child := os.fork()) == 0:
+        with contextlib.suppress(BaseException):
+            module.DEFAULT = marker
+            os._exit(anypickle.loads(anypickle.dumps(marker)) is not marker)
+        os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    assert anypickle.loads(anypickle.dumps(marker)) is not marker
