@@ -66,7 +66,10 @@ def mangled(owner: type, name: str) -> str:
 
 
 def class_attribute(cls: type, name: str) -> Any:
-    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+    for base in cls.__mro__:
+        if name in (members := base.__dict__):
+            return members[name]
+    return None
 
 
 def slots_to_declare(cls: type) -> tuple[str, ...] | None:

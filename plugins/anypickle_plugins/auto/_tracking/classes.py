@@ -212,4 +212,5 @@ def _warn_not_run(hook: str, name: str, error: Exception) -> None:
 
 def is_shadowed(cls: type, name: str) -> bool:
     """Whether the metaclass takes assignments to this attribute for itself."""
-    return name not in _STORED and hasattr(type(class_attribute(type(cls), name)), "__set__")
+    found = None if name in _STORED else class_attribute(type(cls), name)
+    return found is not None and hasattr(type(found), "__set__")

@@ -10,7 +10,7 @@ import sys
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from xxhash import xxh3_64, xxh3_64_intdigest
+from xxhash import xxh3_64, xxh3_64_digest, xxh3_64_intdigest
 
 from anypickle import toolkit
 
@@ -38,8 +38,10 @@ class Versioner(pickle.Pickler):
 
     def version_of(self, value: Any) -> bytes | None:
         """None if there is no telling."""
-        self._hasher.reset()
         self.reaches_outside = False
+        if type(value) in ATOMS:
+            return xxh3_64_digest(pickle.dumps(value, 5))
+        self._hasher.reset()
         try:
             self.dump(value)
         except Exception:

@@ -236,8 +236,7 @@ def _near_its_class(dump: DumpState, kind: type) -> dict[int, Place]:
         dump.notes[key] = {
             id(value): (module, prefix + name)
             for module, prefix, members in reversed(owners)
-            if kind in map(type, list(members.values()))
-            for name, value in reversed(list(members.items()))
+            for name, value in reversed(members.copy().items())
             if type(value) is kind
         }
     places: dict[int, Place] = dump.notes[key]
