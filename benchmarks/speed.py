@@ -39,11 +39,19 @@ class Bench:
 
     def ratio(self, ours, theirs):
         """Each argument is a function and what to call it with."""
-        repeats = [max(1, int(self.seconds / self._time(*each, 1))) for each in (ours, theirs) * 2]
+        repeats = self._repeats(*ours), self._repeats(*theirs)
         return statistics.median(
-            self._time(*ours, repeats[2]) / self._time(*theirs, repeats[3])
+            self._time(*ours, repeats[0]) / self._time(*theirs, repeats[1])
             for _ in range(self.rounds)
         )
+
+    def _repeats(self, function, argument):
+        """As many calls as fill a round. A few calls say little, since the first is slow."""
+        function(argument)
+        repeats = 1
+        while (each := self._time(function, argument, repeats)) * repeats < self.seconds / 4:
+            repeats *= 4
+        return max(1, int(self.seconds / each))
 
     @staticmethod
     def _time(function, argument, repeats):
@@ -52,6 +60,17 @@ class Bench:
         for _ in range(repeats):
             function(argument)
         return (time.perf_counter() - start) / repeats
+
+    def after_collections(self, generation, obj):
+        def once(dumps):
+            gc.collect(generation)
+            start = time.perf_counter()
+            dumps(obj)
+            return time.perf_counter() - start
+
+        return statistics.median(
+            once(anypickle.dumps) / once(cloudpickle.dumps) for _ in range(self.rounds)
+        )
 
     def in_new_processes(self, *programs):
         """Milliseconds for each (setup, timed) pair of statements."""
@@ -155,6 +174,10 @@ def everything_else(bench):
     holders = workloads.SerializableHolder(), workloads.Holder()
     ratio = bench.ratio(*((PEERS["pickle"], holder) for holder in holders))
     report("The same for one that holds 50,000 records", ratio, 3.0)
+
+    for label, generation in ("young", 0), ("full", 2):
+        ratio = bench.after_collections(generation, workloads.instance())
+        report(f"`dumps` of one instance after a {label} collection, to cloudpickle", ratio)
 
     for label, make in ("instances", workloads.instances), ("closures", workloads.closures):
         few, many = make(workloads.COUNT // 10), make()

@@ -4,6 +4,7 @@ A verdict can only spare an object the repairs. Where there is none, the dump de
 """
 
 import copyreg
+import gc
 import operator
 import sys
 import weakref
@@ -20,6 +21,7 @@ from ._private_apis import held_by
 from ._repairs.data import markers
 
 _MODULES, _REGISTERED = sys.modules, copyreg.dispatch_table
+_HAS_GENERATIONS = "t" not in getattr(sys, "abiflags", "")  # free-threaded builds have none
 _BY_NAME = {"main": "name", "source_lines": False}
 
 _NAMING = ("__mro__", "__module__", "__qualname__")
@@ -35,8 +37,8 @@ _DECIDING = (
 class _Table(dict[int, "_OnClass"]):
     """The verdicts, by their classes' ids.
 
-    Only a weak reference and its own cycle lead to it. So any collection that would free a class
-    frees the table too, and a verdict may hold its class and the methods that it compares.
+    Only a weak reference and its own cycle lead to it. So a full collection frees the table along
+    with any dead class, and a verdict may hold its class and the methods that it compares.
     """
 
     def __init__(self) -> None:
@@ -50,6 +52,9 @@ def _keep(key: int, verdict: "_OnClass") -> None:
     global _table
     if (table := _table()) is None:
         _table = weakref.ref(table := _Table())
+        # Young collections come every few hundred objects, so this moves it out of their reach.
+        if _HAS_GENERATIONS and gc.isenabled() and gc.get_threshold()[0]:
+            gc.collect(1)
     table[key] = verdict
 
 

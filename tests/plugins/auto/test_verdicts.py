@@ -8,6 +8,7 @@ import importlib
 import os
 import random
 import sys
+import uuid
 import weakref
 
 import pytest
@@ -15,36 +16,8 @@ import pytest
 import anypickle
 from anypickle_plugins.auto import _verdicts
 from tests.samples import Ordinary
-from tests.support import needs
+from tests.support import needs, program
 
-SOURCE = """
-import dataclasses, enum, uuid
-
-DEFAULT = SHOWN = None
-
-class Base:
-    EMPTY = None
-
-class Record(Base):
-    def __init__(self, value=1):
-        self.value = value
-
-class Slotted(Base):
-    __slots__ = ("value",)
-
-class Rows(dict):
-    pass
-
-class Colour(enum.Enum):
-    RED = 1
-
-@dataclasses.dataclass(frozen=True)
-class Key:
-    name: str
-
-def function(value=None):
-    return value is DEFAULT or value is Record.EMPTY
-"""
 CLASSES = ["Base", "Record", "Slotted", "Rows", "Key"]
 METHODS = {
     "__reduce__": lambda self: (str, ("reduced",)),
@@ -62,7 +35,7 @@ METHODS = {
 @pytest.fixture
 def module(tmp_path, monkeypatch, request):
     name = f"changing_{abs(hash(request.node.name))}"
-    (tmp_path / f"{name}.py").write_text(SOURCE)
+    (tmp_path / f"{name}.py").write_text(program("changing_library"))
     monkeypatch.syspath_prepend(tmp_path)
     registered = dict(copyreg.dispatch_table)
     gc.disable()  # which would drop the verdicts
@@ -80,7 +53,7 @@ def objects_of(module):
     vars(held := module.Key("b")).update(others={held})
     instances = [module.Record(), module.Record("text"), blank, slotted, looped, key, held]
     others = [module.Rows(a=1), module.Colour.RED, module.function, module.Record]
-    return [*instances, *others, module.uuid.UUID(int=1)]
+    return [*instances, *others, uuid.UUID(int=1)]
 
 
 def outcome(obj, **options):
@@ -176,14 +149,32 @@ def test_a_variable_that_comes_to_hold_a_marker(module):
 
 
 def test_a_class_is_examined_once(module, monkeypatch):
-    message = [module.Record(), module.Key("a"), module.uuid.UUID(int=1), module.function]
+    message = [module.Record(), module.Key("a"), uuid.UUID(int=1), module.function]
     expected = [anypickle.dumps(message) for _ in range(3)][-1]
     monkeypatch.delattr(_verdicts, "reducer_for")
     monkeypatch.delattr("anypickle_plugins.auto._pickler.DumpState")
     assert anypickle.dumps(message) == expected
 
 
-def test_no_class_or_function_is_kept_alive(module):
+@pytest.mark.skipif("t" in getattr(sys, "abiflags", ""), reason="every collection is a full one")
+@pytest.mark.parametrize(("is_enabled", "collections"), [(True, 1), (False, 0)])
+def test_verdicts_outlive_young_collections_unless_the_collector_is_off(
+    module, is_enabled, collections
+):
+    anypickle.dumps(module.Record())
+    gc.collect()
+    before = sum(generation["collections"] for generation in gc.get_stats())
+    (gc.enable if is_enabled else gc.disable)()
+    anypickle.dumps(module.Record())
+    assert sum(generation["collections"] for generation in gc.get_stats()) - before == collections
+    gc.collect(0)
+    assert (_verdicts._table() is not None) is is_enabled
+
+
+@pytest.mark.parametrize("switch", [gc.enable, gc.disable])
+def test_no_class_or_function_is_kept_alive(module, switch):
+    gc.collect()
+    switch()
     anypickle.dumps([module.Record(), module.function])
     cls, function = weakref.ref(module.Record), weakref.ref(module.function)
     del module.Record, module.function
