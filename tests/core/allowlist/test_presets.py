@@ -25,7 +25,9 @@ def check_admits(preset, objects, protocol=5):
         assert re.sub(r"0x\w+", "", repr(found)) == re.sub(r"0x\w+", "", repr(expected))
 
 
+# numpy 2.5 deprecates chararray, but stored data still holds it.
 @needs("numpy")
+@pytest.mark.filterwarnings("ignore:The chararray class is deprecated:DeprecationWarning")
 @pytest.mark.parametrize("protocol", [2, 5])
 def test_numpy(pickle_backend, protocol):
     import numpy
