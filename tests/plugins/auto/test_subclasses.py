@@ -2,6 +2,7 @@
 
 import collections
 import datetime
+import io
 import pickle
 import random
 import threading
@@ -243,3 +244,60 @@ def test_links_and_contents_that_only_its_own_methods_give():
     children.extend([Child()])
     code = "assert x[0][0].parent is x[0] and x[1] == {'k': [1]}"
     check_roundtrip([children, Lazy(k=(n for n in [1]))], code)
+
+
+class OwnState:
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+    def __getstate__(self):
+        return {"owner": self.owner}
+
+
+class Tally(OwnState, collections.Counter):
+    def items(self):
+        return []
+
+
+class Hidden(OwnState, set):
+    def __iter__(self):
+        return iter(())
+
+
+def test_a_container_with_its_own_state_that_holds_itself():
+    tally, hidden = Tally(), Hidden()
+    tally.owner = tally["self"] = tally
+    hidden.owner = hidden
+    hidden.add(hidden)
+    code = """
+        assert x[0].owner is x[0]["self"] is x[0] and len(x[0]) == 1
+        assert x[1].owner is x[1] and x[1] in x[1] and len(x[1]) == 1
+    """
+    check_roundtrip([tally, hidden], code)
+
+
+def test_constructors_that_need_each_other_are_refused_in_linear_time(monkeypatch):
+    first, second = Tally(), Tally()
+    first.owner = first["other"] = second
+    second.owner = second["other"] = first
+
+    def states_taken():
+        taken = []
+        monkeypatch.setattr(OwnState, "__getstate__", lambda self: taken.append(1) or vars(self))
+        with pytest.raises(anypickle.DumpError, match="never ends"):
+            anypickle.dumps(first)
+        return len(taken)
+
+    with_a_dry_run = states_taken()
+    monkeypatch.delattr(Tally, "items")
+    assert with_a_dry_run < 5 * states_taken()
+
+
+def test_contents_that_could_not_be_written_are_tried_again_in_the_next_dump():
+    lazy, file = Lazy(k=(n for n in [1])), io.BytesIO()
+    with anypickle.backend("auto"):
+        pickler = anypickle.Pickler(file)
+        pickler.dump(lazy)
+        lazy["k"], start = (2,), file.tell()
+        pickler.clear_memo()
+        pickler.dump(lazy)
+    assert anypickle.loads(file.getvalue()[start:]) == {"k": (2,)}

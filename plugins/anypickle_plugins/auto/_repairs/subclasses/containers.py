@@ -23,7 +23,7 @@ def reduce_container(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
     storage = next(each for each in CONTAINERS if issubclass(kind, each))
     reader = "items" if issubclass(storage, dict) else "__iter__"
     contents = list(getattr(storage, reader)(obj))
-    if overrides(kind, storage, reader) and not dump.can_write(contents):
+    if overrides(kind, storage, reader) and not _can_write_contents(dump, obj, contents):
         # They may travel in the form that its own methods show to pickle, and take from it.
         return (toolkit.state_reducer(kind) or kind.__reduce_ex__)(obj, dump.protocol)
     constructor, arguments = _pickles_call(obj, contents)
@@ -48,6 +48,14 @@ def reduce_container(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
     return constructor, arguments, (steps, state, {}), None, None, rebuild.fill_subclass
 
 
+def _can_write_contents(dump: DumpState, obj: Any, contents: list[Any]) -> bool:
+    """A failure is noted: where pickle's way never ends, each level would repeat the dry run."""
+    key = "unwritable contents", id(obj)
+    if key not in dump.notes and not dump.can_write(contents):
+        dump.notes[key] = obj
+    return key not in dump.notes
+
+
 def _pickles_call(obj: Any, contents: list[Any]) -> tuple[Any, tuple[Any, ...]]:
     kind = type(obj)
     if isinstance(obj, collections.Counter):
@@ -64,6 +72,7 @@ def _pickles_call(obj: Any, contents: list[Any]) -> tuple[Any, tuple[Any, ...]]:
 def _links_back(obj: Any, contents: list[Any]) -> bool:
     """Whether an item refers to its container, and has a `__getstate__` that may leave that out."""
     items = [value for _, value in contents] if isinstance(obj, dict) else contents
+    items = [item for item in items if item is not obj]  # `left_out` judges its own attributes
     kinds = {kind for kind in set(map(type, items)) if customizes(kind, "__getstate__")}
     links = (link for item in items if type(item) in kinds for link in fields_of(item).values())
     return any(link is obj or (type(link) is weakref.ref and link() is obj) for link in links)
