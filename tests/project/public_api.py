@@ -25,6 +25,7 @@ PERMANENT_MODULES = [
     "anypickle.pipes.rebuild",
     "anypickle.workers.rebuild",
     "anypickle_plugins.auto.rebuild",
+    "anypickle_plugins.auto.rebuild_portable",
 ]
 IMPORTED_LATE = {"anypickle._rebuild": ("Part", "Problem", "Report", "dataclass_with")}
 

@@ -1,12 +1,14 @@
 """Payloads between this interpreter and a real one of another version."""
 
+import ast
 import os
 import platform
 
 import pytest
 
+import anypickle
 from tests.interpreters import other_pythons
-from tests.support import Site, needs, pip
+from tests.support import Site, needs, pip, program
 
 pytestmark = needs("cloudpickle", "dill")
 
@@ -50,6 +52,33 @@ def other(wheel, tmp_path_factory):
             raise
         pytest.skip(f"cannot install into {executable}: {str(error)[-200:]}")
     return {"executable": executable, "path": [target]}
+
+
+@pytest.mark.parametrize("way", ["dumps", "checkpoint", "task"])
+def test_source_crosses_versions_in_both_directions(other, tmp_path, way):
+    site = Site(tmp_path)
+    site.write("cell", program("portable_definitions"))
+    for writer, reader in ({}, other), (other, {}):
+        site.run(program("send_probes"), env={"WAY": way}, **writer)
+        received = site.run(program("receive_probes"), env={"WAY": way}, **reader)
+        assert received == site.run(program("send_probes"), env={"WAY": "print"}, **reader)
+
+
+def test_a_workers_result_and_reducers_cross_versions(other, tmp_path):
+    site = Site(tmp_path)
+    site.run_script("""
+        import fractions, pickle, anypickle, anypickle.workers
+        halves = anypickle.reducers({fractions.Fraction: lambda each: (float, (float(each),))})
+        with anypickle.backend("auto", code="source"), halves:
+            job = anypickle.workers.task(lambda n: anypickle.dumps((lambda: n, Fraction(1, 2))))
+        Fraction = fractions.Fraction
+        open("job", "wb").write(pickle.dumps(job))
+    """)
+    site.run(
+        "import pickle; print(pickle.load(open('job', 'rb'))(3), file=open('out', 'w'))", **other
+    )
+    function, half = anypickle.loads(ast.literal_eval((tmp_path / "out").read_text()))
+    assert (function(), repr(half)) == (3, "0.5")
 
 
 def test_data_crosses_versions_and_bytecode_is_refused(other, tmp_path):

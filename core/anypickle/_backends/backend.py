@@ -94,6 +94,10 @@ class Backend:
         """The backend that writes in this one's place if the receiver cannot import `__main__`."""
         return self
 
+    def for_storage(self) -> "Backend":
+        """The backend that writes checkpoints in this one's place, as they outlive a Python."""
+        return self
+
     def _write(self, obj: Any, protocol: int, buffer_callback: BufferCallback | None) -> Encoded:
         """`encode`, as the core calls it: no hook or reducer in force is passed over."""
         if not is_customized():

@@ -18,6 +18,7 @@ from .._base.state import is_routed, state_reducer
 LONG = 1000
 
 _DEFAULTS = ("__reduce_ex__", "__reduce__", "__getstate__", "__getattribute__")
+_WROTE_CODE = ("wrote_bytecode", "wrote_source")
 _CUSTOM = {"__getnewargs__", "__getnewargs_ex__"}
 
 
@@ -130,7 +131,7 @@ class PicklerInspector(Inspector):
         else:
             parts = [self._reached[key] for key in sorted(self._reached, key=order.__getitem__)]
             if type(obj) is FunctionType:
-                is_by_value = getattr(pickler, "wrote_bytecode", False)
+                is_by_value = any(getattr(pickler, name, False) for name in _WROTE_CODE)
             else:
                 is_by_value = issubclass(type(obj), type) and id(obj.__base__) in self._reached
             return _finding(parts, sum(map(len, views_of(chunks))), is_by_value)

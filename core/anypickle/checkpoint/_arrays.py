@@ -20,7 +20,7 @@ class ArrayReducers(ExtraReducers):
     def begin(self, link: Backend) -> Backend:
         self._storages: dict[int, tuple[Call, Any]] = {}
         self._has_buffers = "buffers" in link.capabilities
-        return super().begin(link)
+        return super().begin(link.for_storage())
 
     def reducer_for(self, kind: type) -> Reducer | None:
         numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")

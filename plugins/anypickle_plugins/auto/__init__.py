@@ -21,7 +21,10 @@ _FIRST_OF_SUPPRESS = SUPPRESS[0]
 
 
 class AutoBackend(anypickle.PicklerBackend):
-    """Unless `main` says otherwise, a script's definitions go by name, a notebook's by value."""
+    """Unless `main` says otherwise, a script's definitions go by name, a notebook's by value.
+
+    Unless `code` says otherwise, code by value is bytecode, and in a checkpoint source.
+    """
 
     name = "auto"
     leaves_basics_to_pickle = True
@@ -29,17 +32,23 @@ class AutoBackend(anypickle.PicklerBackend):
     pickler_class = AutoPickler
 
     def __init__(
-        self, *, main: Literal["name", "value"] | None = None, source_lines: bool = True
+        self,
+        *,
+        main: Literal["name", "value"] | None = None,
+        source_lines: bool = True,
+        code: Literal["bytecode", "source", "prefer-source"] | None = None,
     ) -> None:
+        if code not in (None, "bytecode", "source", "prefer-source"):
+            raise ValueError(f"code must be 'bytecode', 'source' or 'prefer-source', not {code!r}")
         if main not in (None, "name", "value"):
             raise ValueError(f"main must be 'name' or 'value', not {main!r}")
         if not isinstance(source_lines, bool):
             raise TypeError(f"source_lines must be True or False, not {source_lines!r}")
         self._main = main
-        self.pickler_options = {"main": main, "source_lines": source_lines}
+        self.pickler_options = {"main": main, "source_lines": source_lines, "code": code}
         # Making a pickler takes longer than writing a small dict.
         self._idle: dict[type, list[tuple[AutoPickler, list[Any]]]] = defaultdict(list)
-        self._for_remote_workers: AutoBackend | None = None
+        self._variants: dict[str, AutoBackend] = {}
 
     def encode(
         self, obj: Any, protocol: int, buffer_callback: Callable[[Any], object] | None
@@ -51,7 +60,8 @@ class AutoBackend(anypickle.PicklerBackend):
             pickler, chunks = entry = idle.pop()
         except IndexError:
             # Under hooks and reducers the core has put another class here.
-            recalls = self.pickler_class is AutoPickler
+            is_bytecode = self.pickler_options["code"] in (None, "bytecode")
+            recalls = self.pickler_class is AutoPickler and is_bytecode
             pickler, chunks = entry = self._new(protocol, None, recalls)
         pickler.root = obj
         try:
@@ -98,9 +108,18 @@ class AutoBackend(anypickle.PicklerBackend):
         return sends_main_by_value(self._main)
 
     def for_remote_workers(self) -> anypickle.Backend:
-        if self._main is None and self._for_remote_workers is None:
-            self._for_remote_workers = type(self)(**{**self.pickler_options, "main": "value"})
-        return self._for_remote_workers or self
+        return self._defaulting("main", "value")
+
+    def for_storage(self) -> anypickle.Backend:
+        keeps_text_at_home = not self.pickler_options["source_lines"]
+        return self if keeps_text_at_home else self._defaulting("code", "prefer-source")
+
+    def _defaulting(self, option: str, value: str) -> anypickle.Backend:
+        if self.pickler_options[option] is not None:
+            return self
+        if option not in self._variants:
+            self._variants[option] = type(self)(**{**self.pickler_options, option: value})
+        return self._variants[option]
 
     def must_carry(self, obj: Any) -> bool:
         kind = type(obj)
@@ -152,9 +171,8 @@ class AutoBackend(anypickle.PicklerBackend):
         cls = RecallingPickler if recalls else self.pickler_class
         return cls(file, protocol, buffer_callback=buffer_callback, **options), chunks
 
-    @staticmethod
-    def _dry_run_state(protocol: int, main: str | None) -> DumpState:
-        return AutoPickler(NOWHERE, protocol, main=main).begin()
+    def _dry_run_state(self, protocol: int, main: str | None) -> DumpState:
+        return AutoPickler(NOWHERE, protocol, main=main, code=self.pickler_options["code"]).begin()
 
     def _blame_main(self, obj: Any, dump: DumpState | None, error: Exception) -> None:
         if self._main is not None or dump is None or not dump.sent_main_by_value:

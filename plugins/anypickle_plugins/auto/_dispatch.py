@@ -11,7 +11,16 @@ from anypickle import toolkit
 from ._dump_state import DumpState, Reducer, with_shortcut
 from ._introspection import customizes, is_serializable, unrouted
 from ._repairs import subclasses
-from ._repairs.code import classes, descriptors, enums, functions, methods, modules, typing
+from ._repairs.code import (
+    classes,
+    descriptors,
+    enums,
+    functions,
+    generated,
+    methods,
+    modules,
+    typing,
+)
 from ._repairs.data import (
     arrays,
     exceptions,
@@ -34,7 +43,7 @@ _FIRST_FAMILIES: tuple[_Family, ...] = tuple(
 # These are asked only about types that do not say themselves how they are pickled.
 _FAMILIES: tuple[_Family, ...] = tuple(
     family.reducer_for
-    for family in (methods, modules, descriptors, views, weak, resources, standard_types)
+    for family in (methods, modules, descriptors, generated, views, weak, resources, standard_types)
 )
 
 
@@ -45,11 +54,9 @@ def reducer_for(dump: DumpState, kind: type, sees_markers: bool = True) -> Reduc
     if kind is type:
         return classes.reduce_class
     if kind is CodeType:
-        dump.wrote_bytecode = True
+        return functions.reduce_code
     if kind in copyreg.dispatch_table:
         return arrays.reducer_for_ufunc(kind)
-    if kind is CodeType:
-        return functions.reduce_code
     if kind is CellType:
         return functions.reduce_cell
     if issubclass(kind, type):

@@ -29,6 +29,7 @@ class DumpState:
     """
 
     wrote_bytecode = False
+    wrote_source = False
     sent_main_by_value = False
     #: Set in a dry run, which writes nowhere, to learn whether a dump would succeed.
     is_dry_run = False
@@ -49,6 +50,8 @@ class DumpState:
         """`dispatch(dump, kind)` gives the reducer for a type, or None."""
         self._pickler_class, self._dispatch = pickler_class, dispatch
         self.protocol, self.options = protocol, options
+        #: Whether what travels by value is to load on other Pythons too.
+        self.wants_source = options["code"] in ("source", "prefer-source")
         self._registered = registered_modules()
         #: The names of the modules whose definitions are in the payload by name.
         self.libraries: set[str] = set()

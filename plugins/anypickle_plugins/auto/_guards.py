@@ -6,7 +6,7 @@ from typing import Any
 
 from anypickle import toolkit
 
-from . import rebuild
+from . import rebuild, rebuild_portable
 
 _MAKERS = (
     "first",
@@ -55,6 +55,7 @@ def _marker_text(text: str, module_name: str, path: str) -> str:
 GUARDS: dict[tuple[str, str], Callable[..., Any]] = {
     **{(rebuild.__name__, name): vars(rebuild)[name] for name in _MAKERS},
     **{(rebuild.__name__, name): _checking(vars(rebuild)[name]) for name in _FILLERS},
+    (rebuild_portable.__name__, "fill_standard"): _checking(rebuild_portable.fill_standard),
     (rebuild.__name__, "sentinel"): _sentinel,
     (rebuild.__name__, "marker_text"): _marker_text,
     (rebuild.__name__, "one_object"): lambda key, origin, make, *arguments: make(*arguments),

@@ -131,11 +131,20 @@ def is_plain_python(kind: Any) -> bool:
     )
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    """From Python 3.14 this would evaluate its annotations, which may name what is not there."""
+    if sys.version_info < (3, 14):
+        return inspect.signature(function)
+    import annotationlib  # which inspect has imported
+
+    return inspect.signature(function, annotation_format=annotationlib.Format.STRING)
+
+
 def accepts(function: Any, *arguments: Any) -> bool:
     """False if it is written in Python, and its signature does not fit these arguments."""
     try:
         if isinstance(function, FunctionType):
-            inspect.signature(function).bind(*arguments)
+            signature_of(function).bind(*arguments)
     except TypeError:
         return False
     return True

@@ -12,7 +12,7 @@ from anypickle import toolkit
 from .._cloudpickle_marks import registered_modules
 from ._dump_state import DumpState
 
-_DEFAULTS = {"main": None, "source_lines": True}
+_DEFAULTS = {"main": None, "source_lines": True, "code": None}
 _REBUILD = f"{__package__}.rebuild"
 
 
@@ -42,6 +42,10 @@ class AutoPickler(pickle.Pickler):
     @property
     def wrote_bytecode(self) -> bool:
         return self.state is not None and self.state.wrote_bytecode
+
+    @property
+    def wrote_source(self) -> bool:
+        return self.state is not None and self.state.wrote_source
 
     def dump(self, obj: Any) -> None:
         self.root = obj

@@ -4,9 +4,12 @@ tests/plugins/auto/test_private_apis.py has a test for each, which fails by name
 """
 
 import abc
+import enum
+import functools
 import gc
 import linecache
 import re
+import sys
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -14,6 +17,23 @@ from typing import Any
 ABC_DATA = "_abc_impl"
 #: The caches of `functools.singledispatchmethod`, and in the closure of `singledispatch`.
 METHOD_CACHE, DISPATCH_CACHE = "_method_cache", "dispatch_cache"
+#: What `singledispatch` gives its function, and what a protocol has worked out about itself.
+DISPATCHER_ATTRIBUTES = ("register", "dispatch", "registry", "_clear_cache")
+PROTOCOL_CACHES = (
+    *("__protocol_attrs__", "__non_callable_proto_members__"),
+    "__callable_proto_members_only__",
+)
+ENUM_VALUE_REPR = "_value_repr_"
+#: From Python 3.14 a parser keeps there, and makes again, objects that earlier ones lack.
+PARSER_CACHE = "_cached_formatter"
+#: Functions that standard objects hold, and that earlier Pythons define inside another.
+RECENTLY_NAMED = {("argparse", "_identity")}
+#: What the descriptors of `functools` keep for themselves, in one Python or another.
+DESCRIPTOR_INTERNALS = {
+    "cached_property": ["lock"],
+    "partialmethod": ["_phcount", "_merger"],
+    "singledispatchmethod": [METHOD_CACHE],
+}
 
 
 def is_about_main(error: Exception) -> bool:
@@ -48,3 +68,53 @@ def lines_typed_for(code: CodeType) -> list[str]:
 def lazy_functions_of(construct: Any) -> list[FunctionType]:
     """The functions that give a `type` statement's value, or a parameter's bound or default."""
     return [part for part in held_by(construct) if type(part) is FunctionType]
+
+
+def dispatcher_part(function: FunctionType) -> tuple[str, dict[type, Any]] | None:
+    """For a function that `singledispatch` made: its attribute's name, if any, and the registry."""
+    maker, _, name = function.__code__.co_qualname.partition(".<locals>.")
+    if maker != "singledispatch" or function.__globals__ is not vars(functools):
+        return None
+    if name not in ("wrapper", "register", "dispatch"):
+        return None
+
+    def cell(owner: Any, variable: str) -> Any:
+        return owner.__closure__[owner.__code__.co_freevars.index(variable)].cell_contents
+
+    if name == "wrapper":
+        return "", cell(cell(function, "dispatch"), "registry")
+    return name, cell(function, "registry")
+
+
+def is_class_variable(field: Any) -> bool:
+    return str(field._field_type) == "_FIELD_CLASSVAR"
+
+
+def is_init_variable(field: Any) -> bool:
+    return str(field._field_type) == "_FIELD_INITVAR"
+
+
+def is_protocol(cls: type) -> bool:
+    """`typing.is_protocol` came with Python 3.13."""
+    return bool(vars(cls).get("_is_protocol"))
+
+
+def is_runtime_protocol(cls: type) -> bool:
+    return bool(getattr(cls, "_is_runtime_protocol", False))
+
+
+def missing_enum_entries(cls: Any) -> dict[str, Any]:
+    """The tables that later Pythons keep of an enum's values, if this is one of them."""
+    unhashable = {id(value) for value in cls._unhashable_values_}
+    members = cls._member_map_.items()
+    entries = {
+        "_hashable_values_": list(cls._value2member_map_),
+        "_unhashable_values_map_": {
+            n: [m._value_] for n, m in members if id(m._value_) in unhashable
+        },
+    }
+    entries = {name: value for name, value in entries.items() if name in vars(enum.Enum)}
+    if ENUM_VALUE_REPR not in vars(cls):  # that of a dataclass, before Python 3.12 its own
+        own = cls._member_type_.__repr__
+        entries[ENUM_VALUE_REPR] = enum._dataclass_repr if sys.version_info >= (3, 12) else own  # type: ignore[attr-defined]
+    return entries

@@ -22,7 +22,7 @@ from ._repairs.data import markers
 
 _MODULES, _REGISTERED = sys.modules, copyreg.dispatch_table
 _HAS_GENERATIONS = "t" not in getattr(sys, "abiflags", "")  # free-threaded builds have none
-_BY_NAME = {"main": "name", "source_lines": False}
+_BY_NAME = {"main": "name", "source_lines": False, "code": None}
 
 _NAMING = ("__mro__", "__module__", "__qualname__")
 # The attributes that the choice of a repair depends on.
@@ -124,7 +124,7 @@ class _OnClass(Verdict):
             self._watch_names(namespace)
         reducer = reducer_for(dump, cls, sees_markers=False)
         self.shortcut = getattr(reducer, "shortcut", None)
-        return reducer is None and not dump.wrote_bytecode
+        return reducer is None
 
 
 def on_class(cls: Any, has_instance: bool, main: str | None, marked: Collection[str]) -> Verdict:

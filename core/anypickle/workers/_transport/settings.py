@@ -93,7 +93,8 @@ def _name(kind: type) -> tuple[str, str]:
 
 
 def _writers(is_remote: bool) -> Backend:
-    auto = get_backend("auto", main="value") if is_remote else get_backend("auto")
+    # A remote worker may have another Python.
+    auto = get_backend("auto", **({"main": "value", "code": "prefer-source"} if is_remote else {}))
     return Chain([auto, get_backend("pickle")])
 
 

@@ -109,6 +109,10 @@ def set_attributes(cls: type, attributes: dict[str, Any]) -> None:
             _set_or_delete(cls, "__setattr__", name, value)
 
 
+def delete_attribute(cls: type, name: str) -> None:
+    _set_or_delete(cls, "__delattr__", name)
+
+
 @exclusively()
 def prefill(cls: type, attributes: dict[str, Any]) -> None:
     """Give a new class the attributes that have been loaded so far, as the next may need them."""
@@ -147,7 +151,7 @@ def _finish(cls: type, attributes: dict[str, Any], hook_owner: Any, sent: Regist
                 _warn_not_run(f"{hook_owner.__name__}.__init_subclass__", cls.__name__, error)
         record.registered |= snapshot.take_back(cls)
         for name in vars(cls).keys() - names:
-            _set_or_delete(cls, "__delattr__", name)
+            delete_attribute(cls, name)
     if class_attribute(type(cls), "__setattr__") is vars(type)["__setattr__"]:
         slots = own_slots(cls)
         for name in list(vars(cls)):
@@ -186,7 +190,7 @@ def _update(cls: type, attributes: dict[str, Any], versions: dict[str, Any], sha
         cls, changed | {k: v for k, v in unchanged.items() if version(own[k]) == version(v)}
     )
     for name in (before.keys() - versions.keys()) & own.keys():
-        _set_or_delete(cls, "__delattr__", name)
+        delete_attribute(cls, name)
 
 
 def _set_or_delete(cls: type, method: str, *arguments: Any) -> None:

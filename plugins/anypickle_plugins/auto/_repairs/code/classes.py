@@ -23,7 +23,7 @@ from typing import Any
 from anypickle import toolkit
 from anypickle.toolkit import Call
 
-from ... import rebuild
+from ... import rebuild, rebuild_portable
 from ..._dump_state import DumpState, cloudpickle
 from ..._introspection import (
     ATOMS,
@@ -34,14 +34,22 @@ from ..._introspection import (
     slots_to_declare,
 )
 from ..._private_apis import ABC_DATA, virtual_subclasses
+from ..._source.bookkeeping import without_local_entries
 from ..._tracking.classes import Registrations, is_shadowed
 from ..._tracking.registries import Index, has_hook
 from ..._tracking.versions import Versioner
 from .c_types import reduce_derived_type
+from .generated import note_owner
 from .variables import as_optional_import, guesses_for
 
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
-_REMADE = {ABC_DATA, "__annotate_func__", "__annotations_cache__", "__slotnames__"}
+_REMADE = {
+    ABC_DATA,
+    "__annotate_func__",
+    "__annotations_cache__",
+    "__classdictcell__",
+    "__slotnames__",
+}
 
 
 def reduce_class(dump: DumpState, cls: type) -> Any:
@@ -58,6 +66,9 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
         return cloudpickle().reduce_interpreter_type(cls)
     held_elsewhere = _held_elsewhere(cls)  # first, while nothing here holds them
     attributes = _attributes(cls)
+    if dump.wants_source:
+        attributes = without_local_entries(cls, attributes)
+        note_owner(dump, cls)
     dump.owned.update(map(id, attributes.values()))
     versions, shared = _versions(dump, cls, attributes if dump.is_real else {}, held_elsewhere)
     hints = _names_in_hints(dump, cls, attributes)
@@ -82,7 +93,8 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
     hooks = None if builder else _hook_owner(dump, cls), _registrations(dump, cls, bool(builder))
     abstract = virtual_subclasses(cls), _virtual_bases(dump, cls)
     state = steps, versions, shared, hints, hooks, abstract
-    return rebuild.skeleton, arguments, state, None, None, rebuild.complete_class
+    complete = (rebuild_portable if dump.wants_source else rebuild).complete_class
+    return rebuild.skeleton, arguments, state, None, None, complete
 
 
 def _held_elsewhere(cls: type) -> list[str]:

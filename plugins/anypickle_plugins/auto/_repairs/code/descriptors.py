@@ -9,15 +9,20 @@ from typing import Any
 from anypickle import toolkit
 from anypickle.toolkit import Call
 
-from ... import rebuild
+from ... import rebuild, rebuild_portable
 from ..._dump_state import DumpState, Reducer
 from ..._introspection import slot_values
-from ..._private_apis import METHOD_CACHE, held_by
+from ..._private_apis import DESCRIPTOR_INTERNALS, METHOD_CACHE, held_by
 
 _CACHE: Any = type(functools.cache(int))
 _KEY_WRAPPER = type(functools.cmp_to_key(max))
 # From Python 3.14 wrappers copy this function, whose closure holds the whole defining scope.
 _ANNOTATE = "__annotate__"
+_WITH_INTERNALS = (
+    functools.cached_property,
+    functools.partialmethod,
+    functools.singledispatchmethod,
+)
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
@@ -29,6 +34,8 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
         return _reduce_compiled_descriptor
     if issubclass(kind, property | classmethod | staticmethod):
         return _reduce_decorator
+    if dump.wants_source and issubclass(kind, _WITH_INTERNALS):
+        return _reduce_for_any_python
     if issubclass(kind, functools.cached_property | functools.singledispatchmethod):
         return _reduce_with_new_internals
     if issubclass(kind, functools.partialmethod):  # from Python 3.14 its __new__ takes arguments
@@ -70,6 +77,13 @@ def _reduce_decorator(dump: DumpState, descriptor: Any) -> Any:
     state |= slot_values(descriptor)
     constructor = rebuild.descriptor, (type(descriptor), base, arguments)
     return (*constructor, state, None, None, rebuild.set_fields) if state else constructor
+
+
+def _reduce_for_any_python(dump: DumpState, descriptor: Any) -> Any:
+    base = next(each for each in _WITH_INTERNALS if isinstance(descriptor, each))
+    state = _without(vars(descriptor), *DESCRIPTOR_INTERNALS[base.__name__])
+    arguments = type(descriptor), base, getattr(descriptor, "args", ())
+    return rebuild_portable.descriptor, arguments, state, None, None, rebuild.set_fields
 
 
 def _reduce_with_new_internals(dump: DumpState, descriptor: Any) -> Any:

@@ -1,19 +1,23 @@
 """Functions by value, with their cells and globals still shared."""
 
+import copyreg
 import functools
 import marshal
 import sys
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+import anypickle
 from anypickle import toolkit
 from anypickle.toolkit import Call
 
-from ... import rebuild
+from ... import rebuild, rebuild_portable
 from ..._dump_state import DumpState, cloudpickle
-from ..._introspection import cell_values, mangled
-from ..._private_apis import DISPATCH_CACHE
+from ..._introspection import cell_values, is_standard, mangled
+from ..._private_apis import DISPATCH_CACHE, RECENTLY_NAMED
+from ..._source.proving import NoProof, source_of
 from ..._tracking.source_lines import lines_of
+from .generated import reduce_generated
 from .modules import submodules_for
 from .variables import globals_for
 
@@ -26,6 +30,8 @@ _OPTIONAL = [
 
 
 def reduce_function(dump: DumpState, function: FunctionType) -> Any:
+    if dump.wants_source and (function.__module__, function.__qualname__) in RECENTLY_NAMED:
+        return _by_value(dump, function)
     if "<" not in function.__qualname__ and not dump.sends_code_of(function):
         if toolkit.is_importable(function):
             dump.libraries.add(function.__module__)
@@ -53,30 +59,59 @@ def _by_value(dump: DumpState, function: FunctionType) -> Any:
     if function.__globals__ is _FUNCTOOLS and DISPATCH_CACHE in code.co_freevars:
         dump.send_empty(contents[code.co_freevars.index(DISPATCH_CACHE)])  # singledispatch's
     attributes = _attributes(function)
+    if dump.wants_source and (remade := reduce_generated(dump, function, attributes)):
+        return remade
     namespace, variables, steps = globals_for(dump, function, "__annotations__" in attributes)
     held = [*variables.values(), *contents.values()]
     if len(attributes) > 1:
         held += *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
     dump.owned.update(map(id, held))
     if (first_use := dump.codes.get(id(code))) is None:
-        first_use = dump.codes[id(code)] = code, _with_lines(dump, function)
+        first_use = dump.codes[id(code)] = code, _code_with_lines(dump, function)
         steps += submodules_for(dump, function, held)
-    arguments = first_use[1], namespace, *[_blank(dump, cell) for cell in cells]
+    blanks = [_blank(dump, cell) for cell in cells]
     # All but the code waits for the state, so that the function can be part of a cycle.
-    state = steps, variables, contents, attributes
-    return rebuild.function, arguments, state, None, None, rebuild.fill_function
+    if not dump.wants_source:
+        arguments, state = (
+            (first_use[1], namespace, *blanks),
+            (steps, variables, contents, attributes),
+        )
+        return rebuild.function, arguments, state, None, None, rebuild.fill_function
+    if is_standard(function.__globals__.get("__name__")) and not variables:
+        used = list(toolkit.globals_used(function))
+        steps.append(Call(rebuild_portable.check_globals, namespace, used, code.co_qualname))
+    arguments = first_use[1], namespace, dict(zip(code.co_freevars, blanks, strict=True))
+    named: Any = {code.co_freevars[index]: value for index, value in contents.items()}
+    state = steps, variables, named, attributes
+    return rebuild_portable.function, arguments, state, None, None, rebuild_portable.fill_function
 
 
-def _with_lines(dump: DumpState, function: FunctionType) -> Any:
+def _code_with_lines(dump: DumpState, function: FunctionType) -> Any:
     """Its code, which for a notebook's function also registers its lines at the receiver."""
-    code, lines = function.__code__, lines_of(function.__code__)
-    if (
-        lines
-        and dump.options["source_lines"]
-        and dump.sends_module(str(function.__globals__.get("__name__")))
+    code, namespace, lines = function.__code__, function.__globals__, lines_of(function.__code__)
+    if lines and not (
+        dump.options["source_lines"] and dump.sends_module(str(namespace.get("__name__")))
     ):
-        return Call(rebuild.with_lines, code, lines)
-    return code
+        lines = None
+    if dump.wants_source and (as_source := _as_source(dump, code, namespace, lines)):
+        return as_source
+    return Call(rebuild.with_lines, code, lines) if lines else code
+
+
+def _as_source(dump: DumpState, code: CodeType, namespace: Any, lines: Any) -> Call | None:
+    """None if it is to travel as bytecode after all."""
+    try:
+        source = source_of(code, namespace)
+    except NoProof as reason:
+        if dump.options["code"] != "source":
+            return None
+        raise anypickle.DumpError(
+            f"it cannot travel as source: {reason}\n"
+            "Define it with def or lambda in a file or cell that is as it was run, or use "
+            'code="prefer-source", which ties the payload to this Python where it must.'
+        ) from None
+    dump.wrote_source = True
+    return Call(rebuild_portable.code, lines, *source)
 
 
 def _attributes(function: FunctionType) -> dict[str, Any]:
@@ -115,6 +150,11 @@ def reduce_cell(dump: DumpState, cell: CellType) -> Any:
 
 
 def reduce_code(dump: DumpState, code: CodeType) -> Any:
+    if dump.wants_source and (as_source := _as_source(dump, code, {}, None)):
+        return as_source.__reduce__()
+    dump.wrote_bytecode = True
+    if CodeType in copyreg.dispatch_table:
+        return NotImplemented
     reduce = cloudpickle().REDUCERS[CodeType]
     try:
         # Five times as fast. Later versions of the format depend on reference counts.

@@ -3,18 +3,21 @@
 import functools
 import sys
 import typing
+from collections.abc import Collection
 from types import CellType, FunctionType
 from typing import Any
 
 from anypickle import toolkit
 from anypickle.toolkit import Call
 
-from ... import rebuild
+from ... import rebuild, rebuild_portable
 from ..._dump_state import DumpState, Reducer, cloudpickle
 from ..._private_apis import lazy_functions_of
 
 _NO_DEFAULT = getattr(typing, "NoDefault", None)
 _VARIANCES = ("covariant", "contravariant", "infer_variance")
+# Python 3.11 has these in a variable's `__dict__`, and later ones cannot be assigned them.
+_SET_BY_ARGUMENTS = [f"__{name}__" for name in ("name", "bound", "constraints", *_VARIANCES)]
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
@@ -37,8 +40,11 @@ def _reduce_variable(dump: DumpState, variable: Any) -> Any:
         options.pop("infer_variance", None)  # typing_extensions keeps it in __dict__
     constraints = getattr(variable, "__constraints__", ())
     cls: Any = type(variable)
-    make = functools.partial(cls, variable.__name__, *constraints, **options)
-    return _tracked(variable, make)
+    if dump.wants_source and cls.__module__ == "typing":
+        arguments = cls.__name__, variable.__name__, constraints, options
+        make = functools.partial(rebuild_portable.type_variable, *arguments)
+        return _tracked(variable, make, _SET_BY_ARGUMENTS)
+    return _tracked(variable, functools.partial(cls, variable.__name__, *constraints, **options))
 
 
 def _reduce_lazy_variable(dump: DumpState, variable: Any) -> Any:
@@ -101,16 +107,25 @@ def _reduce_new_type(dump: DumpState, new_type: Any) -> Any:
     return _tracked(new_type, make)
 
 
-def _tracked(construct: Any, make: Any) -> Any:
+def _tracked(construct: Any, make: Any, left_out: Collection[str] = ()) -> Any:
     """They are compared by identity, so each process has one, as it has of a class."""
     key = cloudpickle().tracking_id(construct)
     attributes = object.__getstate__(construct)  # Python 3.12 hides its __dict__
+    if isinstance(attributes, dict):
+        attributes = {name: value for name, value in attributes.items() if name not in left_out}
     return rebuild.tracked, (key, make), attributes, None, None, rebuild.fill_received
 
 
 def _reduce_alias(dump: DumpState, alias: Any) -> Any:
     if dump.goes_by_name(alias, alias.__name__):
         return NotImplemented
+    reduced = _alias_by_value(alias)
+    if not dump.wants_source or type(alias).__module__ != "typing":
+        return reduced
+    return Call(rebuild_portable.since_python, (3, 12), alias.__name__, reduced[0]), *reduced[1:]
+
+
+def _alias_by_value(alias: Any) -> Any:
     is_lazy = not _evaluates(alias, "__value__")
     name, module, parameters = alias.__name__, alias.__module__, alias.__type_params__
     if not is_lazy and not parameters and type(alias).__module__ == "typing":
@@ -144,6 +159,8 @@ def _mentions_itself(alias: Any) -> bool:
 def _reduce_forward_reference(dump: DumpState, reference: Any) -> Any:
     """It holds compiled code, or the scope that it came from, and needs neither."""
     options = {"module": reference.__forward_module__, "is_class": reference.__forward_is_class__}
+    if dump.wants_source:  # Python 3.14 has the class in a module of its own
+        return rebuild_portable.forward_reference, (reference.__forward_arg__, *options.values())
     return functools.partial(typing.ForwardRef, **options), (reference.__forward_arg__,)
 
 

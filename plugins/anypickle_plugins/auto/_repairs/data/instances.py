@@ -1,11 +1,12 @@
-"""Instances whose slots or attribute hooks defeat pickle's way of setting a state."""
+"""Instances whose slots, attribute hooks or version defeat pickle's way of setting a state."""
 
 import copyreg
+import functools
 from typing import Any
 
 from anypickle import toolkit
 
-from ... import rebuild
+from ... import rebuild, rebuild_portable
 from ..._dump_state import DumpState, Reducer
 from ..._introspection import (
     customizes,
@@ -15,6 +16,8 @@ from ..._introspection import (
     slot_values,
     unrouted,
 )
+from ..._private_apis import PARSER_CACHE
+from ..._source.initializers import initialized_in
 
 
 def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
@@ -25,7 +28,22 @@ def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
     has_slots = any("__slots__" in vars(base) and own_slots(base) for base in kind.__mro__)
     if has_slots and (_hides_slots(kind) or customizes(kind, "__setattr__")):
         return _reduce_instance
-    return _reduce_instance if _trips_over_blanks(kind) else None
+    if _trips_over_blanks(kind):
+        return _reduce_instance
+    is_plain = dump.wants_source and is_plain_python(kind) and kind.__dictoffset__
+    known = tuple(initialized_in(kind)) if is_plain else ()
+    return functools.partial(_reduce_standard, known) if known else None
+
+
+def _reduce_standard(known: tuple[str, ...], dump: DumpState, obj: Any) -> Any:
+    """Another Python's class may expect attributes that this one's does not have."""
+    reduced = (toolkit.state_reducer(type(obj)) or unrouted(type(obj)))(obj, dump.protocol)
+    if len(reduced) < 3 or reduced[2] is None:
+        return reduced
+    state = reduced[2]
+    if PARSER_CACHE in known and type(state) is dict:
+        state = {**state, PARSER_CACHE: None}
+    return *reduced[:2], (state, known), None, None, rebuild_portable.fill_standard
 
 
 def _hides_slots(kind: type) -> bool:

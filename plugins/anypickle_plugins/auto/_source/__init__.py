@@ -1,0 +1,1 @@
+"""Code without bytecode: definitions as text, and what each Python generates for itself."""

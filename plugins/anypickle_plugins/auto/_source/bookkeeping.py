@@ -1,0 +1,82 @@
+"""The entries that `enum`, `typing` and `dataclasses` keep in a class, which differ by version."""
+
+import dataclasses
+import enum
+import sys
+import typing
+from typing import Any
+
+from .._introspection import is_standard
+from .._private_apis import (
+    ENUM_VALUE_REPR,
+    PROTOCOL_CACHES,
+    is_protocol,
+    is_runtime_protocol,
+    missing_enum_entries,
+)
+from .._tracking.classes import delete_attribute, set_attributes
+
+# Before Python 3.13, a protocol would take these for members that an instance must have.
+_SINCE_3_13 = ("__firstlineno__", "__static_attributes__")
+
+
+def without_local_entries(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
+    """At the sender: all but those that `add_local_entries` makes anew."""
+    local = set()
+    if typing.Protocol in cls.__mro__:
+        local = {*PROTOCOL_CACHES, *_standard_among(attributes, "__subclasshook__")}
+    if "__dataclass_fields__" in attributes and not issubclass(cls, tuple):
+        local.update(_standard_among(attributes, "__replace__"))
+    if issubclass(cls, enum.Enum) and dataclasses.is_dataclass(cls):
+        local.update(_standard_among(attributes, ENUM_VALUE_REPR))
+    return {name: value for name, value in attributes.items() if name not in local}
+
+
+def _standard_among(attributes: dict[str, Any], name: str) -> list[str]:
+    function = getattr(attributes.get(name), "__func__", attributes.get(name))
+    return [name] if is_standard(getattr(function, "__module__", None)) else []
+
+
+def add_local_entries(cls: Any) -> None:
+    """At the receiver: give a class what this Python would have put in it."""
+    for name in vars(cls).keys() & _SINCE_3_13 if sys.version_info < (3, 13) else ():
+        delete_attribute(cls, name)
+    entries: dict[str, Any] = {}
+    if typing.Protocol in cls.__mro__:
+        entries |= _protocol_entries(cls)
+    if "__dataclass_fields__" in vars(cls) and hasattr(BlankRecord, "__replace__"):
+        entries["__replace__"] = vars(BlankRecord)["__replace__"]
+    if issubclass(cls, enum.Enum):
+        entries |= missing_enum_entries(cls)
+    if typing.is_typeddict(cls) and sys.version_info >= (3, 13):
+        keys = cls.__required_keys__ | cls.__optional_keys__
+        entries |= {"__readonly_keys__": frozenset(), "__mutable_keys__": keys}
+    set_attributes(cls, {name: entries[name] for name in entries.keys() - vars(cls).keys()})
+
+
+def _protocol_entries(cls: Any) -> dict[str, Any]:
+    if not is_protocol(cls):
+        return {"__subclasshook__": vars(_Implementation)["__subclasshook__"]}
+    if sys.version_info < (3, 12) and "__type_params__" in vars(cls):
+        del cls.__type_params__  # it would count as a member too
+    if "__subclasshook__" not in vars(cls):  # only protocols and Generic come after it
+        parameters = cls.__parameters__
+        vars(typing.Protocol)["__init_subclass__"].__func__(cls)
+        cls.__parameters__ = parameters
+    type(typing.Protocol).__init__(cls, cls.__name__, cls.__bases__, {})  # type: ignore[misc]
+    if is_runtime_protocol(cls):
+        typing.runtime_checkable(cls)
+    return {}
+
+
+class _Interface(typing.Protocol):
+    pass
+
+
+class _Implementation(_Interface):
+    pass
+
+
+@dataclasses.dataclass
+class BlankRecord:
+    pass

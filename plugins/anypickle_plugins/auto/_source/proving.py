@@ -1,0 +1,136 @@
+"""Finding the text of a running function, with the proof that it is that function's.
+
+Text counts only if it compiles to the very code object. So it does not matter where it was found,
+or whether its file has been edited since.
+"""
+
+import __future__
+
+import ast
+import functools
+import inspect
+import linecache
+import os
+import sys
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any, NamedTuple
+
+from .._private_apis import lines_typed_for
+from .compiling import Source, compile_source, nested_in, note_origin, origin_of, parse
+
+_FUTURES = ("annotations", "barry_as_FLUFL")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+# It only tells where a function stood, which a comprehension hides.
+_METHOD = getattr(inspect, "CO_METHOD", 0)
+_NOT_COMPILABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+
+
+class NoProof(Exception):
+    """Says why a code object has no source."""
+
+
+class _Document(NamedTuple):
+    """A file or a cell."""
+
+    #: By name, the first line and the text of each function.
+    functions: dict[str, list[tuple[int, str]]]
+    imported: frozenset[str]
+
+
+def source_of(code: CodeType, namespace: dict[str, Any] | None = None) -> Source:
+    """`namespace` is its globals, which can lead to a module that has no file."""
+    origin = origin_of(code)
+    if origin and origin.qualname == code.co_qualname:  # a nested one has a longer name
+        return origin
+    if not code.co_flags & inspect.CO_NEWLOCALS:
+        raise NoProof("it is the code of a module, a class or an expression, not of a function")
+    reason = f"there is no text of {code.co_filename}"
+    for text in _texts_for(code, origin, namespace or {}):
+        try:
+            document = _document(text)
+        except _NOT_COMPILABLE:
+            reason = f"{code.co_filename} no longer compiles"
+            continue
+        if source := _proven(code, document, origin.optimize if origin else sys.flags.optimize):
+            note_origin(code, source)
+            return source
+        reason = (
+            f"{code.co_filename} does not compile to the code that is running. It has been edited, "
+            "or the code was generated or rewritten"
+        )
+    raise NoProof(reason)
+
+
+def _proven(code: CodeType, document: _Document, optimize: int) -> Source | None:
+    futures = (name for name in _FUTURES if code.co_flags & getattr(__future__, name).compiler_flag)
+    is_nested = bool(code.co_flags & inspect.CO_NESTED)
+    facts = code.co_qualname, code.co_freevars, is_nested, tuple(futures), optimize
+    names = {name for each in nested_in(code) for name in each.co_names + each.co_varnames}
+    names.update(name for each in nested_in(code) for name in each.co_freevars + each.co_cellvars)
+    # A shell compiles each statement by itself, and so does not see the cell's imports.
+    imports = dict.fromkeys([document.imported & names, frozenset()])
+    # An edit further up has only moved it.
+    candidates = document.functions.get(code.co_name, [])
+    for _, text in sorted(candidates, key=lambda each: abs(each[0] - code.co_firstlineno)):
+        source = Source(text, code.co_filename, code.co_firstlineno, *facts)
+        try:
+            if any(_is_same(compile_source(source, imported), code) for imported in imports):
+                return source
+        except _NOT_COMPILABLE:  # another function of that name, which needs other scopes
+            continue
+    return None
+
+
+def _is_same(compiled: CodeType, code: CodeType) -> bool:
+    return compiled.replace(co_flags=compiled.co_flags & ~_METHOD | code.co_flags & _METHOD) == code
+
+
+def _texts_for(code: CodeType, origin: Source | None, namespace: dict[str, Any]) -> Iterator[str]:
+    if origin is not None:  # it was made by a function that came as source
+        yield origin.as_module
+    if lines := lines_typed_for(code):
+        yield _joined(lines)
+    path = namespace.get("__file__") if code.co_filename.startswith("<frozen ") else None
+    path = path if type(path) is str else code.co_filename
+    if os.path.exists(path) and not os.path.isfile(path):
+        return  # a pipe or a terminal, where reading would wait
+    if lines := linecache.getlines(path, namespace):
+        yield _joined(lines)
+    linecache.checkcache(path)  # the module may have been reloaded
+    if (fresh := linecache.getlines(path, namespace)) and fresh is not lines:
+        yield _joined(fresh)
+
+
+def _joined(lines: list[str]) -> str:
+    return "".join(lines) if lines[0].endswith("\n") else "\n".join(lines)
+
+
+@functools.lru_cache(maxsize=32)
+def _document(text: str) -> _Document:
+    lines = text.encode().split(b"\n")  # columns count UTF-8 bytes
+    functions: dict[str, list[tuple[int, str]]] = {}
+    imported: set[str] = set()
+    pending: list[tuple[Any, bool]] = [(parse(text), True)]
+    while pending:
+        node, is_top_level = pending.pop()
+        if isinstance(node, _FUNCTIONS):
+            name = getattr(node, "name", "<lambda>")
+            functions.setdefault(name, []).append(_cut_out(node, lines))
+        elif is_top_level and isinstance(node, ast.Import | ast.ImportFrom):
+            imported.update((each.asname or each.name).partition(".")[0] for each in node.names)
+        elif is_top_level and type(node) is ast.Name and node.id == "super":
+            imported.add(node.id)  # from Python 3.12, any mention there changes the calls of it
+        is_top_level &= not isinstance(node, (*_FUNCTIONS, ast.ClassDef))
+        pending += ((child, is_top_level) for child in ast.iter_child_nodes(node))
+    return _Document(functions, frozenset(imported))
+
+
+def _cut_out(node: Any, lines: list[bytes]) -> tuple[int, str]:
+    """Never dedented, which would change its strings. A lambda gets none of its neighbours."""
+    own = lines[node.lineno - 1 : node.end_lineno]
+    if type(node) is ast.Lambda and own:
+        own[-1] = own[-1][: node.end_col_offset]
+        own[0] = b" " * node.col_offset + own[0][node.col_offset :]
+    first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    return first, "\n" * (node.lineno - first) + b"\n".join(own).decode(errors="replace")
