@@ -10,12 +10,14 @@ import dataclasses
 import datetime
 import enum
 import functools
+import gzip
 import itertools
 import pathlib
 import pickle
 import random
 import re
 import sys
+import tempfile
 import types
 import typing
 import weakref
@@ -155,6 +157,18 @@ def running_pipe():
     return pipe
 
 
+def write_source(name):
+    """A notebook's definitions of every kind, as source."""
+    from tests.support import Site, program
+
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site(pathlib.Path(folder))
+        site.write("cell", program("portable_definitions"))
+        site.run(program("send_probes"), env={"WAY": "checkpoint"})
+        checkpoint_file = site.folder / "probes"
+        pathlib.Path(name).write_bytes(gzip.compress(checkpoint_file.read_bytes(), mtime=0))
+
+
 def write_missing():
     """In the present folder, which must have lines.txt."""
     pipe = new_pipe()
@@ -179,5 +193,7 @@ def write_missing():
     for name, data in files.items():
         if not pathlib.Path(name).exists():
             pathlib.Path(name).write_bytes(data)
+    if not pathlib.Path(f"source-{VERSION}.ckpt").exists():
+        write_source(f"source-{VERSION}.ckpt")
     if not pathlib.Path(f"plain-{VERSION}.ckpt").exists():
         checkpoint.save(plain_data(), f"plain-{VERSION}.ckpt", metadata={"step": 7})

@@ -9,6 +9,7 @@ from ._base.guesses import globals_guessed, named_in_hints
 from ._base.naming import is_found_by_name, is_from_main, is_importable, main_is_interactive
 from ._base.parts import reachable
 from ._base.paths import publish as _publish
+from ._base.renames import find_renamed
 from ._base.stand_ins import Call, Later
 from ._base.state import set_state, state_reducer
 from ._io.memo import preload_memo
@@ -21,6 +22,7 @@ __all__ = [
     "copy_function",
     "delaying_forks",
     "find_allowed",
+    "find_renamed",
     "globals_guessed",
     "globals_used",
     "instructions",

@@ -1,6 +1,7 @@
 """What earlier releases stored must load for ever. Add files to tests/stored, and change none."""
 
 import pickle
+import shutil
 
 import pytest
 
@@ -8,7 +9,7 @@ import anypickle
 from anypickle import checkpoint
 from tests import stored_samples
 from tests.interpreters import SUPPORTED
-from tests.support import STORED, is_installed, needs
+from tests.support import STORED, is_installed, needs, program
 
 FORMAT_1 = STORED / "format1"
 PLAIN = stored_samples.plain_data()
@@ -42,6 +43,30 @@ def test_code_loads_on_the_python_that_wrote_it(version):
     else:
         with pytest.raises(anypickle.IncompatiblePayloadError, match=version):
             stored(f"code-{version}.payload")
+
+
+@needs("cloudpickle")
+@pytest.mark.parametrize("version", SUPPORTED)
+def test_source_loads_on_every_python(version, site):
+    site.write("cell", program("portable_definitions"))
+    shutil.copy(FORMAT_1 / f"source-{version}.ckpt", site.folder / "probes")
+    received = site.run(program("receive_probes"), env={"WAY": "checkpoint"}).splitlines()
+    native = site.run(program("send_probes"), env={"WAY": "print"}).splitlines()
+    assert received == native[:11]
+
+
+def test_a_placeholder():
+    placeholder = stored("placeholder.payload")
+    assert (placeholder.name, placeholder.args, placeholder.state) == ("gone.A", (1,), {"a": 2})
+
+
+@pytest.mark.engines
+@needs("torch")
+def test_a_checkpoint_from_a_gpu():
+    loaded = checkpoint.load(
+        FORMAT_1 / "cuda.ckpt", allow=["torch"], map_location={"cuda:0": "cpu"}
+    )
+    assert loaded.tolist() == [0, 1, 2]
 
 
 def test_autos_repairs_and_a_carrier():

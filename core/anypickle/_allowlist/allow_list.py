@@ -2,7 +2,6 @@
 
 import enum
 import functools
-import importlib
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -14,6 +13,7 @@ from .._base.arrays import is_numpys_own_dtype
 from .._base.errors import ForbiddenError, PluginError
 from .._base.naming import public_module, split_exact_name
 from .._base.paths import present_name
+from .._base.renames import Target, target_of
 from .._base.scope import Result, call_with
 from .._private_apis.torch import STORAGE_LOADER
 
@@ -72,10 +72,11 @@ class AllowList:
         own_name = getattr(found, "__module__", ""), getattr(found, "__qualname__", "")
         return own_name == (module, name)
 
-    def find(self, module: str, name: str) -> Any:
+    def find(self, module: str, name: str, given: tuple[Any, ...] = ()) -> Any:
+        """The arguments are those of a `Target`."""
         if not self.lists(module, name):
             raise refusal(module, name)
-        found = look_up(module, name)
+        found = given[0] if given else look_up(module, name)
         self.shared[id(found)] = found
         return found
 
@@ -91,7 +92,12 @@ def restricted(allow: Allow | None, load: Callable[..., Result], *arguments: Any
 
 
 def find_allowed(module: str, name: str) -> Any:
-    """For a backend's `safe_globals`: this global, if `allow=` lists it."""
+    """For a backend's `safe_globals`: this global, if `allow=` lists it under its present name."""
+    return _current().find(*target_of(module, name))
+
+
+def find_listed(module: str, name: str) -> Any:
+    """The same for a name that is not the data's, and so is not renamed."""
     return _current().find(module, name)
 
 
@@ -182,9 +188,6 @@ def _name_of(definition: Any) -> Name:
 
 
 def look_up(module: str, name: str) -> Any:
-    token = allow_list_in_force.set(None)  # a module that is allowed may load data of its own
-    try:
-        found = importlib.import_module(public_module(module))
-    finally:
-        allow_list_in_force.reset(token)
+    # A module that is allowed may load data of its own.
+    found = call_with(allow_list_in_force, None, Target(public_module(module), "").find)
     return functools.reduce(getattr, name.split("."), found)

@@ -10,6 +10,7 @@ import pickle
 from collections.abc import Mapping
 from typing import Any
 
+from .._base.renames import target_of
 from .._private_apis.pickle import has_extension_codes
 from .allow_list import AllowList
 
@@ -55,7 +56,7 @@ class _Trial(pickle.Unpickler):
     has_found_classes = False
 
     def find_class(self, module: str, name: str) -> Any:
-        found: Any = self.allow_list.find(module, name)
+        found: Any = self.allow_list.find(*target_of(module, name))
         if not issubclass(type(found), type):
             raise TypeError
         self.has_found_classes = True
@@ -68,7 +69,7 @@ class _Listed(pickle.Unpickler):
     allow_list: AllowList
 
     def find_class(self, module: str, name: str) -> Any:
-        return self.allow_list.find(module, name)
+        return self.allow_list.find(*target_of(module, name))
 
 
 def load_compiled(file: io.BytesIO, allow_list: AllowList, options: Mapping[str, Any]) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from .._base.stand_ins import first, last
 from .._base.state import set_state
-from .allow_list import REBUILD, Name, check_changeable, find_allowed, refusal
+from .allow_list import REBUILD, Name, check_changeable, find_listed, refusal
 
 Guards: TypeAlias = Mapping[Name, Callable[..., Any]]
 
@@ -64,7 +64,7 @@ def _getattr(owner: Any, name: str) -> Any:
         return owner.__members__[name]
     if name == "__new__" and owner.__module__ == "builtins" and issubclass(owner, BaseException):
         return owner.__new__
-    return find_allowed(owner.__module__, f"{owner.__qualname__}.{name}")
+    return find_listed(owner.__module__, f"{owner.__qualname__}.{name}")
 
 
 def _getitem(items: Any, index: int) -> Any:

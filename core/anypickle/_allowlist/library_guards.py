@@ -6,7 +6,7 @@ from typing import Any
 from .._private_apis import numpy as numpy_api
 from .._private_apis import pandas as pandas_api
 from .._private_apis import sklearn as sklearn_api
-from .allow_list import AllowList, Name, find_allowed, look_up, refusal
+from .allow_list import AllowList, Name, find_listed, look_up, refusal
 from .guards import Guards
 
 
@@ -27,7 +27,7 @@ def _make(helper: Name, base: str, cls: Any, *arguments: Any) -> Any:
 def _bit_generator(kind: Any) -> Any:
     """Before numpy 2, pickles have the name of its class."""
     if type(kind) is str and kind in numpy_api.BIT_GENERATORS:
-        kind = find_allowed(numpy_api.BIT_GENERATORS[kind], kind)
+        kind = find_listed(numpy_api.BIT_GENERATORS[kind], kind)
     if not _derives_from(kind, "numpy", "BitGenerator"):
         raise refusal(*numpy_api.BIT_GENERATOR_MAKER)
     return kind()
@@ -35,7 +35,7 @@ def _bit_generator(kind: Any) -> Any:
 
 def _generator(cls: Name, bits: Any, ignored_maker: Any = None) -> Any:
     is_made = _derives_from(type(bits), "numpy", "BitGenerator")
-    return find_allowed(*cls)(bits if is_made else _bit_generator(bits))
+    return find_listed(*cls)(bits if is_made else _bit_generator(bits))
 
 
 _MAKERS: Guards = {

@@ -45,7 +45,7 @@ _NUMPY = (
 )
 
 _TORCH = (
-    "anypickle.checkpoint.rebuild storage typed_storage",
+    "anypickle.checkpoint.rebuild device_storage storage typed_storage",
     "collections Counter OrderedDict defaultdict",
     "torch Size Tensor device",
     "torch bfloat16 bool complex32 complex64 complex128 float16 float32 float64",

@@ -5,9 +5,10 @@ import pickle
 import sys
 from typing import Any
 
+from .._base.arrays import placed
 from .._private_apis import torch as torch_api
 from .._private_apis.pickle import WatchingUnpickler
-from .allow_list import AllowList, check_changeable, find_allowed, refusal
+from .allow_list import AllowList, check_changeable, find_listed, refusal
 from .guards import Guards
 
 
@@ -31,19 +32,19 @@ def _load_storage(data: bytes) -> Any:
     file = io.BytesIO(data)
     _, _, _, record, _ = (_Describer(file).load() for _ in range(5))
     _, class_name, _, device, count, view = record
-    find_allowed("torch", "Tensor")
+    find_listed("torch", "Tensor")
     torch, is_typed = sys.modules["torch"], class_name != "UntypedStorage"
     dtype = torch_api.dtype_of(vars(torch)[class_name]) if is_typed else torch.uint8
     elements = bytearray(data[file.tell() + 8 :])
     if view is not None or len(elements) != count * dtype.itemsize or sys.byteorder != "little":
         raise pickle.UnpicklingError("a tensor's storage does not fit its description")
     flat = torch.frombuffer(elements, dtype=torch.uint8) if elements else torch.empty(0)
-    return torch_api.typed(flat.to(device, copy=True).untyped_storage(), dtype)
+    return torch_api.typed(placed(flat.clone().untyped_storage(), device), dtype)
 
 
 def _rebuild_subclass(make: Any, cls: Any, arguments: Any, state: Any) -> Any:
     """torch's own sets the state of whatever `make` returns, even of a class."""
-    tensor_class, tensor = find_allowed("torch", "Tensor"), make(*arguments)
+    tensor_class, tensor = find_listed("torch", "Tensor"), make(*arguments)
     if not (isinstance(tensor, tensor_class) and issubclass(cls, tensor_class)):
         raise refusal(*torch_api.SUBCLASS_REBUILDER)
     check_changeable(tensor)

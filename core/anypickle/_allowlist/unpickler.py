@@ -13,6 +13,7 @@ from typing import Any
 from .._backends.backend import Backend
 from .._backends.pickler_backend import PicklerBackend
 from .._base.errors import ForbiddenError
+from .._base.renames import target_of
 from .._private_apis.pickle import WatchingUnpickler
 from .allow_list import AllowList, Name, check_changeable, refusal
 from .compiled import UNCLEAR, load_compiled
@@ -35,11 +36,11 @@ class RestrictedUnpickler(WatchingUnpickler):
             raise ForbiddenError("the data tries to change a function. allow= forbids that.")
 
     def find_class(self, module: str, name: str) -> Any:
-        module, name = self.fixed_name(module, name)
+        module, name, given = target_of(*self.fixed_name(module, name))
         guard = self._guard_for(module, name)
         if guard is None or self.allow_list.lists(module, name):
             self._is_finding = True
-            found = self.allow_list.find(module, name)
+            found = self.allow_list.find(module, name, given)
             self._is_finding = False
             return found
         stand_in = GuardedGlobal(guard)
@@ -64,7 +65,7 @@ class RestrictedUnpickler(WatchingUnpickler):
         unlisted: list[Name] = []
 
         def find_class(module: str, name: str) -> Any:
-            module, name = self.fixed_name(module, name)
+            module, name, _ = target_of(*self.fixed_name(module, name))
             if self.allow_list.lists(module, name):
                 return None
             if guard := self._guard_for(module, name):

@@ -17,6 +17,7 @@ from .backend import Backend, Bytes, Chunk
 DEFAULT_PROTOCOL = 5
 FORMAT_VERSION = 1
 MAGIC = b"\xa7APKL\xa7"
+CHECKPOINT_MAGIC = b"\x89APKCKP\n"
 
 _MAGIC_NUMBER = int.from_bytes(BYTECODE_MAGIC[:2], "little")
 _HAS_BYTECODE, _IS_PICKLE = 1, 2

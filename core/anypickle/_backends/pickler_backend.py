@@ -57,8 +57,13 @@ class PicklerBackend(Backend):
         return {} if self._reads_as_pickle_does() else None
 
     def _reads_as_pickle_does(self) -> bool:
-        has_own_reader = type(self).decode is not PicklerBackend.decode or self.unpickler_options
-        return not has_own_reader and self.unpickler_class is pickle.Unpickler
+        is_pickles = self.unpickler_class is pickle.Unpickler and not self.unpickler_options
+        return self._is_read_by_class and is_pickles
+
+    @property
+    def _is_read_by_class(self) -> bool:
+        """Whether `unpickler_class` does all the reading, so that the core can add to it."""
+        return type(self).decode is PicklerBackend.decode
 
     def memo_stand_ins(self, pickler: Any, chunks: Sequence[Chunk]) -> list[tuple[Any, Any]]:
         """For `anypickle.Pickler`: strings that were just written, but must not be copied.

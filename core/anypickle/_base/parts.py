@@ -5,6 +5,7 @@ Nothing here runs an object's `__getattr__`, and a `__repr__` may raise.
 
 import collections
 import contextlib
+import itertools
 import pickle
 import reprlib
 import weakref
@@ -27,6 +28,7 @@ _VIEWS = tuple(
 )
 
 _STATES = (dict, tuple, list)
+_MOST_UNCOUNTED = 10_000
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 60
@@ -165,6 +167,14 @@ def is_split_for_slots(obj: Any, state: Any) -> bool:
     return type(state) is tuple and len(state) == 2 and not hasattr(type(obj), "__setstate__")
 
 
+def first_items(obj: Any, iterator: Any) -> list[Any]:
+    """As many as `obj` has, and more, from an iterator in its reduction. That may never end."""
+    length = 0
+    with contextlib.suppress(Exception):  # it has none
+        length = len(obj) if iterator is not None else 0
+    return list(itertools.islice(iterator or (), length + _MOST_UNCOUNTED))
+
+
 class Reduction:
     """The result of `__reduce_ex__`, taken apart into the objects that a pickler writes next."""
 
@@ -173,7 +183,7 @@ class Reduction:
         self._constructor, self._arguments, self._state, listed, pairs, self._setter = padded(
             reduced
         )
-        self._listed, self._pairs = list(listed or ()), list(pairs or ())
+        self._listed, self._pairs = first_items(obj, listed), first_items(obj, pairs)
 
     def held(self) -> list[Any]:
         """The state's fields, and not the state, which is consumed on loading."""

@@ -17,7 +17,7 @@ from .context import DumpContext, Roots
 from .inspector import inspector_for
 from .tree import ObjectTree
 
-_LONGEST_PATH, _IN_AN_ERROR = 24, 3
+_LONGEST_PATH, _IN_AN_ERROR, _MOST_COUNTED = 24, 3, 100
 _TOO_DEEP = (
     "it is nested too deeply for the recursion limit, or a __reduce__ never ends",
     "Flatten it, for example by storing a linked structure as a list.",
@@ -141,14 +141,17 @@ def first_problems(obj: Any, backend: Backend, error: Exception, context: DumpCo
     def search() -> list[Problem]:
         writer = context.writer_for(backend)
         inspector = inspector_for(writer, context.protocol)
-        tree = ObjectTree(obj, inspector, context.borrowed, context.is_elsewhere)
+        tree = ObjectTree(obj, inspector, context.borrowed, context.is_elsewhere, _MOST_COUNTED)
         return find_problems(tree, backend, error, context.roots)
 
     problems = attempt(backend, search)
     shown = problems[:_IN_AN_ERROR]
     lines = [*map(repr, shown)]
     if len(problems) > len(shown):
-        lines.append(f"... and {len(problems) - len(shown):,} more: see anypickle.explain(obj)")
+        least = "at least " if len(problems) >= _MOST_COUNTED else ""
+        lines.append(
+            f"... and {least}{len(problems) - len(shown):,} more: see anypickle.explain(obj)"
+        )
     return [*lines, *dict.fromkeys(problem.advice for problem in shown), *remarks_on(error)]
 
 

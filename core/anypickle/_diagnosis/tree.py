@@ -31,7 +31,9 @@ class ObjectTree:
         inspector: Inspector,
         known: Collection[int] = (),
         is_elsewhere: Callable[[Any], bool] | None = None,
+        most_errors: float = float("inf"),
     ) -> None:
+        self._errors_left = most_errors
         self.objects, self.parents, self.sizes = [root], [-1], [0]
         self.findings: dict[int, Finding] = {}
         self._inspector, self._is_elsewhere = inspector, is_elsewhere
@@ -75,7 +77,7 @@ class ObjectTree:
                 elif not is_last and issubclass(kind, (weakref.ref, *WEAK_CONTAINERS)):
                     weak.append(node)  # until it is known what else is in the graph
                     continue
-                elif self._reductions[node] > limit:
+                elif self._reductions[node] > limit or self._errors_left <= 0:
                     return
                 else:
                     held = self._inspect(node, obj, is_last)
@@ -102,6 +104,7 @@ class ObjectTree:
         finding = self.findings[node] = self._inspector.inspect(obj, beside)
         self.sizes[node] = finding.own_size
         self._reductions[node] += 1
+        self._errors_left -= finding.error is not None
         return finding.held
 
     def lineage(self, node: int) -> list[int]:

@@ -1,5 +1,6 @@
 """Reading what pickle, cloudpickle and dill wrote on their own."""
 
+import contextlib
 import io
 import pickle
 from typing import Any
@@ -16,10 +17,9 @@ from .._base.errors import (
     UnavailableReaderError,
     as_load_error,
 )
-from .._base.naming import public_module
-
-# dill writes these two, and only its own Unpickler knows them.
-_DILL_PSEUDO_GLOBALS = {("__builtin__", "__main__"), ("__builtin__", "NoneType")}
+from .._base.forks import delaying_forks
+from .._base.renames import find_global
+from .._private_apis.pickle import DILL_PSEUDO_GLOBALS
 
 
 class DillAwareUnpickler(pickle.Unpickler):
@@ -31,13 +31,17 @@ class DillAwareUnpickler(pickle.Unpickler):
         super().__init__(file, **options)
         #: The names of the globals that the data has used.
         self.names: set[str] = set()
+        self.last_asked: list[tuple[str, str]] = []
         self._dill_unpickler: Any = None
         self._loaded: list[Any] = []
 
     def find_class(self, module: str, name: str) -> Any:
         self.names.add(name)
-        module = public_module(module)
-        if module.partition(".")[0] != "dill" and (module, name) not in _DILL_PSEUDO_GLOBALS:
+        self.last_asked = [(module, name)]
+        return find_global(self.find_as_named, module, name)
+
+    def find_as_named(self, module: str, name: str) -> Any:
+        if module.partition(".")[0] != "dill" and (module, name) not in DILL_PSEUDO_GLOBALS:
             return super().find_class(module, name)
         if self._dill_unpickler is None:
             self._dill_unpickler = _dill_unpickler(self.dill_backend, self._loaded)
@@ -53,7 +57,6 @@ class DillAwareUnpickler(pickle.Unpickler):
         return dill_unpickler.load()
 
 
-@as_load_error("a plain pickle")
 def load_headerless(
     file: Any,
     pinned: Backend | None,
@@ -75,6 +78,24 @@ def load_headerless(
     unpickler = DillAwareUnpickler(file, **options)
     unpickler.names = unpickler.names if names is None else names
     unpickler.dill_backend = links.get("dill")
+    try:
+        return _load(unpickler, file, options)
+    except LoadError as error:
+        if isinstance(error.__cause__, ImportError | AttributeError):
+            with delaying_forks():
+                from .missing import note_missing
+
+            with _rewound(file) as whole:
+                note_missing(error, whole, unpickler.last_asked)
+        raise
+
+
+def _rewound(file: Any) -> contextlib.AbstractContextManager[Any]:
+    return io.BytesIO(file.getvalue()) if type(file) is io.BytesIO else file.rewound()
+
+
+@as_load_error("a plain pickle")
+def _load(unpickler: DillAwareUnpickler, file: Any, options: dict[str, Any]) -> Any:
     try:
         if (allow_list := allow_list_in_force.get()) is None:
             return unpickler.load()

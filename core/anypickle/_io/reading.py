@@ -1,9 +1,10 @@
 """From bytes or a stream to an object: checking the header, and finding the backend it names."""
 
+import contextlib
 import functools
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
 from .._allowlist.allow_list import allow_list_in_force
@@ -18,12 +19,15 @@ from .._base.errors import (
     BackendError,
     EmptyPayloadError,
     ForbiddenError,
+    IncompatiblePayloadError,
+    LoadError,
     UnavailableReaderError,
     UnknownBackendError,
     UnknownReaderError,
     as_load_error,
 )
-from .._base.naming import public_module
+from .._base.forks import delaying_forks
+from .._base.renames import find_global, renames_in_force
 from .headerless import load_headerless
 from .streams import Readable, Replay, read_up_to
 
@@ -53,6 +57,9 @@ def load_stream(
         raise TypeError(f"anypickle.load needs an open binary stream, not {type(file).__name__}")
     start = read_signature(file)
     if not payload.is_payload(start):
+        if start == payload.CHECKPOINT_MAGIC[:1]:  # no pickler begins so
+            start += read_up_to(file, 1)
+            _refuse_checkpoint(start)
         return load_headerless(Replay(start, file), pinned, options, despite_pin=despite_pin)
     return load_payload(*read_payload(file, start), pinned, options)
 
@@ -60,16 +67,22 @@ def load_stream(
 def load_bytes(
     data: Bytes, pinned: Backend | None, options: dict[str, Any], despite_pin: bool = False
 ) -> Any:
-    if type(data) is bytes and allow_list_in_force.get() is None:
+    if type(data) is bytes and not (allow_list_in_force.get() or renames_in_force.get()):
         found = payload.familiar_body(data)
         if found is not None:
-            return _decode(_reader_for(found[0], pinned), found[1], options)
+            return _decode(reader_for(found[0], pinned), found[1], options)
     view = payload.byte_view(data)
     if payload.is_payload(view):
         return load_payload(*payload.split(view), pinned, options)
     if not view:
         raise EmptyPayloadError("the data is empty")
+    _refuse_checkpoint(view)
     return load_headerless(io.BytesIO(data), pinned, options, despite_pin=despite_pin)
+
+
+def _refuse_checkpoint(start: Bytes) -> None:
+    if start[:2] == payload.CHECKPOINT_MAGIC[:2]:
+        raise LoadError("the data is a checkpoint. Load it with anypickle.checkpoint.load.")
 
 
 def read_signature(file: Readable) -> bytearray:
@@ -92,29 +105,42 @@ def load_payload(
     reader, allow_list = admit(header, pinned), allow_list_in_force.get()
     if allow_list is None:
         return _decode(reader, body, options)
-    with as_load_error(_subject(reader)):
-        from .._allowlist.unpickler import guards_of, load_restricted
+    from .._allowlist.unpickler import guards_of, load_restricted
 
+    try:
         return load_restricted(io.BytesIO(body), allow_list, guards_of(reader), options)
+    except Exception:
+        with _as_load_error(reader, body):
+            raise
 
 
 def _decode(reader: Backend, body: memoryview, options: dict[str, Any]) -> Any:
     try:
         return reader.decode(body, **options)
     except Exception:
-        with as_load_error(_subject(reader)):  # only now, as it takes a third of a small load
+        with _as_load_error(reader, body):  # only now, as it takes a third of a small load
             raise
 
 
-def raise_load_error(reader: Any, error: Exception) -> NoReturn:
+def raise_load_error(reader: Any, body: memoryview, error: Exception) -> NoReturn:
     """What `decode` would have made of an error of `pickle.loads`."""
-    with as_load_error(_subject(reader)):
+    with _as_load_error(reader, body):
         reader.reword_load_error(error)
         raise error
 
 
-def _subject(reader: Backend) -> str:
-    return f"a payload of backend {reader.name!r}"
+@contextlib.contextmanager
+def _as_load_error(reader: Backend, body: memoryview) -> Iterator[None]:
+    try:
+        with as_load_error(f"a payload of backend {reader.name!r}"):
+            yield
+    except LoadError as error:
+        if reader.writes_pickle and isinstance(error.__cause__, ImportError | AttributeError):
+            with delaying_forks():
+                from .missing import note_missing
+
+            note_missing(error, io.BytesIO(body))
+        raise
 
 
 def admit(header: Header, pinned: Backend | None = None) -> Backend:
@@ -130,27 +156,31 @@ def admit(header: Header, pinned: Backend | None = None) -> Backend:
                 "classes into a module that both sides import, and list them."
             )
     payload.check_bytecode(header)
-    reader = _reader_for(header.info.backend, pinned)
+    reader = reader_for(header.info.backend, pinned)
     has_private_names = header.info.python[:2] == (3, 13) != sys.version_info[:2]
-    if (
-        has_private_names
-        and isinstance(reader, PicklerBackend)
-        and allow_list_in_force.get() is None
-    ):
-        base: Any = reader.unpickler_class
-        return reader._copy_with(unpickler_class=_finding_public_names(base))
-    return reader
+    is_renaming = renames_in_force.get() is not None
+    if allow_list_in_force.get() is not None or not (is_renaming or has_private_names):
+        return reader
+    if is_renaming and not (isinstance(reader, PicklerBackend) and reader._is_read_by_class):
+        raise IncompatiblePayloadError(
+            f"the payload was written by backend {reader.name!r}, which does not read with an "
+            "Unpickler, so rename= and map_location= would be passed over. Leave them out."
+        )
+    if not isinstance(reader, PicklerBackend):
+        return reader
+    base: Any = reader.unpickler_class
+    return reader._copy_with(unpickler_class=_finding_present_names(base))
 
 
 @functools.lru_cache(maxsize=64)
-def _finding_public_names(base: type[Any]) -> type[Any]:
+def _finding_present_names(base: type[Any]) -> type[Any]:
     def find_class(self: Any, module: str, name: str) -> Any:
-        return base.find_class(self, public_module(module), name)
+        return find_global(functools.partial(base.find_class, self), module, name)
 
     return derive(base, find_class=find_class)
 
 
-def _reader_for(name: str, pinned: Backend | None) -> Backend:
+def reader_for(name: str, pinned: Backend | None) -> Backend:
     if pinned is not None:
         if reader := _link_named(name, pinned):
             return reader

@@ -1,7 +1,9 @@
 """Exact reads and writes on streams that may be raw, unseekable and still open at the far end."""
 
+import contextlib
 import errno
 import io
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from .._backends.backend import Bytes
@@ -66,16 +68,34 @@ class Replay:
 
     def put_back(self, start: Bytes) -> None:
         self._start, self._start_size = io.BytesIO(start), len(start)
+        self._taken = 0
+
+    @contextlib.contextmanager
+    def rewound(self) -> Iterator[Any]:
+        """The stream itself at the first byte that was put back, or None if it cannot go there."""
+        if not getattr(self._file, "seekable", bool)():
+            yield None
+            return
+        position = self._file.tell()
+        self._file.seek(position - self._taken - self._start_size)
+        try:
+            yield self._file
+        finally:
+            self._file.seek(position)
 
     def read(self, size: int) -> bytes:
         head = self._start.read(size)
-        return head + read_up_to(self._file, size - len(head))
+        data = head + read_up_to(self._file, size - len(head))
+        self._taken += len(data) - len(head)
+        return data
 
     def readline(self) -> bytes:
         line = self._start.readline()
         if line.endswith(b"\n"):
             return line
-        return line + bytes(self._file.readline())
+        rest = bytes(self._file.readline())
+        self._taken += len(rest)
+        return line + rest
 
     def peek(self, size: int) -> bytes:
         # With this the unpickler reads old protocols by the block, not by the opcode.

@@ -2,6 +2,7 @@
 
 import _compat_pickle
 import copyreg
+import functools
 import pickle
 import struct
 from collections.abc import Callable
@@ -10,6 +11,9 @@ from typing import Any, ClassVar
 
 #: An UnpicklingError has no field that tells damage from other faults.
 SAYS_DAMAGED = "(is|was|seems|be) (truncated|corrupt)|invalid load key"
+
+#: dill writes these two, and only its own Unpickler knows them.
+DILL_PSEUDO_GLOBALS = {("__builtin__", "__main__"), ("__builtin__", "NoneType")}
 
 _BASE: Any = pickle._Unpickler
 # Where on the stack the object is that each opcode changes. None is just below the mark.
@@ -107,19 +111,36 @@ def _invalid(self: Any) -> None:
     raise pickle.UnpicklingError("invalid load key")
 
 
-class WatchingUnpickler(_BASE):  # type: ignore[misc]
-    """An unpickler that calls `before_changing(obj)` for each change, and `find_class` for all.
+class _Whole:
+    """A file for the Python unpickler, which takes a short read for all there is."""
 
-    It is pickle's Python one. The compiled one sets state on any object, and takes extension
-    codes from a cache, without asking.
-    """
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def read(self, size: int) -> bytes:
+        data: bytes = self._file.read(size)
+        if len(data) < size:
+            raise pickle.UnpicklingError("pickle data was truncated")
+        return data
+
+    def readline(self) -> bytes:
+        line: bytes = self._file.readline()
+        if not line.endswith(b"\n"):
+            raise pickle.UnpicklingError("pickle data was truncated")
+        return line
+
+
+class _PythonUnpickler(_BASE):  # type: ignore[misc]
+    """pickle's Python unpickler, which finds damage as the compiled one does."""
 
     dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
         **dict.fromkeys(range(256), _invalid),
         **_BASE.dispatch,
-        **{opcode[0]: _checking(opcode, position) for opcode, position in _CHANGING.items()},
         pickle.BYTEARRAY8[0]: _load_bytearray,
     }
+
+    def __init__(self, file: Any, **options: Any) -> None:
+        super().__init__(_Whole(file), **options)
 
     def fixed_name(self, module: str, name: str) -> tuple[str, str]:
         return python3_name(module, name) if self.proto < 3 and self.fix_imports else (module, name)
@@ -128,6 +149,19 @@ class WatchingUnpickler(_BASE):  # type: ignore[misc]
         if (name := extension_name(code)) is None:
             raise pickle.UnpicklingError(f"unregistered extension code {code}")
         self.append(self.find_class(*name))
+
+
+class WatchingUnpickler(_PythonUnpickler):
+    """An unpickler that calls `before_changing(obj)` for each change, and `find_class` for all.
+
+    The compiled one sets state on any object, and takes extension codes from a cache, without
+    asking.
+    """
+
+    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
+        **_PythonUnpickler.dispatch,
+        **{opcode[0]: _checking(opcode, position) for opcode, position in _CHANGING.items()},
+    }
 
     def skim_the_rest(
         self, find_class: Callable[[str, str], Any], skip_call: Callable[[Any], None]
@@ -150,3 +184,73 @@ class WatchingUnpickler(_BASE):  # type: ignore[misc]
                 del self.stack[len(self.stack) - count :]
             if opcode not in _CHANGING:
                 self.append(None)
+
+
+class _Memo(dict[int, Any]):
+    """A memo in which an object can be exchanged for another."""
+
+    def __init__(self) -> None:
+        self._keys: dict[int, int] = {}
+
+    def __setitem__(self, key: int, obj: Any) -> None:
+        super().__setitem__(key, obj)
+        self._keys[id(obj)] = key
+
+    def exchange(self, old: Any, new: Any) -> None:
+        if self.get(key := self._keys.get(id(old), -1)) is old:
+            self[key] = new
+
+
+class SupervisedUnpickler(_PythonUnpickler):
+    """An unpickler whose subclass makes each call and sets each state, or does something else.
+
+    `call(make, callee, arguments)` returns the object, and `change(make, obj, state)` the one that
+    is in the place of `obj` from then on. `make()` does what pickle would.
+    """
+
+    def __init__(self, file: Any, **options: Any) -> None:
+        super().__init__(file, **options)
+        self.memo = _Memo()
+
+    def _load_reduce(self) -> None:
+        arguments, callee = self.stack.pop(), self.stack.pop()
+        make, following = functools.partial(callee, *arguments), self.read(1)
+        is_setter = following == pickle.POP and len(arguments) == 2 and bool(self.stack)
+        if is_setter and self.stack[-1] is arguments[0]:  # the sixth item of a reduction
+            self._change(make, arguments[1])
+            return
+        self.append(self.call(make, callee, arguments))
+        self.dispatch[following[0]](self)
+
+    def _load_new(self, has_keywords: bool = False) -> None:
+        keywords = self.stack.pop() if has_keywords else {}
+        arguments, cls = self.stack.pop(), self.stack.pop()
+        given = (*arguments, keywords) if keywords else arguments
+        self.append(self.call(lambda: cls.__new__(cls, *arguments, **keywords), cls, given))
+
+    def _instantiate(self, cls: Any, arguments: Any) -> None:
+        def make() -> Any:
+            _BASE._instantiate(self, cls, arguments)
+            return self.stack.pop()
+
+        self.append(self.call(make, cls, tuple(arguments)))
+
+    def _load_build(self) -> None:
+        def make() -> None:
+            self.append(state)
+            _BASE.load_build(self)
+
+        self._change(make, state := self.stack.pop())
+
+    def _change(self, make: Callable[[], Any], state: Any) -> None:
+        obj = self.stack[-1]
+        self.stack[-1] = self.change(make, obj, state)
+        self.memo.exchange(obj, self.stack[-1])
+
+    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
+        **_PythonUnpickler.dispatch,
+        pickle.REDUCE[0]: _load_reduce,
+        pickle.NEWOBJ[0]: _load_new,
+        pickle.NEWOBJ_EX[0]: functools.partial(_load_new, has_keywords=True),
+        pickle.BUILD[0]: _load_build,
+    }

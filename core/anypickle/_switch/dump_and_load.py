@@ -11,6 +11,7 @@ from .._backends.in_force import blocks
 from .._backends.payload import DEFAULT_PROTOCOL, familiar_body
 from .._backends.registry import plain_instances
 from .._base.reducers import ever_customized
+from .._base.renames import Rename, renames_in_force, renaming
 from .._base.state import is_customized
 from .._diagnosis.context import DumpContext
 from .._io.reading import load_bytes, load_stream, pickle_options, raise_load_error
@@ -74,30 +75,32 @@ def loads(
     encoding: str = "ASCII",
     errors: str = "strict",
     fix_imports: bool = True,
+    rename: Rename | None = None,
 ) -> Any:
     """The object in a payload, or in what pickle, cloudpickle or dill wrote.
 
     The header chooses the reader. `backend=` pins it, and forbids all other data.
     Loading runs code that the data names. `allow=` lists the only globals that it may reach.
+    `rename=` maps the old names of classes, functions or modules to new names or objects.
     """
     if (
-        backend is buffers is allow is None
+        backend is buffers is allow is rename is None
         and type(data) is bytes
         and (found := familiar_body(data))
         and (reader := plain_instances.get(found[0]))
         and reader._is_read_by_pickle
-        and allow_list_in_force.get() is None
+        and not (allow_list_in_force.get() or renames_in_force.get())
         and (encoding, errors, fix_imports) == ("ASCII", "strict", True)
     ):
         try:
             return pickle.loads(found[1])
         except Exception as error:
-            raise_load_error(reader, error)
+            raise_load_error(reader, found[1], error)
     pinned = chosen_or_none(backend)
     options = pickle_options(buffers, encoding, errors, fix_imports)
-    if allow is None:
+    if allow is rename is None:
         return load_bytes(data, pinned, options)
-    return restricted(allow, load_bytes, data, pinned, options)
+    return restricted(allow, renaming, rename, load_bytes, data, pinned, options)
 
 
 def load(
@@ -109,6 +112,7 @@ def load(
     encoding: str = "ASCII",
     errors: str = "strict",
     fix_imports: bool = True,
+    rename: Rename | None = None,
 ) -> Any:
     """Read one object from a binary stream, and not a byte more. See `loads`.
 
@@ -116,4 +120,4 @@ def load(
     """
     pinned = chosen_or_none(backend)
     options = pickle_options(buffers, encoding, errors, fix_imports)
-    return restricted(allow, load_stream, file, pinned, options)
+    return restricted(allow, renaming, rename, load_stream, file, pinned, options)

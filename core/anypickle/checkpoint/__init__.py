@@ -6,17 +6,20 @@ from ._filesystem.atomic import atomic_write
 from ._filesystem.tree import remove_tree
 from ._jsonable import NotJsonableError, jsonable
 from ._load import load, read_metadata
+from ._salvage import Placeholder, salvage
 from ._save import save
 from ._series import Checkpoints
 from ._try_load import try_load
 
 __all__ = [
     "Checkpoints",
+    "Placeholder",
     "atomic_write",
     "jsonable",
     "load",
     "read_metadata",
     "remove_tree",
+    "salvage",
     "save",
     "try_load",
 ]

@@ -2,6 +2,8 @@
 
 import copyreg
 import ctypes
+import itertools
+import math
 import pickle
 import sys
 from types import SimpleNamespace
@@ -35,10 +37,15 @@ class ArrayReducers(ExtraReducers):
     def _reduce_storage(self, storage: Any) -> Any:
         """torch's own way copies it, once for each tensor, so that they no longer share it."""
         untyped = torch_api.untyped(storage)
-        if untyped.device.type != "cpu":
+        if untyped.device.type == "meta":
             return NotImplemented
         if (key := torch_api.identity_of(untyped)) not in self._storages:
-            stand_in = Call(rebuild.storage, _memory_of(untyped), sys.byteorder)
+            tag = sys.modules["torch"].serialization.location_tag(untyped)
+            if tag == "cpu":
+                stand_in = Call(rebuild.storage, _memory_of(untyped), sys.byteorder)
+            else:
+                memory = _memory_of(untyped.cpu())
+                stand_in = Call(rebuild.device_storage, memory, sys.byteorder, tag)
             self._storages[key] = stand_in, untyped
         stand_in = self._storages[key][0]
         # As from torch.load, an untyped one comes back with a type, which tensors rely on.
@@ -70,6 +77,15 @@ def _reduce_array(array: Any) -> Any:
     from_buffer = memory.__reduce_ex__(5)[0]
     order = "F" if is_fortran else "C"
     return from_buffer, (pickle.PickleBuffer(memory), array.dtype, array.shape, order)
+
+
+def element_count(value: Any) -> int:
+    """How many numbers an array or a tensor has, or else 0."""
+    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    is_array = (numpy and isinstance(value, numpy.ndarray)) or (
+        torch and isinstance(value, torch.Tensor)
+    )
+    return math.prod(itertools.takewhile(bool, value.shape)) if is_array else 0
 
 
 def as_plain_value(value: Any) -> Any:

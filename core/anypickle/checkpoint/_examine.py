@@ -6,34 +6,36 @@ from typing import Any
 from .. import CorruptPayloadError
 from .._backends.payload import Header
 from .._io.reading import read_payload
-from ._container.layout import VERSION, read_index
+from .._io.scan import scan
+from ._container.layout import VERSION
 from ._container.progress import ProgressMeter
+from ._container.sections import SectionReader
 from ._detection.opening import OpenedFile, is_at_end, open_file, scan_whole_pickle
-from ._detection.scan import scan
-from ._filesystem.atomic import PathLike
-from ._load import reader_of, split_payload
+from ._load import split_payload
+from ._places import PathOrFile, Place, place_of
 
 
-def verify_file(path: PathLike) -> bool:
+def verify_file(path: PathOrFile | Place) -> bool:
     """Raises unless the file is whole. Returns whether checksums say so, or only its structure."""
-    with open_file(path) as opened:
+    with open_file(place_of(path)) as opened:
         if opened.kind == "checkpoint":
-            reader_of(opened, read_index(opened.file, opened.size)).verify()
+            SectionReader(opened.file, opened.read_index(), opened.is_on_disk).verify()
         else:
             _objects_in(opened)
         return opened.kind != "pickle"
 
 
-def facts_about(path: PathLike) -> dict[str, Any]:
-    with open_file(path) as opened:
+def facts_about(path: PathOrFile) -> dict[str, Any]:
+    with open_file(place_of(path)) as opened:
         facts = {"kind": opened.kind, "compression": opened.wrapper, "size": opened.size}
         if opened.kind != "checkpoint":
             objects = _objects_in(opened)
             names = [obj["globals"] for obj in objects]
             merged = None if None in names else list(dict.fromkeys(sum(names, [])))  # noqa: RUF017
             return {**facts, "objects": len(objects), **objects[0], "globals": merged}
-        index = read_index(opened.file, opened.size)
-        reader = reader_of(opened, index._replace(sections=index.sections[:1]))
+        index = opened.read_index()
+        first = index._replace(sections=index.sections[:1])
+        reader = SectionReader(opened.file, first, opened.is_on_disk)
         (payload,) = reader.read(ProgressMeter(None, "", 0), maps=False, verifies=True)
         blocks = [block for section in index.sections for block in section]
         if any(block.stored_size < block.size for block in blocks):

@@ -4,21 +4,28 @@ import collections
 import dataclasses
 import datetime
 import enum
+import itertools
 import json
 import math
 import os
 import sys
 from collections.abc import Mapping, MappingView, Sequence, Set
-from typing import Any
+from typing import Any, cast
 
 from .. import DumpError
 from .._base.errors import summarize
 from .._base.parts import brief
-from ._arrays import as_plain_value
+from ._arrays import as_plain_value, element_count
+
+_NUMBERS = (type(None), bool, int, float)
 
 
 class NotJsonableError(DumpError, TypeError):
     pass
+
+
+class TooLarge(Exception):
+    """The text would be longer than was allowed."""
 
 
 def jsonable(value: Any) -> Any:
@@ -26,11 +33,49 @@ def jsonable(value: Any) -> Any:
     return to_json(value, "value")
 
 
-def to_json(value: Any, name: str) -> Any:
+def to_json(value: Any, name: str, most_bytes: int | None = None) -> Any:
     try:
+        if most_bytes is not None:
+            _least_size(value, most_bytes, {})
         return _convert(value, name, set())
     except RecursionError:
         raise _refusal(name, "it is nested too deeply") from None
+
+
+def _least_size(value: Any, limit: int, known: dict[int, tuple[int, Any]]) -> int:
+    """No JSON of it is shorter. It gives up at the limit, and looks at a shared part only once."""
+    if id(value) in known:
+        return known[id(value)][0]
+    size, parts = max(1, 3 * element_count(value) - 2), cast(Any, ())
+    if isinstance(value, str):
+        size = len(value)
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        parts = [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    elif isinstance(value, Sequence | Set | MappingView | Mapping):
+        if isinstance(value, bytes | bytearray | memoryview | collections.UserString):
+            return 0  # no list of items
+        size = 2 * _length(value)  # the commas and spaces
+        if size + size // 2 > limit:
+            raise TooLarge
+        if not type(value).__module__.startswith("omegaconf."):  # whose items can fail to resolve
+            parts = itertools.chain(value, value.values()) if isinstance(value, Mapping) else value
+    if parts:
+        known[id(value)] = 0, value  # a cycle is for the conversion to report
+        for part in parts:
+            size += len(repr(part)) if type(part) in _NUMBERS else _least_size(part, limit, known)
+            if size > limit:
+                break
+        known[id(value)] = size, value
+    if size > limit:
+        raise TooLarge
+    return size
+
+
+def _length(container: Any) -> int:
+    try:
+        return len(container)
+    except OverflowError:
+        return sys.maxsize
 
 
 def _convert(value: Any, path: str, holders: set[int]) -> Any:

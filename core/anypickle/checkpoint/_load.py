@@ -2,20 +2,24 @@
 
 import logging
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import Backend, CorruptPayloadError, LoadError
-from .._allowlist.allow_list import Allow, restricted
+from .._allowlist.allow_list import Allow, allow_list_in_force, restricted
 from .._backends.payload import Header, is_payload, split
+from .._base.arrays import checked_map_location, load_placed_storage, map_location_in_force
+from .._base.renames import Rename, checked_renames, renaming
+from .._base.scope import call_with
 from .._io.headerless import load_headerless
 from .._io.reading import load_payload, read_payload
 from .._io.streams import Replay
+from .._private_apis.torch import STORAGE_LOADER
 from .._switch.selection import Choice, chosen_or_none
-from ._container.layout import Index, damaged, read_index
+from ._container.layout import damaged
 from ._container.progress import Progress, ProgressMeter
 from ._container.sections import SectionReader
 from ._detection.opening import OpenedFile, is_at_end, open_file, scan_whole_pickle
-from ._filesystem.atomic import PathLike
+from ._places import PathOrFile, Place, StorageOptions, place_of
 
 logger = logging.getLogger("anypickle.checkpoint")
 
@@ -23,7 +27,7 @@ _MAKERS_OF_FUNCTIONS = {"_create_code", "_make_function", "_make_skel_func"}
 
 
 def load(
-    path: PathLike,
+    path: PathOrFile,
     *,
     backend: Choice | None = None,
     allow: Allow | None = None,
@@ -31,87 +35,100 @@ def load(
     verify: bool = True,
     progress: Progress = None,
     encoding: str = "latin1",
+    rename: Rename | None = None,
+    map_location: Any = None,
+    storage_options: StorageOptions = None,
 ) -> Any:
     """The object in a checkpoint, or in a file that pickle, dill or `anypickle.dump` wrote.
 
+    `path` may be a URL, with fsspec's `storage_options`, or a binary file object.
     With `mmap`, large arrays are copy-on-write views of the file. `verify=False` skips their
-    checksums. `encoding` is for Python 2's strings. `backend` and `allow` are as in `loads`.
+    checksums. `encoding` is for Python 2's strings. `map_location` is as in `torch.load`, and
+    `backend`, `allow` and `rename` are as in `loads`.
     """
-    return restricted(allow, _load, path, chosen_or_none(backend), mmap, verify, progress, encoding)
+    loader = Loader(chosen_or_none(backend), mmap, verify, progress, encoding)
+    return restricted(allow, loader.load, place_of(path, storage_options), rename, map_location)
 
 
-def _load(
-    path: PathLike,
-    pinned: Backend | None,
-    mmap: bool,
-    verify: bool,
-    progress: Progress,
-    encoding: str,
-) -> Any:
-    label = f"Loading {os.path.basename(os.fsdecode(path))}"
-    with open_file(path) as opened:
-        if opened.kind == "checkpoint":
-            index = read_index(opened.file, opened.size)
-            total = sum(block.size for section in index.sections for block in section)
-            with ProgressMeter(progress, label, total) as meter:
-                payload, *buffers = reader_of(opened, index).read(meter, maps=mmap, verifies=verify)
-            return _decode(*split_payload(payload), pinned, buffers)
-        with ProgressMeter(progress, label, opened.size) as meter:
-            if opened.kind == "payload":
-                header, body = read_payload(opened.file, bytearray())
-                _check_alone(opened)
-                obj = _decode(header, body, pinned, [])
-            else:
-                obj = _load_pickle(opened, pinned, encoding)
-            meter.advance(opened.size)
-        return obj
-
-
-def read_metadata(path: PathLike) -> Any:
+def read_metadata(path: PathOrFile, *, storage_options: StorageOptions = None) -> Any:
     """A checkpoint's metadata, or `{}` if the file has none. No object is loaded."""
-    with open_file(path) as opened:
-        return read_index(opened.file, opened.size).metadata if opened.kind == "checkpoint" else {}
+    with open_file(place_of(path, storage_options), is_brief=True) as opened:
+        return opened.read_index().metadata if opened.kind == "checkpoint" else {}
 
 
-def reader_of(opened: OpenedFile, index: Index) -> SectionReader:
-    return SectionReader(opened.file, index, is_on_disk=opened.wrapper is None)
+class _Options(NamedTuple):
+    pinned: Backend | None
+    mmap: bool
+    verify: bool
+    progress: Progress
+    encoding: str
+
+
+class Loader(_Options):
+    """The options of one load. A subclass may unpickle in another way."""
+
+    def load(self, place: Place, rename: Rename | None, map_location: Any) -> Any:
+        table = {} if rename is None else checked_renames(rename)
+        if map_location is not None and allow_list_in_force.get() is None:  # which has its own
+            table[".".join(STORAGE_LOADER)] = load_placed_storage
+        placement = checked_map_location(map_location)
+        return call_with(map_location_in_force, placement, renaming, table, self._load, place)
+
+    def load_payload(self, header: Header, body: memoryview, buffers: list[memoryview]) -> Any:
+        try:
+            return load_payload(header, body, self.pinned, {"buffers": buffers})
+        except CorruptPayloadError as error:
+            raise _whole_but(error) from error
+
+    def load_pickle(self, file: Any, names: set[str]) -> Any:
+        return load_headerless(Replay(b"", file), self.pinned, {"encoding": self.encoding}, names)
+
+    def _load(self, place: Place) -> Any:
+        label = f"Loading {os.path.basename(place.name)}"
+        with open_file(place) as opened:
+            if opened.kind == "checkpoint":
+                index = opened.read_index()
+                total = sum(block.size for section in index.sections for block in section)
+                reader = SectionReader(opened.file, index, opened.is_on_disk)
+                with ProgressMeter(self.progress, label, total) as meter:
+                    payload, *buffers = reader.read(meter, maps=self.mmap, verifies=self.verify)
+                return self.load_payload(*split_payload(payload), buffers)
+            with ProgressMeter(self.progress, label, opened.size or 0) as meter:
+                if opened.kind == "payload":
+                    header, body = read_payload(opened.file, bytearray())
+                    _check_alone(opened)
+                    obj = self.load_payload(header, body, [])
+                else:
+                    obj = self._load_pickle(opened, place.name)
+                meter.advance(opened.size or 0)
+            return obj
+
+    def _load_pickle(self, opened: OpenedFile, name: str) -> Any:
+        names: set[str] = set()
+        try:
+            obj = self.load_pickle(opened.file, names)
+        except LoadError as error:
+            # Only now, since a scan takes ten times as long as a load.
+            scan_whole_pickle(opened)
+            if isinstance(error, CorruptPayloadError):
+                raise _whole_but(error.__cause__ or error) from error
+            raise
+        if not is_at_end(opened.file):
+            scan_whole_pickle(opened)
+            _check_alone(opened)
+        if names & _MAKERS_OF_FUNCTIONS:
+            logger.warning(
+                "%s holds bytecode but does not say of which Python. If another version wrote it, "
+                "calling its functions can crash this one.",
+                name,
+            )
+        return obj
 
 
 def split_payload(payload: memoryview) -> tuple[Header, memoryview]:
     if not is_payload(payload):
         raise damaged("its first section is no payload")
     return split(payload)
-
-
-def _decode(
-    header: Header, body: memoryview, pinned: Backend | None, buffers: list[memoryview]
-) -> Any:
-    try:
-        return load_payload(header, body, pinned, {"buffers": buffers})
-    except CorruptPayloadError as error:
-        raise _whole_but(error) from error
-
-
-def _load_pickle(opened: OpenedFile, pinned: Backend | None, encoding: str) -> Any:
-    names: set[str] = set()
-    try:
-        obj = load_headerless(Replay(b"", opened.file), pinned, {"encoding": encoding}, names)
-    except LoadError as error:
-        # Only now, since a scan takes ten times as long as a load.
-        scan_whole_pickle(opened)
-        if isinstance(error, CorruptPayloadError):
-            raise _whole_but(error.__cause__ or error) from error
-        raise
-    if not is_at_end(opened.file):
-        scan_whole_pickle(opened)
-        _check_alone(opened)
-    if names & _MAKERS_OF_FUNCTIONS:
-        logger.warning(
-            "%s holds bytecode but does not say of which Python. If another version wrote it, "
-            "calling its functions can crash this one.",
-            getattr(opened.file, "name", "The file"),
-        )
-    return obj
 
 
 def _check_alone(opened: OpenedFile) -> None:

@@ -1,84 +1,77 @@
 """`save`, which writes an object and its arrays as a checkpoint."""
 
-import contextlib
 import functools
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterator
-from typing import IO, Any
-
-from xxhash import xxh3_64_intdigest
+from typing import Any
 
 from .. import DumpError, describe
-from .._backends.backend import Bytes
 from .._switch.selection import Choice, chosen_or_current
 from ._arrays import ArrayReducers
-from ._container import layout
 from ._container.compression import zstd
-from ._container.layout import Block
+from ._container.layout import LARGEST_METADATA
 from ._container.progress import Progress, ProgressMeter
-from ._filesystem.atomic import PathLike, atomic_write
-from ._jsonable import to_json
+from ._container.writing import BlockWriter, Compressor
+from ._jsonable import TooLarge, to_json
+from ._places import PathOrFile, Place, StorageOptions, place_of
 
 Compress = bool | int | str | None
-
-_WRITE_BACK_STEP = 1 << 23
 
 
 def save(
     obj: Any,
-    path: PathLike,
+    path: PathOrFile,
     *,
     backend: Choice | None = None,
     metadata: Any = None,
     compress: Compress = None,
     progress: Progress = None,
+    storage_options: StorageOptions = None,
 ) -> None:
     """Write a checkpoint. Whatever happens, `path` is afterwards the old file or the new one.
 
+    It may be a URL, with fsspec's `storage_options`, or a binary file object, which need not seek.
     `compress` is True, "zstd" or a zstd level. `metadata` goes through `jsonable`.
     """
-    if write_checkpoint(obj, path, backend, metadata, compress, progress):
-        warn_of_bytecode(path)
+    place = place_of(path, storage_options)
+    if write_checkpoint(obj, place, backend, metadata, compress, progress):
+        warn_of_bytecode(place)
 
 
 def write_checkpoint(
     obj: Any,
-    path: PathLike,
+    place: Place,
     backend: Choice | None = None,
     metadata: Any = None,
     compress: Compress = None,
     progress: Progress = None,
 ) -> bool:
     """Returns whether the file holds bytecode."""
-    name = os.path.basename(os.fsdecode(path))
     compressor, encoded = _compressor(compress), _encode(metadata)
     reducers = ArrayReducers()
     try:
         payload = reducers.dump(obj, chosen_or_current(backend))
-        pieces = list(_split([payload, *([buffer] for buffer in reducers.buffers)]))
+        sections: list[list[Any]] = [payload, *([buffer] for buffer in reducers.buffers)]
     finally:
         vars(reducers).clear()  # its reducers refer back to it, and it to the arrays
-    if len(pieces) > layout.MOST_BLOCKS:
-        raise DumpError(f"a checkpoint holds at most {layout.MOST_BLOCKS:,} blocks. Split it.")
-    total = sum(len(piece) for _, piece in pieces)
-    with ProgressMeter(progress, f"Saving {name}", total) as meter, atomic_write(path) as file:
-        _write(file, encoded, pieces, compressor, meter)
+    writer = BlockWriter(encoded, sections, compressor)
+    with ProgressMeter(progress, f"Saving {os.path.basename(place.name)}", writer.total) as meter:
+        place.write(writer, meter)
     return describe(payload[0]).has_bytecode
 
 
-def warn_of_bytecode(path: PathLike) -> None:
+def warn_of_bytecode(place: Place) -> None:
     warnings.warn(
-        f"{os.fsdecode(path)} holds bytecode, so it is tied to this Python version. To avoid that, "
+        f"{place.name} holds bytecode, so it is tied to this Python version. To avoid that, "
         "define its functions and classes in an importable module, or save plain data such as a "
-        "state_dict(). anypickle.explain(obj) shows what travels by value.",
+        'state_dict(). anypickle.explain(obj, backend="auto(code=source)") shows the cause.',
         UserWarning,
         stacklevel=3,
     )
 
 
-def _compressor(compress: Compress) -> Callable[[Bytes], bytes] | None:
+def _compressor(compress: Compress) -> Compressor | None:
     if compress is None or compress is False or compress == 0:
         return None
     level = 3 if compress is True or compress == "zstd" else compress
@@ -88,48 +81,14 @@ def _compressor(compress: Compress) -> Callable[[Bytes], bytes] | None:
 
 
 def _encode(metadata: Any) -> bytes:
-    encoded = json.dumps({} if metadata is None else to_json(metadata, "metadata")).encode()
-    if len(encoded) > layout.LARGEST_METADATA:
-        raise DumpError(
-            f"the metadata takes {len(encoded):,} bytes, and may take "
-            f"{layout.LARGEST_METADATA:,}. Save large values as part of the object."
-        )
-    return encoded
-
-
-def _split(sections: list[list[Any]]) -> Iterator[tuple[int, memoryview]]:
-    for number, section in enumerate(sections):
-        for view in (memoryview(chunk) for chunk in section):
-            for start in range(0, len(view), layout.BLOCK_SIZE):
-                yield number, view[start : start + layout.BLOCK_SIZE]
-
-
-def _write(
-    file: IO[bytes],
-    metadata: bytes,
-    pieces: list[tuple[int, memoryview]],
-    compressor: Callable[[Bytes], bytes] | None,
-    meter: ProgressMeter,
-) -> None:
-    blocks: list[Block] = []
-    started = 0
-    offset = file.write(bytes(layout.index_size(len(metadata), len(pieces))))
-    for section, piece in pieces:
-        if not blocks or section != blocks[-1].section:
-            offset += file.write(bytes(-offset % layout.ALIGNMENT))
-        stored: Any = piece if compressor is None else min(piece, compressor(piece), key=len)
-        # Block by block, so that the write finds in the cache what the hash has just read.
-        blocks.append(Block(section, len(piece), len(stored), xxh3_64_intdigest(stored), offset))
-        offset += file.write(stored)
-        meter.advance(len(piece))
-        if offset - started >= _WRITE_BACK_STEP:
-            _start_writing_back(file, started, offset - started)
-            started = offset
-    file.seek(0)
-    file.write(layout.pack_index(metadata, blocks, offset))
-
-
-def _start_writing_back(file: IO[bytes], offset: int, size: int) -> None:
-    """On Linux this advice sets the disk to work, so that little is left for the fsync."""
-    with contextlib.suppress(AttributeError, OSError):
-        os.posix_fadvise(file.fileno(), offset, size, os.POSIX_FADV_DONTNEED)
+    try:
+        plain = {} if metadata is None else to_json(metadata, "metadata", LARGEST_METADATA)
+        if len(encoded := json.dumps(plain).encode()) <= LARGEST_METADATA:
+            return encoded
+        size = f"{len(encoded):,}"
+    except TooLarge:
+        size = "too many"
+    raise DumpError(
+        f"the metadata takes {size} bytes, and may take {LARGEST_METADATA:,}. "
+        "Save large values as part of the object."
+    )

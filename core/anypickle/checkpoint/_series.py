@@ -2,7 +2,6 @@
 
 import contextlib
 import operator
-import os
 import re
 import warnings
 from pathlib import Path
@@ -11,47 +10,73 @@ from typing import Any
 from .. import CorruptPayloadError, LoadError
 from ._container.layout import MAGIC, is_checkpoint
 from ._examine import verify_file
-from ._filesystem.atomic import PathLike, sync_folder
+from ._filesystem.atomic import PathLike
 from ._load import load
+from ._places import StorageOptions, path_of
+from ._places.remote import RemotePath
 from ._save import warn_of_bytecode, write_checkpoint
 
 
 class Checkpoints:
-    """A folder of checkpoints, of which the newest `keep` whole ones are kept. None keeps all."""
+    """A folder of checkpoints, of which the newest `keep` whole ones are kept. None keeps all.
 
-    def __init__(self, folder: PathLike, keep: int | None = 3) -> None:
+    The folder may be a URL, with fsspec's `storage_options`. Then the paths are URLs too, as text.
+    """
+
+    _storage_options: StorageOptions = None  # for one that was stored without them
+
+    def __init__(
+        self, folder: PathLike, keep: int | None = 3, *, storage_options: StorageOptions = None
+    ) -> None:
         if keep is not None and operator.index(keep) < 1:
             raise ValueError(f"keep must be at least 1, or None to keep all, not {keep!r}")
-        self.folder, self.keep = Path(os.fsdecode(folder)), keep
+        self.folder: Any = _as_given(path_of(folder, storage_options))
+        self.keep = keep
+        self._storage_options = {
+            **getattr(folder, "storage_options", {}),
+            **(storage_options or {}),
+        }
+        if isinstance(self.folder, str) and Path(self.folder).is_dir():
+            warnings.warn(
+                f"{self.folder} is a URL, but there is also a local folder {Path(self.folder)}. If "
+                "that has this run's checkpoints, upload them, or the run starts afresh.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
         # So that a save need not read the older files again, unless they have changed.
-        self._known_whole: dict[int, tuple[int, ...]] = {}
+        self._known_whole: dict[int, object] = {}
 
-    def path(self, step: int) -> Path:
+    def path(self, step: int) -> Any:
+        """A `pathlib.Path`, or a URL."""
+        return _as_given(self._place(step))
+
+    def _folder(self) -> Any:
+        return path_of(self.folder, self._storage_options)
+
+    def _place(self, step: int) -> Any:
         step = operator.index(step)
         if step < 0:
             raise ValueError(f"a step cannot be negative, as {step} is")
-        return self.folder / f"step-{step:09}.ckpt"
+        return self._folder() / f"step-{step:09}.ckpt"
 
     def steps(self) -> list[int]:
         """Those that have a file, whole or not, in rising order."""
         try:
-            names = os.listdir(self.folder)
+            names = self._folder().names()
         except FileNotFoundError:
             return []
         matches = (re.fullmatch(r"step-([0-9]{9}|[1-9][0-9]{9,})\.ckpt", name) for name in names)
         return sorted(int(match[1]) for match in matches if match)
 
-    def save(self, obj: Any, step: int, **options: Any) -> Path:
+    def save(self, obj: Any, step: int, **options: Any) -> Any:
         """`checkpoint.save` with these options, then prune. Returns the file's path."""
-        path = self.path(step)
-        if not self.folder.is_dir():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            sync_folder(str(self.folder.absolute().parent))
-        has_bytecode = write_checkpoint(obj, path, **options)
+        place = self._place(step)
+        self._folder().make_folder()
+        has_bytecode = write_checkpoint(obj, place, **options)
         self._prune(operator.index(step))
         if has_bytecode:
-            warn_of_bytecode(self.folder)
-        return path
+            warn_of_bytecode(self._folder())
+        return _as_given(place)
 
     def load_latest(self, **options: Any) -> tuple[Any, int] | None:
         """The object and step of the newest whole checkpoint, or None if there is none at all.
@@ -62,11 +87,11 @@ class Checkpoints:
         while untried := [step for step in self.steps() if step not in damage]:
             step = untried[-1]
             try:
-                obj = load(self.path(step), **options)
+                obj = load(self._place(step), **options)
             except CorruptPayloadError as error:
                 damage[step] = error
             except FileNotFoundError:
-                if os.path.lexists(self.path(step)):
+                if step in self.steps():
                     raise  # a dead link. Otherwise a writer pruned it, and there is a newer one.
             else:
                 for skipped in damage.values():
@@ -75,21 +100,21 @@ class Checkpoints:
         if damage:
             reasons = "".join(f"\n  {error}" for error in damage.values())
             raise CorruptPayloadError(
-                f"all checkpoints in {self.folder} are damaged. To start afresh, move them away."
-                f"{reasons}"
+                f"all checkpoints in {self._folder().name} are damaged. To start afresh, move them "
+                f"away.{reasons}"
             )
         return None
 
     def _prune(self, saved: int) -> None:
         with contextlib.suppress(FileNotFoundError):  # another writer has pruned it
-            self._known_whole[saved] = _identity(self.path(saved))
+            self._known_whole[saved] = self._place(saved).identity()
         kept = 0
         for step in reversed(self.steps()) if self.keep else ():
             try:
                 if kept < (self.keep or 0):
                     kept += self._is_whole(step)
                 elif step != saved and self._is_own(step):
-                    self.path(step).unlink()
+                    self._place(step).delete()
                     self._known_whole.pop(step, None)
             except FileNotFoundError:
                 continue
@@ -97,10 +122,10 @@ class Checkpoints:
                 warnings.warn(f"cannot prune a checkpoint: {error}", RuntimeWarning, stacklevel=3)
 
     def _is_whole(self, step: int) -> bool:
-        identity = _identity(self.path(step))
+        identity = self._place(step).identity()
         if self._known_whole.get(step) != identity:
             try:
-                if not self._is_own(step) or not verify_file(self.path(step)):
+                if not self._is_own(step) or not verify_file(self._place(step)):
                     return False
             except LoadError:
                 return False
@@ -108,16 +133,15 @@ class Checkpoints:
         return True
 
     def _is_own(self, step: int) -> bool:
-        path = self.path(step)
-        if path.is_symlink() or not path.is_file():
+        place = self._place(step)
+        if place.is_link() or place.kind() != "file":
             return False
-        with path.open("rb") as file:
+        with place.reading(is_brief=True) as (file, *_):
             return is_checkpoint(file.read(len(MAGIC)))
 
     def __repr__(self) -> str:
-        return f"Checkpoints({str(self.folder)!r}, keep={self.keep})"
+        return f"Checkpoints({self._folder().name!r}, keep={self.keep})"
 
 
-def _identity(path: Path) -> tuple[int, ...]:
-    info = path.stat()
-    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+def _as_given(place: Any) -> Path | str:
+    return place.url if isinstance(place, RemotePath) else Path(place.name)

@@ -1,8 +1,8 @@
 """`try_load`, and telling a damaged file from one that only cannot be loaded here."""
 
 import errno
+import io
 import json
-import os
 import re
 import struct
 import zipfile
@@ -15,7 +15,10 @@ from .._private_apis import numpy, pickle, safetensors, torch
 from ._detection.opening import ForeignFileError, UnknownFileError
 from ._examine import verify_file
 from ._filesystem.atomic import PathLike
+from ._filesystem.urls import url_in
 from ._load import load, logger
+from ._places import Path, StorageOptions, path_of
+from ._places.local import LocalPath
 
 _ABOUT_THIS_MACHINE = (ImportError, AttributeError, MemoryError, TypeError)
 _ENDS_EARLY = (EOFError, struct.error, json.JSONDecodeError)
@@ -30,28 +33,34 @@ def try_load(
     default: Any = None,
     *,
     loader: Callable[..., Any] = load,
+    storage_options: StorageOptions = None,
     **options: Any,
 ) -> Any:
     """`loader(path, **options)`, or `default` if the file is missing or damaged.
 
     A file that is whole but cannot be loaded here raises: starting afresh would overwrite it.
+    For a URL, another loader gets an open file.
     """
-    try:
-        os.stat(path)
-    except FileNotFoundError:
+    place = path_of(path, storage_options)
+    if not place.exists():
         return default
     try:
-        return loader(path, **options)
+        if loader is load:
+            return loader(place, **options)
+        if isinstance(place, LocalPath):
+            return loader(place.name if url_in(path) else path, **options)
+        with place.reading() as readable:
+            return loader(io.BufferedReader(readable.file), **options)
     except Exception as error:
         if not (
-            isinstance(error, CorruptPayloadError) if loader is load else _is_damaged(path, error)
+            isinstance(error, CorruptPayloadError) if loader is load else _is_damaged(place, error)
         ):
             raise
-        logger.warning("%s is damaged, and was not loaded. %s", os.fsdecode(path), summarize(error))
+        logger.warning("%s is damaged, and was not loaded. %s", place.name, summarize(error))
         return default
 
 
-def _is_damaged(path: PathLike, error: Exception) -> bool:
+def _is_damaged(path: Path, error: Exception) -> bool:
     """Another loader's error says little, so the file is examined first."""
     code = getattr(error, "errno", None)
     if isinstance(error, _ABOUT_THIS_MACHINE) or code not in (None, errno.EINVAL):
@@ -69,7 +78,7 @@ def _is_damaged(path: PathLike, error: Exception) -> bool:
         return False
     else:
         return False
-    with open(path, "rb") as file:
+    with path.reading() as (file, *_):
         if b"PK\x03\x04".startswith(file.read(4)):
             return not _is_whole_zip(file)
     return isinstance(error, _ENDS_EARLY) or bool(_SAYS_DAMAGED.search(str(error)))

@@ -7,12 +7,21 @@ change.
 import sys
 from typing import Any
 
+from .._base.arrays import placed
 from .._private_apis import torch as torch_api
 
 _SMALL = 1 << 16
 
 
 def storage(buffer: Any, byte_order: str) -> Any:
+    return device_storage(buffer, byte_order, "cpu")
+
+
+def device_storage(buffer: Any, byte_order: str, tag: str) -> Any:
+    return placed(_in_main_memory(buffer, byte_order), tag)
+
+
+def _in_main_memory(buffer: Any, byte_order: str) -> Any:
     import torch
 
     if byte_order != sys.byteorder:

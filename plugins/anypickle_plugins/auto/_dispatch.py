@@ -1,7 +1,9 @@
 """Which repair, if any, the objects of a type need."""
 
+import copy
 import copyreg
 import functools
+import itertools
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -87,8 +89,8 @@ def _reduce_once(reductions: Any, obj: Any, protocol: int) -> Any:
     """A `__getstate__` may drain a buffer, so what it gave a dry run is what must be written."""
     if id(obj) not in reductions:
         reduced = unrouted(type(obj))(obj, protocol)
-        reductions[id(obj)] = obj, _with_items_as(list, reduced)
-    return _with_items_as(iter, reductions[id(obj)][1])
+        reductions[id(obj)] = obj, _with_items_as(lambda items: itertools.tee(items)[0], reduced)
+    return _with_items_as(copy.copy, reductions[id(obj)][1])
 
 
 def _with_items_as(convert: Callable[[Any], Any], reduced: Any) -> Any:

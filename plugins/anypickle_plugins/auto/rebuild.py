@@ -7,10 +7,8 @@ never change.
 import abc
 import builtins
 import collections
-import contextlib
 import enum
 import functools
-import importlib
 import itertools
 import marshal
 import re
@@ -80,9 +78,7 @@ def look_up(module_name: str, path: str) -> Any:
 
 def sentinel(module_name: str, path: str, cls: type, label: dict[str, str]) -> Any:
     """The receiver's own marker. If it has none, nothing can tell a copy from it."""
-    with contextlib.suppress(ImportError):
-        importlib.import_module(module_name)
-    found = look_up(module_name, path)
+    found = optional_import(module_name, path)
     return found if type(found) is cls and fields_of(found) == label else new_marker(cls, label)
 
 
@@ -114,8 +110,7 @@ def fill_context_variable(variable: Any, value: tuple[Any, ...]) -> None:
 def optional_import(module_name: str, path: str) -> Any:
     """For a name that the sender only guessed at, which must not make loading fail."""
     try:
-        module = importlib.import_module(module_name)
-        return functools.reduce(getattr, path.split("."), module) if path else module
+        return toolkit.find_renamed(module_name, path)
     except (ImportError, AttributeError):
         return _NOT_FOUND
 

@@ -218,11 +218,11 @@ def test_what_cannot_be_saved_leaves_the_old_file(path):
 def test_a_writer_whose_new_file_is_swept_before_it_is_locked_makes_another(path, monkeypatch):
     claim, swept = atomic.claim, []
 
-    def claim_late(descriptor):
+    def claim_late(*arguments):
         if not swept:
             swept.extend(path.parent.iterdir())
             swept[0].unlink()
-        return claim(descriptor)
+        return claim(*arguments)
 
     monkeypatch.setattr(atomic, "claim", claim_late)
     checkpoint.save(1, path)

@@ -41,7 +41,7 @@ def test_reading_metadata_loads_no_object(path):
 @needs("cloudpickle")
 def test_bytecode_is_saved_with_a_warning(path):
     with pytest.warns(UserWarning, match="tied to this Python version.*importable") as caught:
-        checkpoint.save(lambda: 1, path)
+        checkpoint.save(eval("lambda: 1"), path)
     assert (caught[0].filename, checkpoint.load(path)()) == (__file__, 1)
 
 

@@ -36,15 +36,39 @@ def unwrap(file: IO[bytes], wrapper: str) -> tuple[IO[bytes], int]:
     """The contents and their size. They are read through once, as the checksum is at the end."""
     module = zstd() if wrapper == "zstd" else importlib.import_module(wrapper.replace("xz", "lzma"))
     file.seek(0)
-    contents: IO[bytes] = module.open(file, "rb")
+    source = _Source(file)
+    contents: IO[bytes] = module.open(source, "rb", **_longest_window(module, wrapper))
     try:
         size = sum(map(len, _pieces(contents)))
     except Exception as error:  # each library has its own
-        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+        if isinstance(error, MemoryError) or error is source.error or "llocation" in str(error):
             raise
         raise CorruptPayloadError(f"the {wrapper} file is damaged: {error}") from error
     contents.seek(0)
     return contents, size
+
+
+def _longest_window(module: Any, wrapper: str) -> dict[str, Any]:
+    """Unless it is told, zstd refuses what `--long` has packed."""
+    if wrapper != "zstd":
+        return {}
+    parameter = module.DecompressionParameter.window_log_max
+    return {"options": {parameter: parameter.bounds()[1]}}
+
+
+class _Source:
+    """A file that notes its own error, as of a disk or a network, which is no sign of damage."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.seek, self.seekable = file, file.seek, file.seekable
+        self.error: Exception | None = None
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return self._file.read(size)
+        except Exception as error:
+            self.error = error
+            raise
 
 
 def _pieces(file: IO[bytes]) -> Iterator[bytes]:

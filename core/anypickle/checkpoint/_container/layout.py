@@ -7,8 +7,10 @@ from typing import IO, Any, NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from ... import CorruptPayloadError, IncompatiblePayloadError
+from ..._backends.payload import CHECKPOINT_MAGIC
+from ..._io.streams import read_up_to
 
-MAGIC = b"\x89APKCKP\n"
+MAGIC = CHECKPOINT_MAGIC
 VERSION = 1
 ALIGNMENT = 64
 BLOCK_SIZE = 1 << 20
@@ -41,7 +43,7 @@ class Index(NamedTuple):
 
     metadata: Any
     sections: list[list[Block]]
-    #: The offset and size of each stretch of padding.
+    #: The offset and size of the padding before each section.
     gaps: list[tuple[int, int]]
 
 
@@ -62,8 +64,11 @@ def pack_index(metadata: bytes, blocks: list[Block], file_size: int) -> bytes:
     return header + _CHECK.pack(xxh3_64_intdigest(header)) + index
 
 
-def read_index(file: IO[bytes], file_size: int) -> Index:
-    """Nothing is allocated for a size until that has been checked against `file_size`."""
+def read_index(file: IO[bytes], file_size: int | None, is_shared: bool = False) -> Index:
+    """Nothing is allocated for a size until that has been checked against `file_size`, if known.
+
+    In a file that `is_shared`, other data may follow.
+    """
     file.seek(0)
     header, check = file.read(_HEADER.size), file.read(_CHECK.size)
     if len(check) < _CHECK.size:
@@ -76,20 +81,24 @@ def read_index(file: IO[bytes], file_size: int) -> Index:
             f"the checkpoint has format version {version}, which is newer than this anypickle "
             f"reads ({VERSION}). Upgrade anypickle."
         )
+    if file_size is None or (is_shared and file_size > claimed_size):
+        file_size = claimed_size
     if claimed_size != file_size:
         fault = "truncated" if file_size < claimed_size else "too long"
         raise damaged(f"it is {fault}, with {file_size:,} bytes in place of {claimed_size:,}")
     end = index_size(metadata_size, block_count)
     if metadata_size > LARGEST_METADATA or not 0 < block_count <= MOST_BLOCKS or end > file_size:
         raise damaged("the sizes in its header are impossible")
-    index = file.read(end - _INDEX_START)
+    index = read_up_to(file, end - _INDEX_START)
+    if len(index) < end - _INDEX_START:
+        raise damaged("it is truncated")
     if xxh3_64_intdigest(index) != checksum:
         raise damaged("the checksum of its metadata and table does not match")
     try:
         metadata = json.loads(index[:metadata_size].decode())
     except (ValueError, RecursionError) as error:
         raise damaged("its metadata is not JSON") from error
-    return Index(metadata, *_lay_out(index[metadata_size:], end, file_size))
+    return Index(metadata, *_lay_out(bytes(index[metadata_size:]), end, file_size))
 
 
 def _lay_out(

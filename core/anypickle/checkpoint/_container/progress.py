@@ -33,6 +33,9 @@ class ProgressMeter:
                 self._done += size
                 self._report(self._done, self._total)
 
+    def restart(self) -> None:
+        self._done = 0
+
     def _draw(self, done: int, total: int) -> None:
         percent = 100 * done // total if total else 100
         if percent != self._shown and sys.stderr is not None:

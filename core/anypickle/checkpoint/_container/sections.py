@@ -3,6 +3,7 @@
 import contextlib
 import mmap
 import os
+import sys
 import threading
 from collections.abc import Callable
 from typing import IO, Any
@@ -14,19 +15,25 @@ from .layout import Block, Index, damaged
 from .progress import ProgressMeter
 
 _HUGE_PAGE = 1 << 21
+# Python has named it only since 3.13.
+_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0) or (
+    {"x86_64": 0x4000, "aarch64": 0x4000, "ppc64le": 0x40}.get(os.uname().machine, 0)
+    if sys.platform == "linux"
+    else 0
+)
 _MOST_THREADS, _BLOCKS_PER_THREAD = 4, 8
 
 
 class SectionReader:
     def __init__(self, file: IO[bytes], index: Index, is_on_disk: bool) -> None:
-        """`is_on_disk` is false for a checkpoint that someone compressed as a whole."""
+        """Unless the file `is_on_disk`, it is read from start to end, and never goes back."""
         self._file, self._index, self._is_on_disk = file, index, is_on_disk
         self._can_share = is_on_disk and hasattr(os, "preadv")
 
     def read(self, meter: ProgressMeter, *, maps: bool, verifies: bool) -> list[memoryview]:
         mapped = None
         if maps and self._is_on_disk:
-            mapped = memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_COPY))
+            mapped = _map(self._file.fileno())
         sections: list[memoryview] = []
         steps = []
         for blocks in self._index.sections:
@@ -42,6 +49,7 @@ class SectionReader:
                 memory = memory[block.size :]
 
         def take(block: Block, memory: memoryview, is_filled: bool) -> None:
+            self._check_padding(block)
             if not is_filled:
                 self._fill(block, memory, verifies)
             elif verifies:
@@ -49,16 +57,19 @@ class SectionReader:
             meter.advance(block.size)
 
         self._run(take, steps)
-        self._check_padding()
+        self._file.seek(
+            steps[-1][0].offset + steps[-1][0].stored_size
+        )  # for the caller's next read
         return sections
 
     def verify(self) -> None:
         """Check every byte, and keep none."""
-        blocks = [(block,) for section in self._index.sections for block in section]
-        self._run(
-            lambda block: _check(block, self._stored(block.offset, block.stored_size)), blocks
-        )
-        self._check_padding()
+
+        def check(block: Block) -> None:
+            self._check_padding(block)
+            _check(block, self._stored(block.offset, block.stored_size))
+
+        self._run(check, [(block,) for section in self._index.sections for block in section])
 
     def _fill(self, block: Block, memory: memoryview, verifies: bool) -> None:
         if block.stored_size == block.size:
@@ -76,8 +87,9 @@ class SectionReader:
             raise damaged("a block does not decompress to its size")
         memory[:] = data
 
-    def _check_padding(self) -> None:
-        if any(any(self._stored(offset, size)) for offset, size in self._index.gaps):
+    def _check_padding(self, block: Block) -> None:
+        offset, size = self._index.gaps[block.section]
+        if offset + size == block.offset and any(self._stored(offset, size)):
             raise damaged("its padding is not blank")
 
     def _stored(self, offset: int, size: int) -> memoryview:
@@ -94,7 +106,7 @@ class SectionReader:
                 file.seek(offset)
                 count = file.readinto(memory)
             if not count:
-                raise damaged("it became shorter while it was read")
+                raise damaged("it is truncated, or became shorter while it was read")
             memory, offset = memory[count:], offset + count
 
     def _run(self, function: Callable[..., None], calls: list[Any]) -> None:
@@ -129,6 +141,13 @@ class SectionReader:
 def _check(block: Block, stored: memoryview) -> None:
     if xxh3_64_intdigest(stored) != block.checksum:
         raise damaged(f"the checksum of the block at byte {block.offset:,} does not match")
+
+
+def _map(descriptor: int) -> memoryview:
+    """Linux would set memory aside for a copy of every page, and refuse more than there is."""
+    if not _NO_RESERVE:
+        return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
+    return memoryview(mmap.mmap(descriptor, 0, flags=mmap.MAP_PRIVATE | _NO_RESERVE))
 
 
 def _allocate(size: int) -> memoryview:

@@ -2,22 +2,23 @@
 
 import contextlib
 import io
-import os
-import stat
+import shutil
+import tempfile
 from collections.abc import Iterator
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from ... import CorruptPayloadError, LoadError
 from ..._backends.payload import is_payload
+from ..._io.scan import Scan, scan
 from .._container.compression import unwrap, wrapper_of
-from .._container.layout import is_checkpoint
-from .._filesystem.atomic import PathLike
-from .scan import Scan, scan
+from .._container.layout import MAGIC, Index, is_checkpoint, read_index
+from .._places import Place
 from .signatures import JOBLIB, PLACEHOLDERS, SNIFFED, format_without_signature, other_format
 
 _PROTOCOL_STARTS = tuple(bytes([0x80, protocol]) for protocol in range(2, 10))
 # With fewer, ordinary text would pass for the start of a pickle.
 _CONVINCING_OPCODES = 3
+_LARGEST_IN_MEMORY = 1 << 24
 
 
 class ForeignFileError(LoadError):
@@ -33,34 +34,55 @@ class UnknownFileError(CorruptPayloadError):
 
 class OpenedFile(NamedTuple):
     file: IO[bytes]
-    size: int
+    #: None only for a checkpoint in a stream that cannot seek.
+    size: int | None
     kind: Literal["checkpoint", "payload", "pickle"]
     #: What the whole file is compressed with.
-    wrapper: str | None
+    wrapper: str | None = None
+    is_on_disk: bool = False
+    is_shared: bool = False
+
+    def read_index(self) -> Index:
+        return read_index(self.file, self.size, self.is_shared)
 
 
 @contextlib.contextmanager
-def open_file(path: PathLike) -> Iterator[OpenedFile]:
-    """Any `LoadError` in the block gets the path in its message."""
-    name = os.fsdecode(path)
+def open_file(place: Place, is_brief: bool = False) -> Iterator[OpenedFile]:
+    """Any `LoadError` in the block gets the path in its message. `is_brief` is for metadata."""
     try:
+        if (kind := place.kind()) == "directory":
+            raise foreign("a folder. For a series, use Checkpoints(folder).load_latest()")
+        if kind != "file":
+            raise foreign("a pipe or a device. Open it, and pass the file object")
         with contextlib.ExitStack() as stack:
-            if not stat.S_ISREG((info := os.stat(name)).st_mode):
-                is_folder = stat.S_ISDIR(info.st_mode)
-                hint = "a folder. For a series, use Checkpoints(folder).load_latest()"
-                raise foreign(hint if is_folder else "a pipe or a device. Use anypickle.load")
-            file: IO[bytes] = stack.enter_context(open(name, "rb"))
-            size, start = os.fstat(file.fileno()).st_size, file.read(SNIFFED)
-            wrapper = None if other_format(start, file) else wrapper_of(start)
-            if wrapper is not None:
-                file, size = unwrap(file, wrapper)
-                start = stack.enter_context(file).read(SNIFFED)
-            opened = _recognize(file, size, start, name)._replace(wrapper=wrapper)
-            opened.file.seek(0)
-            yield opened
+            file, size, is_on_disk, is_shared = stack.enter_context(place.reading(is_brief))
+            start = file.read(len(MAGIC))
+            file.seek(0)
+            if start and is_checkpoint(start):
+                yield OpenedFile(file, size, "checkpoint", None, is_on_disk, is_shared)
+            else:
+                yield _open_other(stack, file, size, place.name)
     except LoadError as error:
-        error.args = (f"{name}: {error}",)
+        error.args = (f"{place.name}: {error}",)
         raise
+
+
+def _open_other(stack: contextlib.ExitStack, file: Any, size: int | None, name: str) -> OpenedFile:
+    if size is None:  # telling what it is takes going back and forth
+        stream, file = file, stack.enter_context(tempfile.SpooledTemporaryFile(_LARGEST_IN_MEMORY))  # noqa: SIM115
+        shutil.copyfileobj(stream, file)
+        size = file.tell()
+        file.seek(0)
+    elif isinstance(file, io.RawIOBase):
+        file = io.BufferedReader(file)
+    start = file.read(SNIFFED)
+    wrapper = None if other_format(start, file) else wrapper_of(start)
+    if wrapper is not None:
+        file, size = unwrap(file, wrapper)
+        start = stack.enter_context(file).read(SNIFFED)
+    opened = _recognize(file, size, start, name)._replace(wrapper=wrapper)
+    opened.file.seek(0)
+    return opened
 
 
 def _recognize(file: IO[bytes], size: int, start: bytes, name: str) -> OpenedFile:
@@ -68,15 +90,15 @@ def _recognize(file: IO[bytes], size: int, start: bytes, name: str) -> OpenedFil
         fault = "begins with nothing but zero bytes" if start else "is empty"
         raise CorruptPayloadError(f"the file {fault}, as after a crash or an unfinished copy")
     if is_checkpoint(start):
-        return OpenedFile(file, size, "checkpoint", None)
+        return OpenedFile(file, size, "checkpoint")
     if is_payload(start):
-        return OpenedFile(file, size, "payload", None)
+        return OpenedFile(file, size, "payload")
     if what := other_format(start, file):
         raise foreign(what)
     if inner := wrapper_of(start):
         raise foreign(f"a {inner} file that was compressed again. Unpack it once")
     if start.startswith(_PROTOCOL_STARTS):
-        return OpenedFile(file, size, "pickle", None)
+        return OpenedFile(file, size, "pickle")
     # The oldest protocols have no signature, so nothing is run until all of it makes sense.
     file.seek(0)
     found = scan(file, size)
@@ -86,11 +108,11 @@ def _recognize(file: IO[bytes], size: int, start: bytes, name: str) -> OpenedFil
         if found.protocol == 0 and first_line.endswith(b"\r"):  # Python 2 on Windows, in text mode
             file.seek(0)
             text = file.read().replace(b"\r\n", b"\n")
-            return OpenedFile(io.BytesIO(text), len(text), "pickle", None)
-        return OpenedFile(file, size, "pickle", None)
-    if found.opcode_count >= _CONVINCING_OPCODES and found.is_truncated:
+            return OpenedFile(io.BytesIO(text), len(text), "pickle")
+        return OpenedFile(file, size, "pickle")
+    if found.is_truncated and found.has_memo and found.opcode_count >= _CONVINCING_OPCODES - 1:
         raise _damaged_pickle(found)
-    if what := format_without_signature(start, name):
+    if what := format_without_signature(start, name, found.is_truncated):
         raise foreign(what)
     raise UnknownFileError(
         f"the file is no checkpoint or pickle, or is damaged: it begins with {start[:16]!r}"

@@ -51,7 +51,7 @@ def other_format(start: bytes, file: IO[bytes]) -> str | None:
     return next((what for sign, what in _SIGNATURES.items() if re.match(sign, start, re.S)), None)
 
 
-def format_without_signature(start: bytes, path: str) -> str | None:
+def format_without_signature(start: bytes, path: str, may_be_cut: bool) -> str | None:
     """For a file that is no pickle: what else it may be, other than damaged."""
     if (suffix := os.path.splitext(path)[1].lower()) in _SUFFIXES:
         return f"a {suffix} file"
@@ -59,7 +59,8 @@ def format_without_signature(start: bytes, path: str) -> str | None:
         return None
     if re.match(rb"(\xef\xbb\xbf)?\s*[{\[]", start):
         return "JSON or other text"
-    return "a text file" if b"\n" in start else None
+    is_one_line = not may_be_cut and start.isascii()  # and not a pickle's first few opcodes
+    return "a text file" if b"\n" in start or is_one_line else None
 
 
 def _kind_of_zip(file: IO[bytes]) -> str:

@@ -4,17 +4,21 @@ import contextlib
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from typing import IO, Any, TypeAlias
 
 from .leftovers import claim, sweep, temporary_name, writing
+from .urls import local_path
 
 PathLike: TypeAlias = str | bytes | os.PathLike[Any]
 
 _MODES = ("w", "wt", "wb", "w+", "wb+", "w+b")
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+_MOST_TRIES = 20
+_ACCESS = ("system.posix_acl_access", "system.nfs4_acl", "security.selinux")
 # Some file systems, and all of Windows, cannot sync a folder or keep permissions.
-_UNSUPPORTED = {errno.EACCES, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM}
+_UNSUPPORTED = {errno.EACCES, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.ENOTTY, errno.EPERM}
 
 
 @contextlib.contextmanager
@@ -28,7 +32,7 @@ def atomic_write(
     if mode not in _MODES:
         raise ValueError(f"atomic_write writes a whole file, in mode 'wb' or 'w', not {mode!r}")
     encoding = encoding if "b" in mode else encoding or "utf-8"
-    target, old = _resolve(os.fsdecode(path))
+    target, old = _resolve(local_path(path, "atomic_write"))
     folder = os.path.dirname(target)
     sweep(folder)
     with _temporary(target, old) as (temporary, handle):
@@ -41,7 +45,7 @@ def atomic_write(
                 file.close()
             raise
         file.close()
-        os.fsync(handle.fileno())
+        _sync(handle.fileno())
         if os.name == "nt":
             handle.close()  # there an open file cannot be renamed
         os.replace(temporary, target)
@@ -52,9 +56,19 @@ def sync_folder(folder: str) -> None:
     with _unless_unsupported():
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's cache."""
+    fcntl: Any = sys.modules.get("fcntl")  # which `leftovers` has imported, where there is one
+    if (command := getattr(fcntl, "F_FULLFSYNC", None)) is not None:
+        with _unless_unsupported():  # as on a network share
+            fcntl.fcntl(descriptor, command)
+            return
+    os.fsync(descriptor)
 
 
 def _resolve(path: str) -> tuple[str, os.stat_result | None]:
@@ -73,7 +87,7 @@ def _resolve(path: str) -> tuple[str, os.stat_result | None]:
 
 @contextlib.contextmanager
 def _temporary(target: str, old: os.stat_result | None) -> Iterator[tuple[str, IO[bytes]]]:
-    while True:
+    for _ in range(_MOST_TRIES):
         temporary = temporary_name(target)
         with writing(temporary):
             try:
@@ -81,20 +95,44 @@ def _temporary(target: str, old: os.stat_result | None) -> Iterator[tuple[str, I
             except OSError as error:
                 raise OSError(error.errno, error.strerror, target) from error
             with open(descriptor, "wb", buffering=0) as handle:
-                if not claim(descriptor):
+                if not claim(descriptor, temporary):
                     continue
                 if old is not None and hasattr(os, "fchown"):
-                    _copy_permissions(descriptor, old)
+                    _copy_permissions(descriptor, target, old)
                 yield temporary, handle
                 return
+    raise OSError(errno.ENOENT, "Each new file in its folder vanishes at once", target)
 
 
-def _copy_permissions(descriptor: int, old: os.stat_result) -> None:
+def _copy_permissions(descriptor: int, target: str, old: os.stat_result) -> None:
     for owner in -1, old.st_uid:  # anyone in the group may keep that, and only root the owner
         with _unless_unsupported():
             os.fchown(descriptor, owner, old.st_gid)
+    mode = stat.S_IMODE(old.st_mode)
+    is_whole = _copy_attributes(descriptor, target)
+    if not is_whole or os.fstat(descriptor).st_gid != old.st_gid:
+        mode &= ~0o070 | mode << 3  # these bits were for other people than they would be now
     with _unless_unsupported():
-        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+        os.fchmod(descriptor, mode)
+
+
+def _copy_attributes(descriptor: int, target: str) -> bool:
+    """Access lists and labels, in place of those that the folder gave it. Returns whether all."""
+    if not hasattr(os, "listxattr"):
+        return True
+    old: dict[str, bytes] = {}
+    with contextlib.suppress(OSError):  # the file system has none, or the file is gone
+        old = {name: os.getxattr(target, name) for name in os.listxattr(target) if name in _ACCESS}
+    is_whole = True
+    for name in _ACCESS:
+        try:
+            if name in old:
+                os.setxattr(descriptor, name, old[name])
+            elif name == _ACCESS[0]:
+                os.removexattr(descriptor, name)
+        except OSError:
+            is_whole &= name not in old or name != _ACCESS[0]
+    return is_whole
 
 
 @contextlib.contextmanager

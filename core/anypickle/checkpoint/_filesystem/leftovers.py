@@ -46,12 +46,13 @@ def writing(temporary: str) -> Iterator[None]:
         _being_written.discard(temporary)
 
 
-def claim(descriptor: int) -> bool:
+def claim(descriptor: int, path: str) -> bool:
     """Lock a new file. False if a sweep got to it first."""
     if fcntl is not None:
         with contextlib.suppress(OSError):  # where there are no locks, no sweep can get one
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-    return os.fstat(descriptor).st_nlink > 0
+    # Some file systems count no links, and some show a file only once it is closed.
+    return os.fstat(descriptor).st_nlink > 0 or os.path.lexists(path)
 
 
 def sweep(folder: str) -> None:

@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 
 from .atomic import PathLike
+from .urls import local_path
 
 
 def remove_tree(path: PathLike) -> None:
@@ -14,7 +15,7 @@ def remove_tree(path: PathLike) -> None:
 
     Links are not followed: one that is `path` itself is only removed.
     """
-    folder = Path(os.fsdecode(path))
+    folder = Path(local_path(path, "remove_tree"))
     if folder.name in ("", ".."):
         raise ValueError(f"remove_tree needs a folder's own name, not {os.fsdecode(path)!r}")
     if folder.is_symlink():

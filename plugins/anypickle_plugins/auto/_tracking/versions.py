@@ -4,6 +4,7 @@ By these a receiver tells what the sender has changed from what it has stored th
 """
 
 import functools
+import itertools
 import marshal
 import pickle
 import sys
@@ -24,6 +25,8 @@ from .._introspection import (
     own_dict,
 )
 from .._private_apis import held_by
+
+_MOST_UNCOUNTED = 10_000
 
 
 class Versioner(pickle.Pickler):
@@ -67,7 +70,13 @@ class Versioner(pickle.Pickler):
             return int, (id(kind),), held_by(obj)
         if isinstance(reduced, str):
             return int, (reduced,), own_dict(obj).get("__wrapped__")
-        return int, (), [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
+        length = len(obj) if hasattr(kind, "__len__") and any(reduced[3:5]) else 0
+        contents = [
+            list(itertools.islice(each or (), length + _MOST_UNCOUNTED)) for each in reduced[3:5]
+        ]
+        if any(len(each) == length + _MOST_UNCOUNTED for each in contents):
+            raise OverflowError  # they may never end
+        return int, (), [*reduced[:3], *contents]
 
     def _parts_of_function(self, function: FunctionType) -> list[Any]:
         parts = [_digest(function.__code__), function.__defaults__, function.__kwdefaults__]

@@ -1,9 +1,11 @@
 """Reading a pickle's opcodes without running any."""
 
+import codecs
+import io
 import pickletools
 from typing import IO, Any, NamedTuple
 
-from ..._private_apis.pickle import extension_name, python3_name
+from .._private_apis.pickle import extension_name, python3_name
 
 _OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
 _LENGTH_SIZES = {
@@ -13,7 +15,7 @@ _LENGTH_SIZES = {
     pickletools.TAKEN_FROM_ARGUMENT8U: 8,
 }
 _TEXTS = {"SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8", "SHORT_BINSTRING", "BINSTRING"}
-_LONGEST_NAME = 1000
+_LONGEST_NAME, _STEP = 1000, 1 << 20
 _UNKNOWN = "<computed while loading>"
 
 
@@ -24,12 +26,21 @@ class Scan(NamedTuple):
     opcode_count: int
     #: The highest that it declares or uses.
     protocol: int
-    #: The dotted names that loading would import, in order.
-    names: list[str]
+    #: The modules and names that loading would import, in order.
+    globals: list[tuple[str, str]]
+    #: Whether it numbers its objects as every pickler does, which no prose does by chance.
+    has_memo: bool
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(map(".".join, self.globals)))
 
 
-def scan(file: IO[bytes], size: int) -> Scan:
+def scan(file: IO[bytes], size: int | None = None) -> Scan:
     """One pickle, from where `file` is. `pickletools.genops` would believe a length that lies."""
+    if size is None:
+        start, size = file.tell(), file.seek(0, io.SEEK_END)
+        file.seek(start)
     scanner, fault, is_truncated = _Scanner(file, size), None, False
     try:
         while scanner.step():
@@ -38,7 +49,8 @@ def scan(file: IO[bytes], size: int) -> Scan:
         fault, is_truncated = "it is truncated", True
     except (ValueError, IndexError, KeyError):
         fault = f"it makes no sense at byte {file.tell() - 1:,}"
-    return Scan(fault, is_truncated, scanner.count, scanner.protocol, list(scanner.names))
+    facts = scanner.count, scanner.protocol, list(scanner.names), scanner.has_memo
+    return Scan(fault, is_truncated, *facts)
 
 
 class _Scanner:
@@ -50,12 +62,18 @@ class _Scanner:
         self._marks: list[int] = []
         self._memo: dict[int, str | None] = {}
         self._declared = self.count = self.protocol = 0
-        self.names: dict[str, None] = {}
+        self._frame_end: int | None = None
+        self.names: dict[tuple[str, str], None] = {}
+
+    @property
+    def has_memo(self) -> bool:
+        return next(iter(self._memo), None) in (0, 1)
 
     def step(self) -> bool:
         opcode = _OPCODES[self._read(1)]
         name, argument, stack = opcode.name, self._argument(opcode), self._stack
         self.protocol = max(self.protocol, opcode.proto)
+        self._follow_frames(name, argument)
         if name == "PROTO":
             self._declared = argument[0]
             self.protocol = max(self.protocol, self._declared)
@@ -85,9 +103,22 @@ class _Scanner:
             self._apply(opcode, argument.decode(errors="replace") if name in _TEXTS else None)
         return name != "STOP"
 
+    def _follow_frames(self, name: str, argument: bytes) -> None:
+        """An opcode lies within one frame, and the last one ends the last frame."""
+        if self._frame_end is not None:
+            position = self._file.tell()
+            if position == self._frame_end and name != "FRAME":
+                self._frame_end = None
+            elif position >= self._frame_end or name in ("FRAME", "STOP"):
+                raise ValueError
+        if name == "FRAME" and (size := int.from_bytes(argument, "little")):
+            self._frame_end = self._file.tell() + size
+
     def _apply(self, opcode: Any, text: str | None) -> None:
         taken = len(opcode.stack_before)
         if pickletools.markobject in opcode.stack_before:
+            if opcode.name in ("DICT", "SETITEMS") and (len(self._stack) - self._marks[-1]) % 2:
+                raise ValueError
             del self._stack[self._marks.pop() :]
             taken = opcode.stack_before.index(pickletools.markobject)
         if len(self._stack) - taken < (self._marks[-1] if self._marks else 0):
@@ -98,7 +129,7 @@ class _Scanner:
         module, name = module.rstrip("\r"), name.rstrip("\r")
         if self._declared < 3:
             module, name = python3_name(module, name)
-        self.names[f"{module}.{name}"] = None
+        self.names[module, name] = None
 
     def _argument(self, opcode: Any) -> bytes:
         if opcode.arg is None:
@@ -113,11 +144,20 @@ class _Scanner:
         if opcode.arg.n >= 0:
             return self._read(opcode.arg.n)
         length = int.from_bytes(self._read(_LENGTH_SIZES[opcode.arg.n]), "little")
+        is_text = "UNICODE" in opcode.name
         if length <= _LONGEST_NAME:
-            return self._read(length)
+            data = self._read(length)
+            if is_text:
+                data.decode(errors="surrogatepass")
+            return data
         if length > self._size - self._file.tell():
             raise EOFError
-        self._file.seek(length, 1)
+        if is_text:
+            decoder = codecs.getincrementaldecoder("utf-8")("surrogatepass")
+            for left in range(length, 0, -_STEP):
+                decoder.decode(self._read(min(left, _STEP)), final=left <= _STEP)
+        else:
+            self._file.seek(length, 1)
         return b""
 
     def _read(self, size: int) -> bytes:
@@ -129,6 +169,6 @@ class _Scanner:
     def _line(self) -> bytes:
         start = piece = self._file.readline(_LONGEST_NAME)
         while not piece.endswith(b"\n"):
-            if not (piece := self._file.readline(1 << 20)):
+            if not (piece := self._file.readline(_STEP)):
                 raise EOFError
         return start.removesuffix(b"\n")

@@ -1,0 +1,89 @@
+"""The error for data whose classes are gone: all their names, and the `rename=` to write."""
+
+import sys
+from collections.abc import Iterable
+from typing import IO
+
+from .._allowlist.allow_list import Name, allow_list_in_force
+from .._base.errors import LoadError
+from .._base.parts import own_dict
+from .._base.renames import Target, target_of
+from .._private_apis.pickle import DILL_PSEUDO_GLOBALS
+from .scan import scan
+
+_HEADING = "\n  Missing here: "
+
+
+def note_missing(error: LoadError, file: IO[bytes] | None, asked: Iterable[Name] = ()) -> None:
+    """Add to an error that a missing name may have caused. `file` is at the pickle's start."""
+    cause = error.__cause__
+    if _HEADING in str(error):  # from a load inside this one
+        return
+    names = [*(scan(file).globals if file else ()), *asked]
+    if type(cause) is ModuleNotFoundError and cause.name:
+        names.append((cause.name, ""))  # data may also import a module by calling a function
+    missing = {name: target for name in names if (target := _if_missing(name[0], name[1], names))}
+    if not missing:
+        return
+    shown = [_describe(name, target) for name, target in missing.items()]
+    error.args = (
+        f"{error}{_HEADING}{', '.join(shown)}\n"
+        f"  If the code has moved, say where: rename={_suggestion(missing)!r}\n"
+        "  If it is gone, checkpoint.salvage(path) gives the rest of a file.",
+    )
+
+
+def _if_missing(module: str, name: str, names: list[Name]) -> Target | None:
+    is_covered = not name and any(n and f"{m}.".startswith(f"{module}.") for m, n in names)
+    if is_covered or (module, name) in DILL_PSEUDO_GLOBALS:
+        return None
+    target, allow_list = Target(module, name), allow_list_in_force.get()
+    try:
+        target = target_of(module, name)
+        if not name:
+            return None if _was_only_a_dependency(module, names) else target
+        if allow_list is None or allow_list.lists(target.module, target.path):
+            target.find()
+    except AttributeError:
+        return target
+    except ModuleNotFoundError as error:  # perhaps of something that its module imports
+        return target if f"{target.module}.".startswith(f"{error.name}.") else None
+    except Exception:  # it is there and broken, which loading will say when it gets that far
+        return None
+    return None
+
+
+def _was_only_a_dependency(absent: str, names: list[Name]) -> bool:
+    """Whether it is a module of the data that fails to import this one."""
+    homes = (target_of(module, name).module for module, name in names if name)
+    return any(home not in sys.modules or home == absent for home in homes)
+
+
+def _describe(name: Name, target: Target) -> str:
+    old, new = (".".join(filter(None, each[:2])) for each in (name, target))
+    return old if old == new else f"{old} (renamed to {new})"
+
+
+def _suggestion(missing: dict[Name, Target]) -> dict[str, str]:
+    """One entry for a whole module, if an imported one has all that is missing from it."""
+    by_module: dict[str, list[str]] = {}
+    for module, name in missing:
+        by_module.setdefault(module, []).append(name)
+    suggestion = {}
+    for module, names in by_module.items():
+        homes = {_only_home_of(name) for name in names}
+        if names == [""] or (len(homes) == 1 and None not in homes):
+            suggestion[module] = homes.pop() or "NEW_MODULE"
+        else:
+            suggestion |= {
+                f"{module}.{n}": f"{_only_home_of(n) or 'NEW_MODULE'}:{n}" for n in names
+            }
+    return suggestion
+
+
+def _only_home_of(name: str) -> str | None:
+    top = name.partition(".")[0]
+    definitions = ((key, own_dict(module).get(top)) for key, module in list(sys.modules.items()))
+    homes = [key for key, each in definitions if callable(each) and each.__module__ == key]
+    is_clear = len(homes) == 1 and homes[0].partition(".")[0] not in sys.stdlib_module_names
+    return homes[0] if is_clear else None

@@ -1,0 +1,37 @@
+"""Telling a URL from a path, which would otherwise name a local folder such as `s3:`."""
+
+import os
+import re
+from pathlib import PurePath
+from typing import Any
+
+# A letter by itself is a drive. fsspec chains file systems, as in simplecache::s3://bucket.
+_URL = re.compile(r"[A-Za-z][\w+.-]+(::[\w+.-]+)*://")
+_COLLAPSED = re.compile(r"([a-z][a-z0-9+]+:)/")
+
+
+def url_in(path: Any) -> str | None:
+    # universal_pathlib's paths are URLs, and have their options with them.
+    text = str(path) if hasattr(path, "storage_options") else os.fsdecode(path)
+    if _URL.match(text):
+        return text
+    if (start := _COLLAPSED.match(text)) and not os.path.isdir(start[1]):
+        cause = (
+            "pathlib has taken a slash out of" if isinstance(path, PurePath) else "lacks a slash"
+        )
+        raise ValueError(
+            f"{without_secrets(text)!r} looks like a URL that {cause}. Pass the URL as text, or "
+            f"first make the local folder {start[1]!r}."
+        )
+    return None
+
+
+def local_path(path: Any, user: str) -> str:
+    if (url := url_in(path)) is not None:
+        raise ValueError(f"{user} works on local paths, and {without_secrets(url)} is a URL")
+    return os.fsdecode(path)
+
+
+def without_secrets(url: str) -> str:
+    """For messages: without a password, or the signature in a query."""
+    return re.sub(r"(:/+[^/:@]*):[^/]*@", r"\1:***@", url).partition("?")[0]

@@ -1,0 +1,32 @@
+"""Where a checkpoint can be: on a disk, behind a URL, or in the caller's file object."""
+
+import os
+from collections.abc import Mapping
+from typing import IO, Any, TypeAlias
+
+from .._filesystem.atomic import PathLike
+from .._filesystem.urls import url_in
+from .local import LocalPath
+from .remote import RemotePath, path_for_url
+from .stream import Stream
+
+#: What has a name, and so can be missing, listed and deleted.
+Path: TypeAlias = LocalPath | RemotePath
+Place: TypeAlias = Path | Stream
+PathOrFile: TypeAlias = PathLike | IO[bytes]
+StorageOptions: TypeAlias = Mapping[str, Any] | None
+
+
+def place_of(target: PathOrFile | Place, storage_options: StorageOptions = None) -> Place:
+    if isinstance(target, Place):
+        return target
+    is_open = hasattr(target, "read") or hasattr(target, "write")
+    if is_open and not isinstance(target, os.PathLike):
+        return Stream(target)
+    return path_of(target, storage_options)
+
+
+def path_of(path: Any, storage_options: StorageOptions = None) -> Path:
+    if (url := url_in(path)) is None:
+        return LocalPath(os.fsdecode(path))
+    return path_for_url(url, {**getattr(path, "storage_options", {}), **(storage_options or {})})

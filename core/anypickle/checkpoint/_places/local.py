@@ -1,0 +1,65 @@
+"""A path on this machine."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+
+from .._container.progress import ProgressMeter
+from .._container.writing import BlockWriter, CannotGoBack
+from .._filesystem.atomic import atomic_write, sync_folder
+from .readable import Readable
+
+
+class LocalPath:
+    def __init__(self, path: str) -> None:
+        self.name = path
+
+    def __truediv__(self, name: str) -> "LocalPath":
+        return LocalPath(os.path.join(self.name, name))
+
+    def kind(self) -> str:
+        """Raises FileNotFoundError, or says "file", "directory" or "other"."""
+        mode = os.stat(self.name).st_mode
+        return "file" if stat.S_ISREG(mode) else "directory" if stat.S_ISDIR(mode) else "other"
+
+    def exists(self) -> bool:
+        """Unlike `os.path.exists`, it raises if there is no telling."""
+        try:
+            return bool(self.kind())
+        except FileNotFoundError:
+            return False
+
+    def is_link(self) -> bool:
+        return os.path.islink(self.name)
+
+    def identity(self) -> object:
+        """It changes when the file does."""
+        info = os.stat(self.name)
+        return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+
+    def names(self) -> list[str]:
+        return os.listdir(self.name)
+
+    def make_folder(self) -> None:
+        if not os.path.isdir(self.name):
+            os.makedirs(self.name, exist_ok=True)
+            sync_folder(os.path.dirname(os.path.abspath(self.name)))
+
+    def delete(self) -> None:
+        os.unlink(self.name)
+
+    @contextlib.contextmanager
+    def reading(self, is_brief: bool = False) -> Iterator[Readable]:
+        with open(self.name, "rb") as file:
+            yield Readable(file, os.fstat(file.fileno()).st_size, is_on_disk=True)
+
+    def write(self, writer: BlockWriter, meter: ProgressMeter) -> None:
+        try:
+            with atomic_write(self.name) as file:
+                writer.write_in_one_pass(file, meter)
+            return
+        except CannotGoBack:
+            meter.restart()
+        with atomic_write(self.name) as file:
+            writer.write_forward(file, meter)

@@ -1,0 +1,137 @@
+"""A path in one of fsspec's file systems, such as a bucket."""
+
+import contextlib
+import importlib
+import os
+import posixpath
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from .._container.progress import ProgressMeter
+from .._container.writing import BlockWriter
+from .._filesystem.urls import without_secrets
+from .local import LocalPath
+from .readable import Readable
+from .stream import Window
+
+# An upload to these replaces the object in one step, and only when it is committed.
+_OBJECT_STORES = {"s3", "gcs"}
+_WEB, _AS_A_STREAM = {"http"}, {"block_size": 0, "size": 1}
+# S3 takes at most 10,000 parts of an object.
+_PART_SIZE, _MOST_PARTS = 1 << 23, 9000
+_LEFTOVER = re.compile(r"\..*\.([0-9]+)-[0-9a-f]{16}\.anypickle-upload", re.S)
+_PATIENCE = 24 * 3600
+
+
+def path_for_url(url: str, options: dict[str, Any]) -> "LocalPath | RemotePath":
+    try:
+        fsspec = importlib.import_module("fsspec")
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{without_secrets(url)} is a URL, which needs fsspec. It is anypickle's extra "
+            "'fsspec': pip install fsspec",
+            name="fsspec",
+        ) from error
+    system, path = fsspec.core.url_to_fs(url, **options)
+    if type(system) is type(fsspec.filesystem("file")):
+        return LocalPath(path)
+    return RemotePath(system, path, url)
+
+
+class RemotePath:
+    """With the methods of `LocalPath`. There may be other writers, so no listing is kept."""
+
+    def __init__(self, system: Any, path: str, url: str) -> None:
+        self._system, self._path, self.url = system, path, url
+        self.name = without_secrets(url)
+        protocol = system.protocol
+        self._protocols = {protocol} if isinstance(protocol, str) else set(protocol)
+
+    def __truediv__(self, name: str) -> "RemotePath":
+        url = self.url + name if self.url.endswith("/") else f"{self.url}/{name}"
+        return RemotePath(self._system, posixpath.join(self._path, name), url)
+
+    def kind(self) -> str:
+        if self._protocols & _WEB:  # a signed URL is good for one method only
+            return "file"
+        return "directory" if self._info()["type"] == "directory" else "file"
+
+    def exists(self) -> bool:
+        try:
+            if self._protocols & _WEB:  # where `info` takes any error for a missing file
+                with self.reading():
+                    return True
+            return bool(self.kind())
+        except FileNotFoundError:
+            return False
+
+    def is_link(self) -> bool:
+        return False
+
+    def identity(self) -> object:
+        return self._info()
+
+    def names(self) -> list[str]:
+        self._system.invalidate_cache(self._path)
+        return [posixpath.basename(each) for each in self._system.ls(self._path, detail=False)]
+
+    def make_folder(self) -> None:
+        if not self._protocols & _OBJECT_STORES:  # where it would make a mistyped bucket
+            self._system.makedirs(self._path, exist_ok=True)
+
+    def delete(self) -> None:
+        self._system.rm_file(self._path)  # `rm` would take brackets for a pattern
+
+    @contextlib.contextmanager
+    def reading(self, is_brief: bool = False) -> Iterator[Readable]:
+        is_web = bool(self._protocols & _WEB)  # not every server can send a range
+        options = {"block_size": 1 << 16 if is_brief else _PART_SIZE}
+        # Given a size, fsspec does not ask for one, and so reports a server's error as it is.
+        with self._system.open(self._path, "rb", **(_AS_A_STREAM if is_web else options)) as file:
+            window: Any = Window(file, not is_web and file.seekable())
+            yield Readable(window, window.size, is_on_disk=False)
+
+    def write(self, writer: BlockWriter, meter: ProgressMeter) -> None:
+        if not self._protocols & _OBJECT_STORES:
+            self._write_and_rename(writer, meter)
+            return
+        part_size = _PART_SIZE * (1 + writer.total // (_PART_SIZE * _MOST_PARTS))
+        file = self._system.open(self._path, "wb", block_size=part_size, autocommit=False)
+        try:
+            writer.write_forward(file, meter)
+            file.close()
+            file.commit()
+        except BaseException:
+            file.closed = True  # or it would upload the rest when it is collected
+            with contextlib.suppress(Exception):  # as when the network is gone. The first matters.
+                file.discard()
+            raise
+
+    def _write_and_rename(self, writer: BlockWriter, meter: ProgressMeter) -> None:
+        path, name = posixpath.split(self._path)
+        system, folder = self._system, RemotePath(self._system, path, self.url)
+        folder._sweep()
+        stamp = f"{time.time():.0f}-{os.urandom(8).hex()}"
+        temporary = folder / f".{name[:40]}.{stamp}.anypickle-upload"
+        try:
+            with system.open(temporary._path, "wb") as file:
+                writer.write_forward(file, meter)
+            # Where there is no renaming, `mv` copies too, but takes brackets for a pattern.
+            can_rename = type(system).mv.__qualname__ != "AbstractFileSystem.mv"
+            (system.mv if can_rename else system.cp_file)(temporary._path, self._path)
+        finally:
+            with contextlib.suppress(Exception):  # it was renamed, or else is for a later sweep
+                temporary.delete()
+
+    def _sweep(self) -> None:
+        """Delete what killed writers left in this folder. That is no reason to fail a write."""
+        with contextlib.suppress(Exception):
+            for match in filter(None, map(_LEFTOVER.fullmatch, self.names())):
+                if int(match[1]) < time.time() - _PATIENCE:
+                    (self / match[0]).delete()
+
+    def _info(self) -> dict[str, Any]:
+        self._system.invalidate_cache(self._path)
+        return dict(self._system.info(self._path))

@@ -1,0 +1,135 @@
+"""What can be had of a file whose classes are gone."""
+
+import io
+import pickle
+import sys
+import types
+
+import pytest
+
+import anypickle
+from anypickle import checkpoint
+from anypickle.checkpoint import Placeholder
+from tests.interpreters import SUPPORTED
+from tests.stored_samples import VERSION
+from tests.support import STORED, needs, program
+
+
+@pytest.fixture
+def gone():
+    sys.modules["gone"] = module = types.ModuleType("gone")
+    exec(program("gone_classes"), vars(module))
+    yield module
+    sys.modules.pop("gone", None)
+
+
+def saved(obj, path, dump=checkpoint.save):
+    with open(path, "wb") as file:
+        dump(obj, file)
+    del sys.modules["gone"]
+    return path
+
+
+@pytest.mark.parametrize("dump", [checkpoint.save, anypickle.dump, pickle.dump])
+def test_each_missing_object_keeps_its_name_arguments_and_state(gone, path, dump):
+    objects = gone.make()
+    if dump is pickle.dump:
+        del objects["keyed"], objects["error"]  # which pickle cannot load at the best of times
+    x, missing = checkpoint.salvage(saved(objects, path, dump))
+    model = x["model"]
+    assert (x["step"], model.name, model.args) == (7, "gone.Model", ())
+    assert model.state == {"weights": [1.0, 2.0], "name": "own", "me": model}
+    assert x["again"] is model
+    assert (x["frozen"].state, x["slotted"].state[1]) == (["f"], {"name": "slot"})
+    assert (x["config"].items, x["steps"].items) == ([("rate", 0.1)], [1, 2])
+    assert (x["pair"].args, x["mode"].name, x["class"].name) == ((1, 2), "gone.Mode", "gone.Model")
+    assert (x["partial"].func.name, x["table"]["a"]) == ("gone.schedule", 1)
+    names = {"Model", "Frozen", "Slotted", "Config", "Steps", "Pair", "Mode", "schedule"}
+    if dump is not pickle.dump:
+        assert (x["error"].name, x["error"].state["code"]) == ("gone.Failure", 3)
+        assert x["keyed"].state == {"peers": {x["keyed"]}}
+        names |= {"Failure", "Keyed"}
+    assert sorted(missing) == sorted(f"gone.{name}" for name in names)
+    with pytest.raises(anypickle.LoadError, match="salvage"):
+        checkpoint.load(path)
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_plain_pickles_of_every_protocol(gone, path, protocol):
+    data = pickle.dumps([gone.Model(a=1)], protocol)
+    del sys.modules["gone"]
+    (model,), missing = checkpoint.salvage(io.BytesIO(data))
+    assert (model.name, model.state, missing) == ("gone.Model", {"a": 1}, ["gone.Model"])
+
+
+def test_a_whole_file_has_nothing_missing_and_a_damaged_one_raises(path):
+    checkpoint.save({"a": [1]}, path)
+    assert checkpoint.salvage(path) == ({"a": [1]}, [])
+    for data in path.read_bytes()[:-1], pickle.dumps(list(range(99)))[:-9]:
+        with pytest.raises(anypickle.CorruptPayloadError):
+            checkpoint.salvage(io.BytesIO(data))
+
+
+def test_a_placeholder_is_inert_and_can_be_saved(gone, path):
+    (model, config), _ = checkpoint.salvage(saved([gone.Model(a=1), gone.Config(b=2)], path))
+    with pytest.raises(anypickle.LoadError, match=r"gone\.Model .* No module named 'gone'"):
+        model()
+    with pytest.raises(AttributeError):
+        model.a  # noqa: B018
+    checkpoint.save([model, config], path)
+    model, config = checkpoint.load(path)
+    assert (type(model), model.state, config.items) == (Placeholder, {"a": 1}, [("b", 2)])
+
+
+class Strict:
+    def __setstate__(self, state):
+        self.size = len(state["model"].weights)
+
+
+def test_an_object_that_cannot_take_a_placeholder_becomes_one(gone, path):
+    strict = Strict()
+    strict.model = gone.Model(weights=[1])
+    (first, second), missing = checkpoint.salvage(saved([strict, strict], path))
+    assert first is second
+    assert (first.state["model"].state, first.reason[:14]) == ({"weights": [1]}, "AttributeError")
+    assert missing == ["gone.Model", f"{__name__}.Strict"]
+
+
+def test_with_rename(gone, path):
+    path = saved([gone.Model(a=1), gone.Config()], path)
+    (model, _), missing = checkpoint.salvage(path, rename={"gone.Model": types.SimpleNamespace})
+    assert (model.a, missing) == (1, ["gone.Config"])
+
+
+@needs("numpy")
+def test_arrays_come_back_also_from_a_missing_subclass(gone, path):
+    import numpy
+
+    gone.Image = type("Image", (numpy.ndarray,), {"__module__": "gone"})
+    large = numpy.arange(100_000.0)
+    (model, image), missing = checkpoint.salvage(
+        saved([gone.Model(w=large), numpy.arange(3).view(gone.Image)], path), mmap=True
+    )
+    assert numpy.array_equal(model.state["w"], large)
+    assert (image.name, image.state[-1]) == ("gone.Image", numpy.arange(3).tobytes())
+    assert missing == ["gone.Model", "gone.Image"]
+
+
+@pytest.mark.engines
+@needs("torch")
+def test_the_weights_of_a_missing_network(gone, path):
+    import torch
+
+    gone.Net = type("Net", (torch.nn.Module,), {"__module__": "gone"})
+    net = gone.Net()
+    net.layer = torch.nn.Linear(300, 300)
+    salvaged, missing = checkpoint.salvage(saved(net, path))
+    assert torch.equal(salvaged.state["_modules"]["layer"].weight, net.layer.weight)
+    assert missing == ["gone.Net"]
+
+
+@needs("cloudpickle")
+@pytest.mark.parametrize("version", [each for each in SUPPORTED if each != VERSION])
+def test_another_pythons_bytecode_is_left_alone(version):
+    _, missing = checkpoint.salvage(STORED / "format1" / f"code-{version}.payload")
+    assert missing[0] == f"<bytecode of Python {version}>"
