@@ -75,6 +75,8 @@ __all__ = [
     "dump",
     "dumps",
     "explain",
+    "fingerprint",
+    "fingerprint_parts",
     "get_backend",
     "hookimpl",
     "list_backends",
@@ -99,6 +101,7 @@ from . import _rebuild  # noqa: E402, F401  (the permanent names, for what has n
 
 if TYPE_CHECKING:
     from ._backends.hooks import hookimpl
+    from ._fingerprint import fingerprint, fingerprint_parts
     from ._switch.explain import explain
     from ._switch.pickler import Pickler, Unpickler
 else:
@@ -111,6 +114,10 @@ else:
             from ._switch import pickler
 
             found = getattr(pickler, name)
+        elif name in ("fingerprint", "fingerprint_parts"):
+            from . import _fingerprint
+
+            found = getattr(_fingerprint, name)
         elif name == "hookimpl":
             from ._backends.hooks import hookimpl as found
         else:

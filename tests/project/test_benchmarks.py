@@ -22,6 +22,12 @@ def test_the_speed_benchmark_runs():
 
 
 @pytest.mark.engines
+@needs("dask", "joblib")
+def test_the_benchmark_of_fingerprints_runs():
+    assert "| a closure |" in python(ROOT / "benchmarks/fingerprints.py", "--quick")
+
+
+@pytest.mark.engines
 @needs("joblib", "loky", "psutil", "torch", "torchdata")
 @pytest.mark.parametrize("name", ["checkpoints", "pipes", "workers"])
 def test_the_benchmarks_beside_engines_run(name):

@@ -6,6 +6,7 @@ from tests.support import ROOT, needs, python
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 RECIPES = ROOT / "docs/recipes.md"  # test_recipes.py runs each with its library
+CACHES = ROOT / "docs/caches.md"
 
 
 def python_in(page):
@@ -14,12 +15,18 @@ def python_in(page):
 
 @needs("cloudpickle", "dill")
 @pytest.mark.parametrize(
-    "page", sorted(filter(python_in, set(PAGES) - {RECIPES})), ids=lambda page: page.name
+    "page", sorted(filter(python_in, set(PAGES) - {RECIPES, CACHES})), ids=lambda page: page.name
 )
 def test_a_pages_examples_run(site, page):
     script = site.write("test_page.py", python_in(page))
     is_suite = re.search("def test_|class Test", python_in(page))
     python(*(["-m", "pytest"] if is_suite else []), script, cwd=site.folder)
+
+
+@pytest.mark.engines
+@needs("datasets", "diskcache")
+def test_the_caches_on_fingerprints_run(site):
+    site.run_script(python_in(CACHES), env={"HF_HOME": str(site.folder)})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -52,7 +52,7 @@ def test_source_loads_on_every_python(version, site):
     shutil.copy(FORMAT_1 / f"source-{version}.ckpt", site.folder / "probes")
     received = site.run(program("receive_probes"), env={"WAY": "checkpoint"}).splitlines()
     native = site.run(program("send_probes"), env={"WAY": "print"}).splitlines()
-    assert received == native[:11]
+    assert received == native[: max(len(received), 11)]
 
 
 def test_a_placeholder():

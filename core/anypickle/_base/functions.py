@@ -37,6 +37,21 @@ def names_in(code: CodeType, *operations: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+@functools.lru_cache(maxsize=1024)
+def attribute_chains(code: CodeType) -> frozenset[tuple[str, ...]]:
+    """Each use of a variable, with the attributes that follow it: `a.b.c` is `("a", "b", "c")`."""
+    chains: list[list[str]] = [[]]
+    for operation, argument in instructions(code):
+        if operation in ("LOAD_ATTR", "LOAD_METHOD"):
+            chains[-1].append(argument)
+        elif "LOAD_" in operation and operation not in ("LOAD_CONST", "LOAD_SMALL_INT"):
+            # From Python 3.13 one instruction can load two variables.
+            chains += ([name] for name in (argument if type(argument) is tuple else [argument]))
+        else:
+            chains.append([""])
+    return frozenset(tuple(chain) for chain in chains if chain and type(chain[0]) is str)
+
+
 def globals_used(function: FunctionType) -> dict[str, Any]:
     """The module-level variables that a function, or one nested in it, mentions."""
     namespace = function.__globals__

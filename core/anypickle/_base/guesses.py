@@ -22,14 +22,18 @@ _EVALUATING_METHODS = {"query", "eval", "evaluate"}
 _EVALUATING_MODULES = ("pandas", "numexpr")
 
 
+def globals_in_strings(function: FunctionType) -> dict[str, Any]:
+    namespace = function.__globals__
+    names = _in_strings(function) if _evaluates(function.__code__) else []
+    return {name: namespace[name] for name in names if name in namespace}
+
+
 def globals_guessed(definition: Any) -> dict[str, Any]:
     """The module-level variables that a function's or class's annotations and strings name."""
     if type(definition) is FunctionType:
-        namespace = definition.__globals__
-        names = _in_strings(definition) if _evaluates(definition.__code__) else []
+        namespace, found = definition.__globals__, globals_in_strings(definition)
     else:
-        namespace, names = getattr(sys.modules.get(definition.__module__), "__dict__", {}), []
-    found = {name: namespace[name] for name in names if name in namespace}
+        namespace, found = getattr(sys.modules.get(definition.__module__), "__dict__", {}), {}
     if type(annotations := annotations_of(definition)) is dict and annotations:
         found |= named_in_hints(annotations.values(), namespace)
     return found
@@ -107,7 +111,7 @@ def _in_strings(function: FunctionType) -> list[str]:
         {"eval", "evaluate"} & set(names_in(code, "LOAD_ATTR", "LOAD_METHOD"))
     )
     names: list[str] = []
-    for text in _strings_of(function):
+    for text in strings_of(function):
         names += re.findall(r"(?<![\w.])@(\w+)", text)
         if is_python:  # it may be one piece of an f-string, or a template
             names += re.findall(r"(?<![\w.])[^\W\d]\w*", text)
@@ -116,7 +120,7 @@ def _in_strings(function: FunctionType) -> list[str]:
     return names
 
 
-def _strings_of(function: FunctionType) -> Iterator[str]:
+def strings_of(function: FunctionType) -> Iterator[str]:
     """Its constants, and the texts in its variables, its class and their small containers."""
 
     def parts_of(obj: Any) -> Iterable[Any]:

@@ -1,5 +1,6 @@
 """`rename=`: where the definitions that data names are now."""
 
+import contextlib
 import functools
 import importlib
 import pkgutil
@@ -9,6 +10,7 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
+from .._private_apis.pickle import python3_name
 from .errors import LoadError
 from .naming import public_module
 from .scope import Result, call_with
@@ -16,12 +18,12 @@ from .scope import Result, call_with
 #: From old dotted names, of definitions or of modules, to new names or to the objects themselves.
 Rename: TypeAlias = Mapping[str, Any]
 
-# Data calls these with the name of a module, or of something in one.
+# By their packages. Data calls these with the name of a module, or of something in one.
 _IMPORTERS = {
     ("importlib", "import_module"),
     ("pkgutil", "resolve_name"),
-    ("cloudpickle.cloudpickle", "subimport"),
-    ("dill._dill", "_import_module"),
+    ("cloudpickle", "subimport"),
+    ("dill", "_import_module"),
 }
 
 renames_in_force: ContextVar[Rename | None] = ContextVar("anypickle.rename", default=None)
@@ -103,14 +105,22 @@ def find_renamed(module: str, path: str = "") -> Any:
     return target_of(module, path).find()
 
 
+def is_renamed(module: str, path: str) -> bool:
+    """For a backend's helpers: whether a `rename=` in force covers this definition."""
+    with contextlib.suppress(AttributeError):  # it leads into an object that lacks it
+        return renamed(module, path) is not None
+    return False
+
+
 def find_global(usual: Callable[[str, str], Any], module: str, name: str) -> Any:
     """An unpickler's `find_class`, where `usual` is the one that it had."""
     if renames_in_force.get() is None:
         return usual(public_module(module), name)
-    if (target := renamed(module, name)) is not None:
+    if target := renamed(module, name) or renamed(*python3_name(module, name)):
         return target.find()
     found = call_with(renames_in_force, None, usual, public_module(module), name)
-    return _Importer(found, f"{module}:{name}") if (module, name) in _IMPORTERS else found
+    is_importer = (module.partition(".")[0], name) in _IMPORTERS
+    return _Importer(found, f"{module}:{name}") if is_importer else found
 
 
 class _Importer:

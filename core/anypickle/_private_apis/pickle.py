@@ -201,11 +201,20 @@ class _Memo(dict[int, Any]):
             self[key] = new
 
 
+def _with_keys(opcode: bytes, keys: slice) -> Callable[[Any], None]:
+    def load(self: Any) -> None:
+        self.stack[keys] = map(self.as_key, self.stack[keys])
+        _BASE.dispatch[opcode[0]](self)
+
+    return load
+
+
 class SupervisedUnpickler(_PythonUnpickler):
     """An unpickler whose subclass makes each call and sets each state, or does something else.
 
     `call(make, callee, arguments)` returns the object, and `change(make, obj, state)` the one that
-    is in the place of `obj` from then on. `make()` does what pickle would.
+    is in the place of `obj` from then on. `make()` does what pickle would. `as_key(obj)` returns
+    what goes into a set, or among a dict's keys.
     """
 
     def __init__(self, file: Any, **options: Any) -> None:
@@ -253,4 +262,7 @@ class SupervisedUnpickler(_PythonUnpickler):
         pickle.NEWOBJ[0]: _load_new,
         pickle.NEWOBJ_EX[0]: functools.partial(_load_new, has_keywords=True),
         pickle.BUILD[0]: _load_build,
+        pickle.SETITEM[0]: _with_keys(pickle.SETITEM, slice(-2, -1)),
+        **{each[0]: _with_keys(each, slice(0, None, 2)) for each in (pickle.SETITEMS, pickle.DICT)},
+        **{each[0]: _with_keys(each, slice(None)) for each in (pickle.ADDITEMS, pickle.FROZENSET)},
     }

@@ -6,6 +6,7 @@ import itertools
 import math
 import pickle
 import sys
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -79,13 +80,17 @@ def _reduce_array(array: Any) -> Any:
     return from_buffer, (pickle.PickleBuffer(memory), array.dtype, array.shape, order)
 
 
-def element_count(value: Any) -> int:
-    """How many numbers an array or a tensor has, or else 0."""
+def elements_of(value: Any) -> tuple[int, Iterator[Any]] | None:
+    """For an array or a tensor: how many items its nested lists have, and its elements in turn."""
     numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
-    is_array = (numpy and isinstance(value, numpy.ndarray)) or (
-        torch and isinstance(value, torch.Tensor)
-    )
-    return math.prod(itertools.takewhile(bool, value.shape)) if is_array else 0
+    if numpy and isinstance(value, numpy.ndarray):
+        flat = numpy.asarray(value).flat
+    elif torch and isinstance(value, torch.Tensor):
+        flat = ()  # its elements are numbers, and there is no way to them without a copy
+    else:
+        return None
+    slabs = (flat[start : start + 4096].tolist() for start in range(0, len(flat), 4096))
+    return math.prod(itertools.takewhile(bool, value.shape)), itertools.chain.from_iterable(slabs)
 
 
 def as_plain_value(value: Any) -> Any:

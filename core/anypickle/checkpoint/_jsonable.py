@@ -15,7 +15,7 @@ from typing import Any, cast
 from .. import DumpError
 from .._base.errors import summarize
 from .._base.parts import brief
-from ._arrays import as_plain_value, element_count
+from ._arrays import as_plain_value, elements_of
 
 _NUMBERS = (type(None), bool, int, float)
 
@@ -40,19 +40,25 @@ def to_json(value: Any, name: str, most_bytes: int | None = None) -> Any:
         return _convert(value, name, set())
     except RecursionError:
         raise _refusal(name, "it is nested too deeply") from None
+    except ValueError as error:  # an integer with more digits than Python prints
+        raise _refusal(name, summarize(error)) from error
 
 
 def _least_size(value: Any, limit: int, known: dict[int, tuple[int, Any]]) -> int:
     """No JSON of it is shorter. It gives up at the limit, and looks at a shared part only once."""
     if id(value) in known:
         return known[id(value)][0]
-    size, parts = max(1, 3 * element_count(value) - 2), cast(Any, ())
-    if isinstance(value, str):
+    size, parts = 1, cast(Any, ())
+    if isinstance(value, str | collections.UserString):
         size = len(value)
+    elif elements := elements_of(value):
+        size, parts = 2 * elements[0] - 2, elements[1]
+        if size + size // 2 > limit:
+            raise TooLarge
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         parts = [getattr(value, field.name, None) for field in dataclasses.fields(value)]
     elif isinstance(value, Sequence | Set | MappingView | Mapping):
-        if isinstance(value, bytes | bytearray | memoryview | collections.UserString):
+        if isinstance(value, bytes | bytearray | memoryview):
             return 0  # no list of items
         size = 2 * _length(value)  # the commas and spaces
         if size + size // 2 > limit:

@@ -13,6 +13,7 @@ from .. import CorruptPayloadError, IncompatiblePayloadError, LoadError, Pickler
 from .._allowlist.allow_list import allow_list_in_force
 from .._backends.payload import Header, check_bytecode
 from .._base.errors import ForbiddenError, as_load_error, summarize
+from .._base.parts import own_dict
 from .._base.renames import Rename
 from .._io.headerless import DillAwareUnpickler
 from .._io.reading import admit
@@ -181,6 +182,15 @@ class _Unpickler(SupervisedUnpickler):
             return failed
         return obj
 
+    def as_key(self, obj: Any) -> Any:
+        try:
+            hash(obj)
+        except Exception as error:
+            failed = self._instead(type(obj), tuple(obj) if type(obj) is tuple else (), error)
+            failed.__setstate__(own_dict(obj) or None)
+            return failed
+        return obj
+
     def _absent(self, name: str, reason: str) -> Placeholder:
         self._missing.setdefault(name, Placeholder(name, reason))
         return Placeholder(name, reason)
@@ -189,7 +199,8 @@ class _Unpickler(SupervisedUnpickler):
         if isinstance(error, MemoryError | RecursionError):
             raise error
         # A helper that was handed a missing class is not itself the trouble.
-        given = (each for each in arguments if type(each) is Placeholder and each._args is None)
+        nearby = [*arguments, *(part for each in arguments if type(each) is tuple for part in each)]
+        given = (each for each in nearby if type(each) is Placeholder and each._args is None)
         if cause := next(given, None):
             return Placeholder(cause.name, cause.reason, arguments)
         failed = Placeholder(_name_of(callee), summarize(error), arguments)

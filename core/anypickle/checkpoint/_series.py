@@ -1,6 +1,7 @@
 """`Checkpoints`: the numbered checkpoints of one run."""
 
 import contextlib
+import copy
 import operator
 import re
 import warnings
@@ -53,6 +54,11 @@ class Checkpoints:
     def _folder(self) -> Any:
         return path_of(self.folder, self._storage_options)
 
+    def _reached_with(self, storage_options: StorageOptions) -> "Checkpoints":
+        other = copy.copy(self)
+        other._storage_options = {**(self._storage_options or {}), **(storage_options or {})}
+        return other
+
     def _place(self, step: int) -> Any:
         step = operator.index(step)
         if step < 0:
@@ -70,6 +76,8 @@ class Checkpoints:
 
     def save(self, obj: Any, step: int, **options: Any) -> Any:
         """`checkpoint.save` with these options, then prune. Returns the file's path."""
+        if "storage_options" in options:
+            return self._reached_with(options.pop("storage_options")).save(obj, step, **options)
         place = self._place(step)
         self._folder().make_folder()
         has_bytecode = write_checkpoint(obj, place, **options)
@@ -83,6 +91,8 @@ class Checkpoints:
 
         It warns about damaged ones and raises if all are. The options are those of `load`.
         """
+        if "storage_options" in options:
+            return self._reached_with(options.pop("storage_options")).load_latest(**options)
         damage: dict[int, CorruptPayloadError] = {}
         while untried := [step for step in self.steps() if step not in damage]:
             step = untried[-1]

@@ -1,12 +1,16 @@
 """`try_load`, and telling a damaged file from one that only cannot be loaded here."""
 
+import contextlib
 import errno
-import io
 import json
+import posixpath
 import re
+import shutil
 import struct
+import tempfile
 import zipfile
 from collections.abc import Callable
+from pickle import UnpicklingError
 from typing import Any
 
 from .. import CorruptPayloadError, LoadError
@@ -39,25 +43,37 @@ def try_load(
     """`loader(path, **options)`, or `default` if the file is missing or damaged.
 
     A file that is whole but cannot be loaded here raises: starting afresh would overwrite it.
-    For a URL, another loader gets an open file.
+    For a URL, another loader gets the path of a temporary copy.
     """
     place = path_of(path, storage_options)
     if not place.exists():
         return default
-    try:
-        if loader is load:
-            return loader(place, **options)
-        if isinstance(place, LocalPath):
-            return loader(place.name if url_in(path) else path, **options)
-        with place.reading() as readable:
-            return loader(io.BufferedReader(readable.file), **options)
-    except Exception as error:
-        if not (
-            isinstance(error, CorruptPayloadError) if loader is load else _is_damaged(place, error)
-        ):
-            raise
-        logger.warning("%s is damaged, and was not loaded. %s", place.name, summarize(error))
-        return default
+    name = place.name
+    with contextlib.ExitStack() as stack:
+        if loader is not load and not isinstance(place, LocalPath):
+            place = _downloaded(place, stack.enter_context(tempfile.TemporaryDirectory()))
+        try:
+            return loader(
+                place if loader is load else place.name if url_in(path) else path, **options
+            )
+        except Exception as error:
+            is_damaged = (
+                isinstance(error, CorruptPayloadError)
+                if loader is load
+                else _is_damaged(place, error)
+            )
+            if not is_damaged:
+                raise
+            logger.warning("%s is damaged, and was not loaded. %s", name, summarize(error))
+            return default
+
+
+def _downloaded(place: Path, folder: str) -> LocalPath:
+    """Other loaders seek, map the file, read on later, or go by its suffix."""
+    copy = LocalPath(folder) / (posixpath.basename(place.name) or "file")
+    with place.reading() as (source, *_), open(copy.name, "wb") as file:
+        shutil.copyfileobj(source, file)
+    return copy
 
 
 def _is_damaged(path: Path, error: Exception) -> bool:
@@ -72,7 +88,8 @@ def _is_damaged(path: Path, error: Exception) -> bool:
     except CorruptPayloadError:
         return True
     except ForeignFileError as verdict:
-        if verdict.is_placeholder:
+        is_wrong_loader = isinstance(error, UnpicklingError) and not verdict.may_hold_pickles
+        if verdict.is_placeholder or is_wrong_loader:
             return False
     except LoadError:
         return False

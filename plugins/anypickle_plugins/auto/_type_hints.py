@@ -55,6 +55,17 @@ def resolve_hints(cls: type, annotations: dict[str, Any], names: dict[str, Any])
             annotations[name] = typing.get_type_hints(holder, {}, scope, include_extras=True)[name]
 
 
+def annotator(annotations: dict[str, Any]) -> Any:
+    """From Python 3.14, wrappers and subclasses take annotations only from such a function."""
+
+    def __annotate__(format: int, /) -> dict[str, Any]:
+        if format > 3:  # as text, which annotationlib then makes of the values
+            raise NotImplementedError
+        return dict(annotations)
+
+    return __annotate__
+
+
 def _parameter(form: Form, prefix: str) -> str:
     name, kind, parts = form
     calls = {part: f"__box__[{prefix + part!r}]()" for part in parts}

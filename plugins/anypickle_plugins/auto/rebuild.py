@@ -7,11 +7,14 @@ never change.
 import abc
 import builtins
 import collections
+import contextlib
 import enum
 import functools
 import itertools
 import marshal
 import re
+import sys
+import typing
 import weakref
 from collections.abc import Callable
 from types import (
@@ -145,6 +148,8 @@ def fill_function(function: Any, state: tuple[Any, ...]) -> None:
     for index, value in cell_contents.items():
         function.__closure__[index].cell_contents = value
     for name, value in attributes.items():
+        if name == "__annotations__" and value and sys.version_info >= (3, 14):
+            name, value = "__annotate__", _type_hints.annotator(value)
         setattr(function, name, value)
 
 
@@ -154,6 +159,12 @@ def with_lines(code: CodeType, lines: list[str]) -> CodeType:
 
 def fill_guessed(namespace: dict[str, Any], variables: dict[str, Any]) -> None:
     namespace.update(variables)
+
+
+def lend_to_module(name: str, variables: dict[str, Any]) -> None:
+    """`dataclasses` looks for `ClassVar` in the module that a new class names, not in globals."""
+    for variable, value in variables.items() if name in sys.modules else ():
+        vars(sys.modules[name]).setdefault(variable, value)
 
 
 def fill_builtins(namespace: dict[str, Any], variables: dict[str, Any]) -> None:
@@ -215,6 +226,11 @@ def class_member(cls: type, name: str) -> Any:
 def skeleton(
     key: str, metaclass: type, builder: Any, name: str, bases: Any, namespace: dict[str, Any]
 ) -> Any:
+    if toolkit.is_renamed(
+        *(place := (str(namespace.get("__module__")), namespace["__qualname__"]))
+    ):
+        with contextlib.suppress(AttributeError):  # its module has moved without it
+            return toolkit.find_renamed(*place)
     owners = [each for base in (*bases, builder) for each in base.__mro__] if builder else []
     return classes.tracked(
         key,
@@ -239,6 +255,8 @@ def complete_class(cls: type, state: tuple[Any, ...]) -> None:
     if hint_names:
         _type_hints.resolve_hints(cls, attributes.get("__annotations__", {}), hint_names)
     classes.complete(cls, attributes, versions, set(itertools.compress(versions, shared)), *hooks)
+    if sys.version_info >= (3, 14) and typing.is_typeddict(cls):
+        cls.__annotate__ = _type_hints.annotator(cls.__annotations__)
     for base in virtual_bases.values():
         abc.ABCMeta.register(base, cls)
 

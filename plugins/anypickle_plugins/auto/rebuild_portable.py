@@ -17,7 +17,7 @@ from typing import Any
 import anypickle
 from anypickle import toolkit
 
-from . import rebuild
+from . import _type_hints, rebuild
 from ._private_apis import DISPATCHER_ATTRIBUTES
 from ._source import bookkeeping, compiling, initializers, templates
 from ._tracking import classes
@@ -88,12 +88,7 @@ def fill_generated(method: FunctionType, state: tuple[Any, ...]) -> None:
 
 
 def annotator(annotations: dict[str, Any]) -> Any:
-    def __annotate__(format: int, /) -> dict[str, Any]:
-        if format > 3:  # as text, which annotationlib then makes of the values
-            raise NotImplementedError
-        return dict(annotations)
-
-    return __annotate__
+    return _type_hints.annotator(annotations)
 
 
 def dispatcher() -> Any:
@@ -155,6 +150,13 @@ def type_variable(
         with contextlib.suppress(AttributeError):
             setattr(variable, f"__{key}__", options[key])
     return variable
+
+
+def fill_variable(variable: Any, attributes: dict[str, Any]) -> None:
+    """What one Python has in `__dict__`, another takes only as an argument, and has had so."""
+    for name, value in attributes.items():
+        with contextlib.suppress(AttributeError):
+            rebuild.fill_received(variable, {name: value})
 
 
 def forward_reference(text: str, module: str | None, is_class: bool) -> Any:

@@ -22,7 +22,14 @@ BACKENDS = {
     "anypickle_plugins.pickle_backend.PickleBackend",
 }
 #: These never reach a caller.
-CAUGHT_INSIDE = {"CallFailed", "UsageError", "_AlreadyRouted", "_Raised"}
+CAUGHT_INSIDE = {
+    "CannotGoBack",
+    "TooLarge",
+    "CallFailed",
+    "UsageError",
+    "_AlreadyRouted",
+    "_Raised",
+}
 
 
 def known_names():

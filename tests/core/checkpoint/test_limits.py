@@ -40,7 +40,9 @@ def test_endless_metadata(path, make):
 def test_a_huge_array_in_the_metadata(path):
     import numpy
 
-    for array in numpy.broadcast_to(0, (10**6, 10**6)), numpy.empty((10**10, 0)):
+    texts, nested = numpy.broadcast_to("x" * 9999, 10**6), numpy.array([None, None])
+    nested[0] = range(10**10)
+    for array in numpy.broadcast_to(0, (10**6, 10**6)), numpy.empty((10**10, 0)), texts, nested:
         with pytest.raises(anypickle.DumpError, match="may take"):
             checkpoint.save(1, path, metadata=[array])
 

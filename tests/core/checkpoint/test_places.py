@@ -9,6 +9,7 @@ import os
 import pathlib
 import pickle
 import socket
+import tarfile
 import threading
 import tracemalloc
 import uuid
@@ -204,12 +205,43 @@ def test_a_series_behind_a_url(url):
 
 
 @needs("fsspec")
-def test_another_loader_gets_an_open_file(url):
+def test_another_loader_gets_a_local_copy(url):
     import fsspec
+
+    def loader(path):
+        return pickle.loads(pathlib.Path(path).read_bytes())
 
     for data, result in (pickle.dumps([1]), [1]), (pickle.dumps([1])[:-2], None):
         fsspec.filesystem("memory").pipe_file(url, data)
-        assert checkpoint.try_load(url, loader=pickle.load) == result
+        assert checkpoint.try_load(url, loader=loader) == result
+    fsspec.filesystem("memory").pipe_file(url, b"x,y\n1,2\n")
+    with pytest.raises(pickle.UnpicklingError):
+        checkpoint.try_load(url, loader=loader)
+
+
+@needs("fsspec")
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_a_cache_does_not_hide_a_new_save(url, cache, tmp_path):
+    options = {"storage_options": {cache: {"cache_storage": str(tmp_path)}}}
+    for value in 1, 2:
+        checkpoint.save(value, f"{cache}::{url}", **options)
+        assert checkpoint.load(f"{cache}::{url}", **options) == value
+
+
+@needs("fsspec")
+def test_a_series_takes_storage_options_for_one_call(url):
+    series = checkpoint.Checkpoints(url)
+    series.save("a", 1, storage_options={})
+    assert series.load_latest(storage_options={}) == ("a", 1)
+
+
+def test_streams_that_cannot_seek_and_do_not_say_so():
+    assert is_state(checkpoint.load(gzip.GzipFile(fileobj=OneWay(gzip.compress(bytes_of())))))
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        (info := tarfile.TarInfo("a")).size = len(bytes_of())
+        archive.addfile(info, io.BytesIO(bytes_of()))
+    with tarfile.open(fileobj=OneWay(packed.getvalue()), mode="r|") as archive:
+        assert is_state(checkpoint.load(archive.extractfile(archive.next())))
 
 
 @needs("fsspec")

@@ -133,3 +133,16 @@ def test_the_weights_of_a_missing_network(gone, path):
 def test_another_pythons_bytecode_is_left_alone(version):
     _, missing = checkpoint.salvage(STORED / "format1" / f"code-{version}.payload")
     assert missing[0] == f"<bytecode of Python {version}>"
+
+
+class Key:
+    def __hash__(self):
+        return hash(self.model.weights)
+
+
+def test_a_key_whose_hash_needs_a_missing_part(gone, path):
+    key = Key()
+    key.model = gone.Model(weights=1)
+    (table, members, step), _ = checkpoint.salvage(saved([{key: 1}, frozenset([key]), 7], path))
+    assert [each.state["model"].state for each in (*table, *members)] == [{"weights": 1}] * 2
+    assert (list(table.values()), step) == ([1], 7)

@@ -205,3 +205,15 @@ def test_a_kept_importer_is_an_ordinary_one_afterwards():
     loaded = anypickle.loads(pickle.dumps(importlib.import_module), rename={"json": "os"})
     assert loaded("json").__name__ == "json"
     assert pickle.loads(pickle.dumps(loaded)) is importlib.import_module
+
+
+@needs("cloudpickle")
+def test_a_class_that_was_stored_by_value(site):
+    code = "import anypickle\nclass Model: old = 1\nclass Own: pass\n"
+    data = site.run(code + "print(anypickle.dumps([Model(), Own()]).hex())")
+    model, own = anypickle.loads(bytes.fromhex(data), rename={"__main__": HERE})
+    assert (type(model), hasattr(Model, "old"), type(own).__name__) == (Model, False, "Own")
+
+
+def test_a_name_that_old_protocols_write_as_python_2_did():
+    assert anypickle.loads(pickle.dumps(range, 2), rename={"builtins.range": list}) is list

@@ -26,6 +26,7 @@ class ForeignFileError(LoadError):
 
     #: Whether it stands in place of a file that is whole somewhere else.
     is_placeholder = False
+    may_hold_pickles = False
 
 
 class UnknownFileError(CorruptPayloadError):
@@ -136,6 +137,7 @@ def is_at_end(file: IO[bytes]) -> bool:
 def foreign(what: str) -> ForeignFileError:
     error = ForeignFileError(f"this is no checkpoint or pickle, but {what}.")
     error.is_placeholder = what.startswith(PLACEHOLDERS)
+    error.may_hold_pickles = any(word in what for word in ("torch", "joblib", "zip"))
     return error
 
 

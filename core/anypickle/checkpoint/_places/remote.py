@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from ..._private_apis.fsspec import forget_simply_cached
 from .._container.progress import ProgressMeter
 from .._container.writing import BlockWriter
 from .._filesystem.urls import without_secrets
@@ -94,6 +95,11 @@ class RemotePath:
             yield Readable(window, window.size, is_on_disk=False)
 
     def write(self, writer: BlockWriter, meter: ProgressMeter) -> None:
+        if hasattr(self._system, "pop_from_cache"):  # it keeps local copies of another's files
+            RemotePath(self._system.fs, self._path, self.url).write(writer, meter)
+            self._system.pop_from_cache(self._path)
+            forget_simply_cached(self._system, self._path)
+            return
         if not self._protocols & _OBJECT_STORES:
             self._write_and_rename(writer, meter)
             return

@@ -30,7 +30,7 @@ class Stream:
     @contextlib.contextmanager
     def reading(self, is_brief: bool = False) -> Iterator[Readable]:
         """After a brief look, a stream that can seek is back where it was."""
-        can_seek = getattr(self._file, "seekable", bool)()
+        can_seek = _can_seek(self._file)
         window: Any = Window(self._file, can_seek)
         raw = getattr(self._file, "raw", self._file)
         is_whole_file = type(raw) is io.FileIO and window.start == 0
@@ -43,6 +43,16 @@ class Stream:
         writer.write_forward(self._file, meter)
         if hasattr(self._file, "flush"):
             self._file.flush()
+
+
+def _can_seek(file: Any) -> bool:
+    """gzip's files and their like say yes, also of a pipe, and find their end by reading it all."""
+    if any(base.__name__ == "BaseStream" for base in type(file).__mro__):
+        return False
+    try:
+        return bool(file.seekable())
+    except AttributeError:  # as from a member of a tar stream
+        return False
 
 
 class Window(io.RawIOBase):

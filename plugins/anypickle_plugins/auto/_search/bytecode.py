@@ -10,7 +10,6 @@ from anypickle import toolkit
 
 from .._introspection import own_dict
 
-_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _NAMED_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR")
 _CHANGING_METHODS = ("add", "append", "extend", "insert", "setdefault", "update")
 _CONSTANT_LOADS = ("LOAD_CONST", "LOAD_SMALL_INT")
@@ -42,25 +41,12 @@ def compared_in(namespace: dict[str, Any], names: set[str]) -> set[str]:
 
 
 @functools.lru_cache(maxsize=1024)
-def attribute_chains(code: CodeType) -> frozenset[tuple[str, ...]]:
-    """Each use of a variable, with the attributes that follow it: `a.b.c` is `("a", "b", "c")`."""
-    chains: list[list[str]] = [[]]
-    for operation, argument in toolkit.instructions(code):
-        if operation in _ATTRIBUTE_LOADS:
-            chains[-1].append(argument)
-        elif "LOAD_" in operation and operation not in _CONSTANT_LOADS:
-            # From Python 3.13 one instruction can load two variables.
-            chains += ([name] for name in (argument if type(argument) is tuple else [argument]))
-        else:
-            chains.append([""])
-    return frozenset(tuple(chain) for chain in chains if chain and type(chain[0]) is str)
-
-
-@functools.lru_cache(maxsize=1024)
 def changed_globals(code: CodeType) -> frozenset[str]:
     """Those that it assigns, assigns an item of, or calls a method of that changes a container."""
     names, loaded = set(toolkit.names_in(code, "STORE_GLOBAL")), None
-    names |= {chain[0] for chain in attribute_chains(code) if chain[-1] in _CHANGING_METHODS}
+    names |= {
+        chain[0] for chain in toolkit.attribute_chains(code) if chain[-1] in _CHANGING_METHODS
+    }
     for operation, argument in toolkit.instructions(code):
         if operation in ("STORE_SUBSCR", "COPY") and loaded:  # the second is of `name[key] += 1`
             names.add(loaded)

@@ -23,13 +23,25 @@ _SINCE_3_13 = ("__firstlineno__", "__static_attributes__")
 def without_local_entries(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
     """At the sender: all but those that `add_local_entries` makes anew."""
     local = set()
-    if typing.Protocol in cls.__mro__:
+    if _derives_from_protocol(cls):
         local = {*PROTOCOL_CACHES, *_standard_among(attributes, "__subclasshook__")}
     if "__dataclass_fields__" in attributes and not issubclass(cls, tuple):
         local.update(_standard_among(attributes, "__replace__"))
+    if _is_generic_named_tuple(cls):
+        local.update(_standard_among(attributes, "__class_getitem__"))
     if issubclass(cls, enum.Enum) and dataclasses.is_dataclass(cls):
         local.update(_standard_among(attributes, ENUM_VALUE_REPR))
     return {name: value for name, value in attributes.items() if name not in local}
+
+
+def _derives_from_protocol(cls: type) -> bool:
+    """That of typing_extensions says that it is equal to this one, and has ways of its own."""
+    protocols = [base for base in cls.__mro__ if base == typing.Protocol]
+    return bool(protocols) and all(base is typing.Protocol for base in protocols)
+
+
+def _is_generic_named_tuple(cls: type) -> bool:
+    return "_fields" in vars(cls) and typing.Generic in cls.__bases__
 
 
 def _standard_among(attributes: dict[str, Any], name: str) -> list[str]:
@@ -42,10 +54,14 @@ def add_local_entries(cls: Any) -> None:
     for name in vars(cls).keys() & _SINCE_3_13 if sys.version_info < (3, 13) else ():
         delete_attribute(cls, name)
     entries: dict[str, Any] = {}
-    if typing.Protocol in cls.__mro__:
+    if _derives_from_protocol(cls):
         entries |= _protocol_entries(cls)
     if "__dataclass_fields__" in vars(cls) and hasattr(BlankRecord, "__replace__"):
         entries["__replace__"] = vars(BlankRecord)["__replace__"]
+    if _is_generic_named_tuple(cls):
+        entries["__class_getitem__"] = vars(_GenericTuple)["__class_getitem__"]
+    if "_fields" in vars(cls) and "_replace" in vars(cls) and hasattr(_GenericTuple, "__replace__"):
+        entries["__replace__"] = vars(cls)["_replace"]
     if issubclass(cls, enum.Enum):
         entries |= missing_enum_entries(cls)
     if typing.is_typeddict(cls) and sys.version_info >= (3, 13):
@@ -67,6 +83,13 @@ def _protocol_entries(cls: Any) -> dict[str, Any]:
     if is_runtime_protocol(cls):
         typing.runtime_checkable(cls)
     return {}
+
+
+_Item = typing.TypeVar("_Item")
+
+
+class _GenericTuple(typing.NamedTuple, typing.Generic[_Item]):
+    pass
 
 
 class _Interface(typing.Protocol):

@@ -7,14 +7,16 @@ or whether its file has been edited since.
 import __future__
 
 import ast
+import dataclasses
 import functools
 import inspect
+import itertools
 import linecache
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._private_apis import lines_typed_for
 from .compiling import Source, compile_source, nested_in, note_origin, origin_of, parse
@@ -23,6 +25,7 @@ _FUTURES = ("annotations", "barry_as_FLUFL")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 # It only tells where a function stood, which a comprehension hides.
 _METHOD = getattr(inspect, "CO_METHOD", 0)
+_MOST_TRIED = 8
 _NOT_COMPILABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -30,7 +33,8 @@ class NoProof(Exception):
     """Says why a code object has no source."""
 
 
-class _Document(NamedTuple):
+@dataclasses.dataclass(eq=False)
+class _Document:
     """A file or a cell."""
 
     #: By name, the first line and the text of each function.
@@ -47,12 +51,11 @@ def source_of(code: CodeType, namespace: dict[str, Any] | None = None) -> Source
         raise NoProof("it is the code of a module, a class or an expression, not of a function")
     reason = f"there is no text of {code.co_filename}"
     for text in _texts_for(code, origin, namespace or {}):
-        try:
-            document = _document(text)
-        except _NOT_COMPILABLE:
+        if (document := _document(text)) is None:
             reason = f"{code.co_filename} no longer compiles"
             continue
-        if source := _proven(code, document, origin.optimize if origin else sys.flags.optimize):
+        optimize = origin.optimize if origin else sys.flags.optimize
+        if source := _proven(code, code.co_filename, code.co_qualname, document, optimize):
             note_origin(code, source)
             return source
         reason = (
@@ -62,24 +65,49 @@ def source_of(code: CodeType, namespace: dict[str, Any] | None = None) -> Source
     raise NoProof(reason)
 
 
-def _proven(code: CodeType, document: _Document, optimize: int) -> Source | None:
+@functools.lru_cache(maxsize=4096)
+def _proven(
+    code: CodeType, filename: str, qualname: str, document: _Document, optimize: int
+) -> Source | None:
+    """Equal code objects can have other files and names, so those are arguments too."""
     futures = (name for name in _FUTURES if code.co_flags & getattr(__future__, name).compiler_flag)
     is_nested = bool(code.co_flags & inspect.CO_NESTED)
-    facts = code.co_qualname, code.co_freevars, is_nested, tuple(futures), optimize
+    facts = qualname, code.co_freevars, is_nested, tuple(futures), optimize
     names = {name for each in nested_in(code) for name in each.co_names + each.co_varnames}
     names.update(name for each in nested_in(code) for name in each.co_freevars + each.co_cellvars)
     # A shell compiles each statement by itself, and so does not see the cell's imports.
     imports = dict.fromkeys([document.imported & names, frozenset()])
     # An edit further up has only moved it.
     candidates = document.functions.get(code.co_name, [])
-    for _, text in sorted(candidates, key=lambda each: abs(each[0] - code.co_firstlineno)):
-        source = Source(text, code.co_filename, code.co_firstlineno, *facts)
+    nearest = (
+        text for _, text in sorted(candidates, key=lambda each: abs(each[0] - code.co_firstlineno))
+    )
+    for text in itertools.islice(filter(_could_be_text_of(code), nearest), _MOST_TRIED):
+        source = Source(text, filename, code.co_firstlineno, *facts)
         try:
             if any(_is_same(compile_source(source, imported), code) for imported in imports):
                 return source
         except _NOT_COMPILABLE:  # another function of that name, which needs other scopes
             continue
     return None
+
+
+def _could_be_text_of(code: CodeType) -> Callable[[str], bool]:
+    """A quick test, as a file may have hundreds of lambdas or of methods with one name."""
+    first = code.co_firstlineno
+    spans: list[Any] = [each for each in code.co_positions() if None not in each and each[3]]
+    line, column = min(((each[0] - first, each[2]) for each in spans), default=(1, 0))
+    end = max(((each[1] - first, each[3]) for each in spans), default=(0, 0))
+    words = [
+        name.rpartition("__")[2] for name in code.co_varnames[: code.co_argcount] if name.isascii()
+    ]
+
+    def could_be(text: str) -> bool:
+        last = text.count("\n"), len(text.rpartition("\n")[2].encode())
+        start = len(text) - len(text.lstrip(" ")) if code.co_name == "<lambda>" else 0
+        return end <= last and (line > 0 or column >= start) and all(word in text for word in words)
+
+    return could_be
 
 
 def _is_same(compiled: CodeType, code: CodeType) -> bool:
@@ -107,11 +135,15 @@ def _joined(lines: list[str]) -> str:
 
 
 @functools.lru_cache(maxsize=32)
-def _document(text: str) -> _Document:
+def _document(text: str) -> _Document | None:
+    try:
+        tree = parse(text)
+    except _NOT_COMPILABLE:
+        return None
     lines = text.encode().split(b"\n")  # columns count UTF-8 bytes
     functions: dict[str, list[tuple[int, str]]] = {}
     imported: set[str] = set()
-    pending: list[tuple[Any, bool]] = [(parse(text), True)]
+    pending: list[tuple[Any, bool]] = [(tree, True)]
     while pending:
         node, is_top_level = pending.pop()
         if isinstance(node, _FUNCTIONS):

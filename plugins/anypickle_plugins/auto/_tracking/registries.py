@@ -17,7 +17,6 @@ from typing import Any, TypeAlias
 from anypickle import toolkit
 
 from .._introspection import ATOMS, DEFINITIONS, cell_values, is_standard, own_dict
-from .._search.bytecode import attribute_chains
 
 #: From a hook to one container: its owner's name, then names and keys.
 Path: TypeAlias = tuple[Any, ...]
@@ -150,7 +149,7 @@ def _steps_from(obj: Any, depth: int) -> list[tuple[Any, Any]]:
 def _named_by(function: FunctionType) -> dict[str, Any]:
     """Its globals, and what it takes from those that are a library's modules and classes."""
     found = toolkit.globals_used(function)
-    for name, *attributes in sorted(attribute_chains(function.__code__)):
+    for name, *attributes in sorted(toolkit.attribute_chains(function.__code__)):
         for attribute in attributes:
             owner = found.get(name)
             home = owner.__name__ if type(owner) is ModuleType else getattr(owner, "__module__", "")

@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import linecache
+import pathlib
 import pickle
 import sys
 import warnings
@@ -49,7 +50,7 @@ def test_every_kind_of_definition_behaves_as_where_it_was_made(site):
     assert not anypickle.describe((site.folder / "probes").read_bytes()).has_bytecode
     received = site.run(program("receive_probes"), env={"WAY": "dumps"})
     assert received == site.run(program("send_probes"), env={"WAY": "print"})
-    assert len(received.splitlines()) == 11
+    assert len(received.splitlines()) == 12
 
 
 @pytest.mark.parametrize("name", ["argparse", "asyncio.tasks", "dataclasses", "unittest.mock"])
@@ -238,3 +239,46 @@ def test_a_checkpoint_of_standard_instances_still_loads_under_allow(tmp_path):
 def test_a_wrong_option_is_named():
     with pytest.raises(anypickle.BackendError, match="code must be 'bytecode', 'source'"):
         anypickle.get_backend("auto", code="text")
+
+
+def test_many_lambdas_cost_one_compilation_each_and_a_failure_is_remembered(define, monkeypatch):
+    line = "fs = [" + ", ".join(f"lambda x: x + {n}" for n in range(200)) + "]\n"
+    functions, edited, calls = define(line)["fs"], define(line, "edited.py")["fs"], []
+    pathlib.Path(edited[0].__code__.co_filename).write_text(line.replace("+", "-"))
+    real = proving.compile_source
+    monkeypatch.setattr(proving, "compile_source", lambda *args: calls.append(1) or real(*args))
+    for _ in range(3):
+        anypickle.dumps([functions, edited], backend="auto(code='prefer-source')")
+    assert len(calls) == 400
+
+
+@needs("typing_extensions")
+def test_the_protocols_and_variables_of_typing_extensions():
+    import typing_extensions
+
+    @typing_extensions.runtime_checkable
+    class Sized(typing_extensions.Protocol):
+        def size(self): ...
+
+    variable = typing_extensions.TypeVar("variable", default=int)
+    code = (
+        "assert not isinstance(1, x[0]) and not issubclass(int, x[0]) and x[1].__default__ is int"
+    )
+    check_loaded(as_source([Sized, variable]), code)
+
+
+@pytest.mark.parametrize("code", ["source", "bytecode"])
+def test_a_dataclass_that_a_function_defines_keeps_its_class_variables(define, code):
+    text = """from __future__ import annotations
+import dataclasses
+from typing import ClassVar
+def make():
+    @dataclasses.dataclass
+    class Record:
+        kind: ClassVar[int] = 1
+        x: int = 0
+    return Record(7)
+__name__ = "__main__"
+"""
+    data = anypickle.dumps(define(text)["make"], backend=f"auto(code={code})")
+    check_loaded(data, "assert vars(x()) == {'x': 7}")

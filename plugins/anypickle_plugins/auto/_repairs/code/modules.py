@@ -14,7 +14,6 @@ from anypickle.toolkit import Call
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
 from ..._introspection import cell_values, module_of
-from ..._search.bytecode import attribute_chains
 
 # What a relative import or a look at __file__ needs, though no instruction may name it.
 _IDENTITY = ("__name__", "__package__", "__path__", "__file__")
@@ -94,7 +93,7 @@ def _computed(dump: DumpState, function: FunctionType, imported: list[ModuleType
     variables |= cells | (function.__kwdefaults__ or {})
     variables |= zip(parameters, reversed(function.__defaults__ or ()), strict=False)
     prefixes = set()
-    for first, *attributes in attribute_chains(code):
+    for first, *attributes in toolkit.attribute_chains(code):
         found: Any = variables.get(first)
         for name in itertools.takewhile(lambda name: name != "__dict__", attributes):
             found = vars(found).get(name) if type(found) is ModuleType else None

@@ -3,7 +3,6 @@
 import functools
 import sys
 import typing
-from collections.abc import Collection
 from types import CellType, FunctionType
 from typing import Any
 
@@ -16,8 +15,6 @@ from ..._private_apis import lazy_functions_of
 
 _NO_DEFAULT = getattr(typing, "NoDefault", None)
 _VARIANCES = ("covariant", "contravariant", "infer_variance")
-# Python 3.11 has these in a variable's `__dict__`, and later ones cannot be assigned them.
-_SET_BY_ARGUMENTS = [f"__{name}__" for name in ("name", "bound", "constraints", *_VARIANCES)]
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
@@ -42,8 +39,10 @@ def _reduce_variable(dump: DumpState, variable: Any) -> Any:
     cls: Any = type(variable)
     if dump.wants_source and cls.__module__ == "typing":
         arguments = cls.__name__, variable.__name__, constraints, options
+        if sys.version_info < (3, 13) and getattr(variable, "has_default", bool)():
+            options["default"] = variable.__default__  # typing_extensions has given it one
         make = functools.partial(rebuild_portable.type_variable, *arguments)
-        return _tracked(variable, make, _SET_BY_ARGUMENTS)
+        return *_tracked(variable, make)[:5], rebuild_portable.fill_variable
     return _tracked(variable, functools.partial(cls, variable.__name__, *constraints, **options))
 
 
@@ -107,12 +106,10 @@ def _reduce_new_type(dump: DumpState, new_type: Any) -> Any:
     return _tracked(new_type, make)
 
 
-def _tracked(construct: Any, make: Any, left_out: Collection[str] = ()) -> Any:
+def _tracked(construct: Any, make: Any) -> Any:
     """They are compared by identity, so each process has one, as it has of a class."""
     key = cloudpickle().tracking_id(construct)
     attributes = object.__getstate__(construct)  # Python 3.12 hides its __dict__
-    if isinstance(attributes, dict):
-        attributes = {name: value for name, value in attributes.items() if name not in left_out}
     return rebuild.tracked, (key, make), attributes, None, None, rebuild.fill_received
 
 

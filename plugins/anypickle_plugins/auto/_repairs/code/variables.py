@@ -2,9 +2,10 @@
 
 import builtins
 import enum
+import functools
 import importlib
 import re
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from anypickle import toolkit
@@ -31,6 +32,7 @@ _IMMUTABLE = (*ATOMS, tuple, frozenset, BuiltinFunctionType, re.Pattern, enum.En
 # What `import` and `class` statements look up, though no instruction names it.
 _IMPLICIT_BUILTINS = ("__import__", "__build_class__")
 _BUILTINS = vars(builtins)
+_PSEUDO_FIELD = re.compile(r"(?:(\w+)\.)?(ClassVar|InitVar|KW_ONLY)\b")
 _STOCK = {"exit", "help", "input", "open", "print", "quit"} | {
     name
     for name, value in _BUILTINS.items()
@@ -68,6 +70,11 @@ def globals_for(
     guessed = toolkit.globals_guessed(function) | _added_builtins(function) if dump.is_real else {}
     if guessed := {name: value for name, value in guessed.items() if name not in variables}:
         steps.append(Call(rebuild.fill_guessed, namespace, guesses_for(dump, guessed)))
+    if lent := _pseudo_field_names(function.__code__) & function.__globals__.keys():
+        own = function.__globals__
+        steps.append(
+            Call(rebuild.lend_to_module, own.get("__name__"), {n: own[n] for n in sorted(lent)})
+        )
     if function.__builtins__ is not _BUILTINS:
         steps.append(_own_builtins(function, namespace))
     return namespace, variables, steps
@@ -92,6 +99,14 @@ def as_optional_import(dump: DumpState, value: Any) -> Call | None:
     if issubclass(kind, type | FunctionType) and dump.goes_by_name(value):
         return Call(rebuild.optional_import, value.__module__, value.__qualname__)
     return None
+
+
+@functools.lru_cache(maxsize=4096)
+def _pseudo_field_names(code: CodeType) -> frozenset[str]:
+    """The variables by which the dataclasses that it defines say, as text, what is no field."""
+    matches = map(_PSEUDO_FIELD.match, toolkit.names_in(code, "LOAD_CONST"))
+    defines_classes = any(step[0] == "LOAD_BUILD_CLASS" for step in toolkit.instructions(code))
+    return frozenset(match[1] or match[2] for match in matches if match and defines_classes)
 
 
 def _receivers(module: Any) -> Call:

@@ -346,4 +346,17 @@ def probe_standard_instances():
     return PARSER.parse_args(["--epochs", "3"]), RECORD.getMessage(), task, ENCODER.encode([1])
 
 
+class Boxed(typing.NamedTuple, typing.Generic[Item]):
+    content: Item
+
+
+def probe_what_is_derived_later():
+    class Longer(Row):
+        more: str
+
+    replace = getattr(copy, "replace", lambda each, **fields: each._replace(**fields))
+    hints = functools.wraps(doubled)(lambda: 1).__annotations__
+    return Boxed[int](1), replace(Boxed(1), content=2), sorted(Longer.__annotations__), hints
+
+
 PROBES = {name: value for name, value in globals().items() if name.startswith("probe_")}

@@ -1,0 +1,161 @@
+"""What a code object does, without its place in a file, and what it imports."""
+
+import bisect
+import dis
+import functools
+import inspect
+import marshal
+from types import CodeType
+from typing import Any, NamedTuple
+
+from xxhash import xxh3_128_digest
+
+from .._base.errors import DumpError
+from .._base.functions import instructions
+
+_FLAGS = (
+    inspect.CO_VARARGS
+    | inspect.CO_VARKEYWORDS
+    | inspect.CO_GENERATOR
+    | inspect.CO_COROUTINE
+    | inspect.CO_ITERABLE_COROUTINE
+    | inspect.CO_ASYNC_GENERATOR
+)
+# These depend on lines, or on whether the compiler saw that `m` in `m.f()` is imported.
+_LEFT_OUT = {"NOP", "NOT_TAKEN", "EXTENDED_ARG", "PUSH_NULL"}
+_SAME_AS = {
+    "LOAD_METHOD": ["LOAD_ATTR"],
+    **{f"JUMP_{way}": ["JUMP"] for way in ("FORWARD", "BACKWARD", "BACKWARD_NO_INTERRUPT")},
+    "LOAD_FAST_CHECK": ["LOAD_FAST"],
+    "LOAD_FAST_BORROW": ["LOAD_FAST"],
+    "LOAD_SMALL_INT": ["LOAD_CONST"],
+    "LOAD_FAST_LOAD_FAST": ["LOAD_FAST", "LOAD_FAST"],
+    "LOAD_FAST_BORROW_LOAD_FAST_BORROW": ["LOAD_FAST", "LOAD_FAST"],
+    "STORE_FAST_LOAD_FAST": ["STORE_FAST", "LOAD_FAST"],
+    "STORE_FAST_STORE_FAST": ["STORE_FAST", "STORE_FAST"],
+}
+_ENDS = {"JUMP", "RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE"}
+_NAMING = {*dis.hasname, *dis.haslocal, *dis.hasfree}
+
+
+class Import(NamedTuple):
+    """What an `import` statement in a function binds to one variable."""
+
+    module: str
+    level: int
+    #: From the module on, or without `from`, from its top package on.
+    path: tuple[str, ...]
+    is_from: bool
+    #: None if it becomes a global, which other functions may use too.
+    variable: str | None
+
+
+class _Step(NamedTuple):
+    operation: str
+    argument: Any
+    #: The positions of the steps that it may jump to, and go to after an exception.
+    target: int | None
+    handler: int | None
+
+
+@functools.lru_cache(maxsize=4096)
+def digest_of(code: CodeType) -> bytes:
+    """Of its steps in the order in which they are reached, as their layout can differ."""
+    steps = _steps_of(code)
+    same = _equal_endings(steps)
+    numbers, order, flow = {-1: -1, 0: 0}, [0], []
+    for at in order:  # which grows
+        step, links = steps[at], []
+        for link in (None if step.operation in _ENDS else at + 1), step.target, step.handler:
+            reached = -1 if link is None else _landing(steps, link)
+            if (reached := same.get(reached, reached)) not in numbers:
+                numbers[reached] = len(order)
+                order.append(reached)
+            links.append(numbers[reached])
+        flow.append((step.operation, step.argument, links))
+    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+    docstring = next((each for each in code.co_consts[:1] if type(each) is str), None)
+    facts = code.co_name, counts, code.co_varnames, code.co_flags & _FLAGS, docstring
+    return xxh3_128_digest(marshal.dumps((facts, flow), 2))
+
+
+def _steps_of(code: CodeType) -> list[_Step]:
+    bytecode: Any = dis.Bytecode(code)
+    found: list[list[Any]] = []
+    for each in (each for each in bytecode if each.opname not in _LEFT_OUT):
+        operations = _SAME_AS.get(each.opname, [each.opname])
+        target = each.argval if each.opcode in dis.hasjrel else None
+        if each.opcode in dis.hasconst:
+            arguments = [_constant(code.co_consts[each.arg])]
+        elif each.opcode in _NAMING:
+            arguments = list(each.argval) if len(operations) > 1 else [each.argval]
+        else:
+            arguments = [each.arg if target is None else None]
+        if each.opname == "STORE_NAME" and each.argval == "__firstlineno__":
+            found[-1][2] = None
+        found += ([each.offset, *pair, target] for pair in zip(operations, arguments, strict=True))
+    position = functools.partial(bisect.bisect_left, [offset for offset, *_ in found])
+    handlers = {
+        at: position(entry.target)
+        for entry in bytecode.exception_entries
+        for at in range(position(entry.start), position(entry.end))
+    }
+    return [
+        _Step(operation, argument, None if target is None else position(target), handlers.get(at))
+        for at, (_, operation, argument, target) in enumerate(found)
+    ]
+
+
+def _landing(steps: list[_Step], at: int) -> int:
+    """Past the jumps that do nothing else."""
+    seen = set()
+    while steps[at].operation == "JUMP" and at not in seen:
+        seen.add(at)
+        at = steps[at].target or 0
+    return at
+
+
+def _equal_endings(steps: list[_Step]) -> dict[int, int]:
+    """The compiler copies a short way out. For each step of one, the first step that is like it."""
+    same: dict[int, int] = {}
+    first: dict[bytes, int] = {}
+    count = -1
+    while count < (count := len(same)):
+        for at, step in reversed(list(enumerate(steps))):
+            rest = -1 if step.operation in _ENDS else same.get(_landing(steps, at + 1))
+            if at not in same and step.target is None and rest is not None:
+                same[at] = first.setdefault(marshal.dumps((*step, rest), 2), at)
+    return same
+
+
+def _constant(value: Any) -> Any:
+    kind = type(value)
+    if kind is CodeType:
+        return ["code", digest_of(value)]
+    if kind is tuple or kind is slice:
+        parts = value if kind is tuple else (value.start, value.stop, value.step)
+        return [kind.__name__, *map(_constant, parts)]
+    if kind is frozenset:
+        return ["frozenset", *sorted(marshal.dumps(_constant(each), 2) for each in value)]
+    if value is None or value is ... or kind in (bool, int, float, complex, str, bytes):
+        return value
+    raise DumpError(f"its code has been given a constant of type {kind.__name__}")
+
+
+@functools.lru_cache(maxsize=4096)
+def imports_in(code: CodeType) -> tuple[Import, ...]:
+    steps, found = instructions(code), []
+    for at in (at for at, step in enumerate(steps) if step[0] == "IMPORT_NAME"):
+        level, is_from = steps[at - 2][1], steps[at - 1][1] is not None
+        path: tuple[str, ...] = ()
+        left = len(steps[at - 1][1]) if is_from else 1
+        for operation, argument in steps[at + 1 :]:
+            if operation == "IMPORT_FROM":
+                path = (argument,) if is_from else (*path, argument)
+            elif operation.startswith("STORE_"):
+                name = argument[0] if type(argument) is tuple else argument
+                is_local = operation.startswith(("STORE_FAST", "STORE_DEREF"))
+                found.append(Import(steps[at][1], level, path, is_from, name if is_local else None))
+                if not (left := left - 1):
+                    break
+    return tuple(found)

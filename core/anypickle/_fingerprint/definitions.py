@@ -1,0 +1,164 @@
+"""Functions, classes and modules: the user's by what they are, and a library's by their names."""
+
+import enum
+import functools
+import sys
+from types import CellType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from typing import Any
+
+from .._base.functions import annotations_of
+from .._base.guesses import named_in_hints
+from .._base.naming import is_importable, public_module
+from .._base.parts import attribute_step, own_dict
+from .._private_apis.caches import CLASS_CACHES, is_seeded_hash, virtual_subclasses
+from .bytecode import digest_of
+from .libraries import release_of, release_of_globals
+from .node import Node, named
+from .variables import contents_of, is_users, mentions, uses_of, variables_of
+
+_COMPILED = 1 << 8
+_FUNCTOOLS = vars(functools)
+
+
+def describe_function(function: FunctionType) -> Node:
+    code, attributes = function.__code__, vars(function)
+    release = release_of_globals(function.__globals__)
+    is_dispatcher = function.__globals__ is _FUNCTOOLS and "registry" in attributes
+    if release and (home := release_of(function.__module__)) and is_importable(function):
+        registry = attributes["registry"] if is_dispatcher else {}
+        added = [(kind, each) for kind, each in registry.items() if is_users(each)]
+        return _by_name(function, home, {".registry": added} if added else {})
+    if is_dispatcher:  # its closure has a cache
+        return _definition("singledispatch", {".registry": dict(attributes["registry"])})
+    if is_seeded_hash(function):
+        return Node("generated hash", is_value=True)
+    parts: dict[str, Any] = {}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        step = f".<closure {name}>"
+        is_module = issubclass(type(held := _contents(cell)), ModuleType)
+        parts |= uses_of(step, held, code, name) if is_module else {step: cell}
+    if function.__defaults__:
+        names = reversed(code.co_varnames[: code.co_argcount])
+        pairs = zip(names, reversed(function.__defaults__), strict=False)
+        parts |= {f".<default {name}>": value for name, value in pairs}
+    if function.__kwdefaults__:
+        parts |= {f".<default {name}>": value for name, value in function.__kwdefaults__.items()}
+    is_generated = code.co_filename.startswith("<") and not code.co_filename.startswith("<frozen")
+    if release is None or is_generated:
+        parts |= variables_of(function)
+    if hints := annotations_of(function):
+        parts |= _hints(hints, function.__globals__)
+    if attributes:
+        parts |= {attribute_step(k): v for k, v in attributes.items() if k not in CLASS_CACHES}
+    if mentions(function, "__subclasses__"):
+        classes = [(step, each) for step, each in parts.items() if isinstance(each, type)]
+        parts |= {f"{step}.__subclasses__()": _subclasses(cls) for step, cls in classes}
+    parts[".__doc__"] = function.__doc__
+    if function.__doc__ is None:
+        del parts[".__doc__"]
+    library = release and (release, function.__globals__["__name__"])
+    return _definition(("function", function.__name__, digest_of(code), library), parts)
+
+
+def describe_cell(cell: CellType) -> Node:
+    """Two closures that share a variable are not two that each have one."""
+    held = _contents(cell)
+    return Node("empty cell") if held is cell else Node("cell", [held], [""])
+
+
+def describe_class(cls: Any) -> Node:
+    members, release = vars(cls), release_of(cls.__module__)
+    if cls.__flags__ & _COMPILED:
+        return _by_name(cls, release, {})
+    if release and is_importable(cls):
+        bases = (base for base in cls.__mro__ if not base.__flags__ & _COMPILED)
+        pairs = (pair for base in bases for pair in list(vars(base).items()))
+        patches = {
+            attribute_step(k): v for k, v in pairs if not isinstance(v, type) and is_users(v)
+        }
+        return _by_name(cls, release, patches)
+    parts: dict[str, Any] = {".__class__": type(cls)} if type(cls) is not type else {}
+    parts |= {f".__bases__[{at}]": base for at, base in enumerate(cls.__bases__)}
+    kept = {k: v for k, v in list(members.items()) if not _is_machinery(cls, k, v)}
+    # The order of fields can matter. That of methods is only where they stand in the file.
+    methods = sorted(name for name, value in kept.items() if hasattr(type(value), "__get__"))
+    parts |= {attribute_step(k): v for k, v in kept.items() if not hasattr(type(v), "__get__")}
+    parts |= {attribute_step(name): kept[name] for name in methods}
+    if hints := annotations_of(cls):
+        parts |= _hints(hints, own_dict(sys.modules.get(cls.__module__)))
+    if registered := virtual_subclasses(cls):
+        parts[".<registered>"] = frozenset(registered)
+    if any(mentions(member, "__subclasses__") for member in kept.values()):
+        parts[".__subclasses__()"] = _subclasses(cls)
+    return _definition(("class", cls.__name__), parts)
+
+
+def describe_module(module: ModuleType) -> Node:
+    namespace = own_dict(module)
+    if release := release_of_globals(namespace):
+        return Node(("module", namespace["__name__"], release), is_value=True)
+    return _definition("module", {f".{k}": v for k, v in contents_of(namespace).items()})
+
+
+def _definition(label: Any, parts: dict[str, Any]) -> Node:
+    node = named(label, parts)
+    node.is_definition = True
+    return node
+
+
+def _by_name(definition: Any, release: Any, patches: dict[str, Any]) -> Node:
+    label = public_module(str(definition.__module__)), definition.__qualname__, release
+    return _definition(label, patches) if patches else Node(label, is_value=True)
+
+
+def _contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return cell
+
+
+def _hints(hints: Any, namespace: dict[str, Any]) -> dict[str, Any]:
+    """Libraries validate and dispatch by them, also by what those that are text name."""
+    if type(hints) is not dict:
+        return {".__annotations__": hints}
+    found = {f".<annotation {name}>": hint for name, hint in hints.items()}
+    in_text = named_in_hints(hints.values(), namespace)
+    is_wanted = (
+        name
+        for name in sorted(in_text)
+        if not isinstance(in_text[name], ModuleType)
+        or release_of_globals(own_dict(in_text[name])) is None
+    )
+    return found | {f".<annotated {name}>": in_text[name] for name in is_wanted}
+
+
+def _subclasses(cls: type) -> tuple[type, ...]:
+    found = [cls]
+    for each in found:  # which grows
+        found += filter(is_users, type.__subclasses__(each))
+    return tuple(found[1:])
+
+
+def _is_machinery(cls: type, name: str, value: Any) -> bool:
+    if name in CLASS_CACHES or name == "__module__":
+        return True
+    if name == "__signature__":  # pydantic makes it at its first use
+        return "__pydantic_fields__" in vars(cls)
+    if name == "__doc__":  # a dataclass makes one of its signature, with addresses
+        return value is None or (
+            "__dataclass_fields__" in vars(cls) and str(value).startswith(f"{cls.__name__}(")
+        )
+    is_storage = type(value) in (MemberDescriptorType, GetSetDescriptorType)
+    return is_storage and (value.__objclass__ is cls or name in ("__dict__", "__weakref__"))
+
+
+def describe_member(member: enum.Enum, attributes: dict[str, Any]) -> Node:
+    fields = {
+        attribute_step(k): v
+        for k, v in attributes.items()
+        if not k.startswith("_") or not k.endswith("_")
+    }
+    return named(
+        ("member", member._name_), {".__class__": type(member), ".value": member._value_, **fields}
+    )

@@ -1,0 +1,268 @@
+"""What counts in an object, by its type."""
+
+import collections
+import contextlib
+import contextvars
+import copyreg
+import enum
+import functools
+import gc
+import io
+import itertools
+import os
+import pickle
+import re
+import struct
+import sys
+import types
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from xxhash import xxh3_128_digest
+
+from .._base.errors import DumpError
+from .._base.parts import WEAK_CONTAINERS, brief, own_dict
+from .._base.reducers import reducer_blocks, reducer_in_force
+from . import arrays, definitions
+from .bytecode import digest_of
+from .instances import describe_instance, fields_of, has_own_way
+from .libraries import release_of
+from .node import AsValue, Node, is_atom, named
+
+Describer = Callable[[Any], Node]
+
+_NO_GENERATOR: Any = list
+_CACHE: Any = type(functools.cache(int))
+_VIEWS = tuple(
+    type(getattr(kind(), name)())
+    for kind in (dict, collections.OrderedDict)
+    for name in ("keys", "values", "items")
+)
+_TYPING_PARTS = ("__bound__", "__constraints__", "__default__", "__value__", "__supertype__")
+
+
+def describe(obj: Any) -> Node:
+    kind = type(obj)
+    if (describer := _BUILT_IN.get(kind)) is not None:
+        return describer(obj)
+    if reducer_blocks.get() and (reducer := reducer_in_force(kind)):
+        return describe_instance(obj, reducer)
+    if issubclass(kind, type):
+        return definitions.describe_class(obj)
+    if kind in weakref.ProxyTypes:
+        return Node("proxy", [obj.__dir__.__self__], [""], True)
+    reducer = copyreg.dispatch_table.get(kind)
+    is_users = reducer is not None and not release_of(getattr(reducer, "__module__", None))
+    describer = None if is_users else _describer_for(kind)
+    if describer is None or (has_own_way(kind) and not issubclass(kind, enum.Enum)):
+        return describe_instance(obj, reducer)
+    return describer(obj)
+
+
+def _describer_for(kind: type) -> Describer | None:
+    """For those that pickle refuses, or writes by name, in any order or with something lost."""
+    for base in kind.__mro__:
+        if (describer := _STANDARD.get(base)) is not None and (
+            base is not object or kind is object
+        ):
+            return describer
+    if kind.__module__ in ("typing", "typing_extensions", "annotationlib"):
+        return _TYPING.get(kind.__name__)
+    if (kind.__module__, kind.__name__) == ("multiprocessing.connection", "Connection"):
+        return _refuse
+    return arrays.describer_for(kind)
+
+
+def _describe_dict(mapping: dict[Any, Any]) -> Node:
+    def steps() -> list[str]:
+        texts = (brief(key) if is_atom(key) else f"<key {at}>" for at, key in enumerate(parts[::2]))
+        return [step for text in texts for step in (f".<key {text}>", f"[{text}]")]
+
+    parts = list(itertools.chain.from_iterable(mapping.items()))
+    return Node("dict", parts, steps)
+
+
+def _describe_set(members: Any) -> Node:
+    is_frozen = isinstance(members, frozenset)
+    node = Node("frozenset" if is_frozen else "set", list(members), None, is_frozen)
+    node.is_unordered = True
+    return node
+
+
+def _describe_text(text: str) -> Node:
+    return Node(("str", xxh3_128_digest(text.encode(errors="surrogatepass"))), is_value=True)
+
+
+def _describe_buffer(buffer: Any) -> Node:
+    with memoryview(buffer) as view:
+        digest = xxh3_128_digest(view if view.c_contiguous else view.tobytes())
+        return Node((type(buffer).__name__, view.format, view.shape, view.readonly, digest))
+
+
+def _holding(parts_of: Callable[[Any], dict[str, Any]], is_value: bool = False) -> Describer:
+    """A describer of an object's class, these parts and its attributes."""
+
+    def describer(obj: Any) -> Node:
+        parts: dict[str, Any] = {".__class__": type(obj), **parts_of(obj)}
+        return named(
+            "instance", parts if type(obj) in _STANDARD else parts | fields_of(obj), is_value
+        )
+
+    return describer
+
+
+def _attributes(*names: str, is_value: bool = False) -> Describer:
+    return _holding(lambda obj: {f".{name}": getattr(obj, name) for name in names}, is_value)
+
+
+def _describe_method(method: Any) -> Node:
+    owner, name = method.__self__, getattr(method, "__name__", "")
+    if isinstance(owner, types.ModuleType):
+        return named(("builtin", name), {".__self__": owner}, True)
+    # A library may export the methods of one instance as its functions, as `random` does.
+    home = type(owner).__module__
+    for module in home, home.lstrip("_"):
+        exported: Any = own_dict(sys.modules.get(module)).get(name)
+        is_exported = type(exported) is type(method) and exported.__self__ is owner
+        if is_exported and (release := release_of(module)):
+            return Node(("global", module, name, release), is_value=True)
+    if type(method) is types.MethodType:
+        return named("method", {".__func__": method.__func__, ".__self__": owner}, True)
+    if owner is None or type(owner).__name__ == "PyCapsule":  # a compiled function of a library
+        place = getattr(method, "__module__", None)
+        return Node(("builtin", place, method.__qualname__, release_of(place)), is_value=True)
+    return named(("builtin method", method.__qualname__), {".__self__": owner}, True)
+
+
+def _describe_marker(marker: object) -> Node:
+    """A bare `object()` has only the name under which a library keeps it, if one does."""
+    module, variable = _markers_in(len(sys.modules)).get(id(marker), ("", ""))
+    if own_dict(sys.modules.get(module)).get(variable) is marker:
+        return Node(("global", module, variable, release_of(module)), is_value=True)
+    return Node("object")
+
+
+@functools.lru_cache(maxsize=1)
+def _markers_in(module_count: int) -> dict[int, tuple[str, str]]:
+    # A module takes its place when its import ends, so the one that made a marker comes first.
+    return {
+        id(value): (name, variable)
+        for name, module in reversed(list(sys.modules.items()))
+        for variable, value in reversed(list(own_dict(module).items()))
+        if type(value) is object and name != "builtins" and release_of(name)
+    }
+
+
+def _describe_as_value(marked: AsValue) -> Node:
+    node = describe(marked.obj)
+    node.is_value = True
+    return node
+
+
+def _describe_cache(cache: Any) -> Node:
+    attributes = {k: v for k, v in fields_of(cache).items() if not k.startswith((".__", ".cache_"))}
+    return named(
+        ("cache", *cache.cache_parameters().values()), {"": cache.__wrapped__, **attributes}
+    )
+
+
+def _describe_partial(partial: Any) -> Node:
+    parts = {".__class__": type(partial), ".func": partial.func, ".args": partial.args}
+    fields = {k: v for k, v in fields_of(partial).items() if k != ".__module__"}
+    return named("partial", {**parts, ".keywords": partial.keywords, **fields})
+
+
+def _describe_exception(error: BaseException) -> Node:
+    """pickle forgets its cause and its slots."""
+    reduction = describe_instance(error)
+    parts = {reduction.step(at): part for at, part in enumerate(reduction.parts)}
+    parts |= {step: each for step, each in fields_of(error).items() if step[1:] not in vars(error)}
+    return named("exception", parts | {".args": error.args, ".__cause__": error.__cause__})
+
+
+def _describe_typing(construct: Any) -> Node:
+    parts: dict[str, Any] = {".__class__": type(construct)}
+    for name in *_TYPING_PARTS, "__covariant__", "__contravariant__", "__type_params__":
+        try:
+            parts[f".{name}"] = getattr(construct, name, None)
+        except NameError:  # it is evaluated on demand, and only a type checker imports that
+            continue
+    return named(construct.__name__, parts)
+
+
+def _describe_stream(stream: Any) -> Node:
+    for name in "stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__":
+        if stream is getattr(sys, name):
+            return Node(("stream", name.strip("_")), is_value=True)
+    return describe_instance(stream)
+
+
+def _refuse(obj: Any) -> Node:
+    raise DumpError(f"a {type(obj).__name__} belongs to this process")
+
+
+def _members_of(container: Any) -> dict[str, Any]:
+    base: Any = next((each for each in (set, frozenset) if isinstance(container, each)), None)
+    members = base.__iter__(container) if base else container
+    return {"": dict(members) if hasattr(members, "keys") else set(members)}
+
+
+#: No reducer or hook can change these.
+_BUILT_IN: dict[type, Describer] = {
+    AsValue: _describe_as_value,
+    list: lambda items: Node("list", items),
+    tuple: lambda items: Node("tuple", items, None, True),
+    dict: _describe_dict,
+    set: _describe_set,
+    frozenset: _describe_set,
+    str: _describe_text,
+    bytes: lambda data: Node(("bytes", xxh3_128_digest(data)), is_value=True),
+    bytearray: lambda data: Node(("bytearray", xxh3_128_digest(data))),
+    type: definitions.describe_class,
+    types.FunctionType: definitions.describe_function,
+    types.CellType: definitions.describe_cell,
+}
+_STANDARD: dict[type, Describer] = {
+    object: _describe_marker,
+    types.ModuleType: definitions.describe_module,
+    types.CodeType: lambda code: Node(("code", digest_of(code)), is_value=True),
+    types.MethodType: _describe_method,
+    types.BuiltinFunctionType: _describe_method,
+    types.MappingProxyType: lambda proxy: Node("mappingproxy", [dict(proxy)], [""]),
+    types.GetSetDescriptorType: _attributes("__objclass__", "__name__", is_value=True),
+    types.ClassMethodDescriptorType: _attributes("__objclass__", "__name__", is_value=True),
+    property: _attributes("fget", "fset", "fdel"),
+    classmethod: _attributes("__func__"),
+    staticmethod: _attributes("__func__"),
+    functools.partial: _describe_partial,
+    # Until it is entered, it can make its generator again, as it does when it decorates.
+    **{
+        type(make(_NO_GENERATOR)()): _attributes("func", "args", "kwds")
+        for make in (contextlib.contextmanager, contextlib.asynccontextmanager)
+    },
+    re.Match: _attributes("re", "string", "regs", "pos", "endpos", is_value=True),
+    slice: _attributes("start", "stop", "step", is_value=True),
+    memoryview: _describe_buffer,
+    pickle.PickleBuffer: _describe_buffer,
+    _CACHE: _describe_cache,
+    type(functools.cmp_to_key(max)): _holding(lambda key: {"": tuple(gc.get_referents(key))}),
+    enum.Enum: lambda member: definitions.describe_member(member, own_dict(member)),
+    BaseException: _describe_exception,
+    struct.Struct: _attributes("format", is_value=True),
+    itertools.count: lambda counter: Node(repr(counter)),
+    type(os.environ): lambda environment: Node("environment", is_value=True),
+    contextvars.ContextVar: _holding(lambda each: {".name": each.name, ".get()": each.get(None)}),
+    weakref.ref: _holding(lambda reference: {"()": reference()}, is_value=True),
+    weakref.WeakMethod: _holding(lambda reference: {"()": reference()}, is_value=True),
+    io.IOBase.__mro__[1]: _describe_stream,
+    **dict.fromkeys((set, frozenset, *WEAK_CONTAINERS), _holding(_members_of)),
+    **dict.fromkeys(_VIEWS, lambda view: Node(type(view).__name__, list(view))),
+}
+_TYPING: dict[str, Describer] = {
+    "ForwardRef": lambda reference: Node(("forward", reference.__forward_arg__), is_value=True),
+    **dict.fromkeys(
+        ("TypeVar", "TypeVarTuple", "ParamSpec", "TypeAliasType", "NewType"), _describe_typing
+    ),
+    **dict.fromkeys(("ParamSpecArgs", "ParamSpecKwargs"), _attributes("__origin__", is_value=True)),
+}

@@ -1,0 +1,39 @@
+"""What classes and instances keep for themselves, and would make again. A fingerprint skips it."""
+
+import abc
+from types import FunctionType
+
+#: In a class or a function. They are filled on use, or hold addresses and line numbers.
+CLASS_CACHES = frozenset(
+    {"_abc_impl", "__slotnames__", "__firstlineno__", "__static_attributes__", "__classdictcell__"}
+    | {"__annotations__", "__annotate__", "__annotate_func__", "__annotations_cache__"}
+    | {"_value2member_map_", "_hashable_values_", "_unhashable_values_", "_unhashable_values_map_"}
+    | {"__pydantic_core_schema__", "__pydantic_validator__", "__pydantic_serializer__"}
+    | {"__pydantic_parent_namespace__", "__pydantic_setattr_handlers__", "__pydantic_complete__"}
+)
+#: By a class's module, or its top package, those of its instances.
+INSTANCE_CACHES = {
+    "functools": {"lock", "_method_cache"},
+    "numpy": {"_ufunc", "_mmap", "filename", "offset"},
+    "pandas": {"_cache", "_readonly"},
+    "pydantic": {"cls_ref"},
+    "sklearn": {"_stop_words_id"},
+    "typing": {"__module__"},
+    "typing_extensions": {"__module__"},
+}
+#: What a DataFrame or a Series keeps of what its public attributes show.
+TABLE_INTERNALS = ("_attrs", "_cacher", "_flags", "_is_copy", "_item_cache", "_mgr")
+
+
+def is_seeded_hash(function: FunctionType) -> bool:
+    """attrs writes the hash of a text, which differs in each process, into the code."""
+    code = function.__code__
+    return code.co_name == "__hash__" and code.co_filename.startswith("<attrs generated")
+
+
+def virtual_subclasses(cls: type) -> list[type]:
+    """Those that were passed to `register`."""
+    if not issubclass(type(cls), abc.ABCMeta) or "_abc_impl" not in vars(cls):
+        return []
+    references = abc._get_dump(cls)[0]  # type: ignore[attr-defined]
+    return [subclass for reference in references if (subclass := reference()) is not None]
