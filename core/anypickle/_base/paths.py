@@ -3,7 +3,7 @@
 A pickle names a definition by its `__module__`. So each that a user can get hold of is given a
 public or permanent one by `publish`, and the private modules are free to move.
 
-Commit 627dd07 let private paths into pickles. `_OLD_PATHS` keeps those loading, and never grows.
+Commit 627dd07 let private paths into pickles. `_OLD_PATHS` keeps those loading.
 """
 
 import contextlib
@@ -43,6 +43,8 @@ _OLD_PATHS = {
     "pipes._graph": "pipes._engine.graph",
     "pipes._node": "pipes._engine.node",
     "pipes._sources": "pipes._stages.sources",
+    "pipes._sources:Lines": "pipes._stages.lines:Lines",
+    "pipes._sources:lines": "pipes._stages.lines:lines",
     "pipes._stage": "pipes._stages.base",
     "pipes._transforms": "pipes._stages.transforms",
     "workers._executors": "workers._engines.executors",

@@ -3,6 +3,7 @@
 Importing this module does not import torch.
 """
 
+import gc
 import importlib
 import sys
 from collections.abc import Callable
@@ -67,3 +68,15 @@ def replace_exception_wrapper(loop: Any, wrap: Callable[..., Any]) -> None:
 def is_loader_signal(obj: Any) -> bool:
     """Whether it is one of the messages with which a loader stops and resumes its workers."""
     return type(obj).__module__ == "torch.utils.data._utils.worker"
+
+
+def is_being_loaded(dataset: Any) -> bool:
+    """Whether a loader's iterator has batches of it yet to give. A dataset is told nothing."""
+    base = sys.modules["torch.utils.data.dataloader"]._BaseDataLoaderIter
+    iterators = (vars(each) for each in gc.get_objects() if issubclass(type(each), base))
+    return any(
+        each.get("_dataset") is dataset
+        and not each.get("_shutdown", True)
+        and each["_rcvd_idx"] < each["_send_idx"]
+        for each in iterators
+    )

@@ -7,9 +7,9 @@ import warnings
 from typing import Any
 
 from .. import DumpError, describe
+from .._base.compression import zstd
 from .._switch.selection import Choice, chosen_or_current
 from ._arrays import ArrayReducers
-from ._container.compression import zstd
 from ._container.layout import LARGEST_METADATA
 from ._container.progress import Progress, ProgressMeter
 from ._container.writing import BlockWriter, Compressor

@@ -6,7 +6,8 @@ from ._engine.graph import traverse
 from ._engine.state import fast_forward
 from ._pipe import Pipe, functional
 from ._profile import profile
-from ._stages.sources import lines, source
+from ._stages.lines import lines
+from ._stages.sources import source
 
 __all__ = [
     "Pipe",

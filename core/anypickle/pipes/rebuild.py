@@ -10,7 +10,8 @@ from ._engine.records import pipe, placed
 from ._pipe import Managed
 from ._stages.branching import Branch, Demux, Fork
 from ._stages.combining import Concat, Mux, Zip
-from ._stages.sources import Lines, Source
+from ._stages.lines import Lines
+from ._stages.sources import Source
 from ._stages.transforms import Batch, Filter, FlatMap, GroupBy, Map, Shard, Shuffle, Unbatch
 
 _publish(__name__, [Batch, Branch, Concat, Demux, Filter, FlatMap, Fork, GroupBy, Lines, Map, Mux])

@@ -1,10 +1,13 @@
 """A pipe as torch's `IterableDataset`."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from .._base.arrays import import_torch
+from .._private_apis.pools import is_pickling_for_a_new_process
+from .._private_apis.torch import is_being_loaded
 from ._engine.errors import PipeError, StateError
 from ._engine.graph import check_is_pipe, inputs_of, stages_of
 from ._engine.state import drop_restored_position, restore, select_epoch, state_of
@@ -19,6 +22,7 @@ torch = import_torch()
 
 _MOST_WORKERS = 1024
 _TAG_BITS = 24
+_READING, _DONE = 1, 2
 
 
 class EpochTable:
@@ -31,6 +35,7 @@ class EpochTable:
     def __init__(self, seed_count: int) -> None:
         # One tensor, since each takes a file descriptor.
         self._cells = torch.zeros(_MOST_WORKERS + seed_count, dtype=torch.int64).share_memory_()
+        self.activity = _new_activity()
 
     @property
     def seeds(self) -> Any:
@@ -39,6 +44,11 @@ class EpochTable:
     def select(self, epoch: int) -> None:
         """Make it the next to begin."""
         self._cells[:_MOST_WORKERS] = epoch << _TAG_BITS
+        self.activity[:] = 0
+
+    @property
+    def latest(self) -> int:
+        return (int(self._cells[:_MOST_WORKERS].max()) >> _TAG_BITS) - 1
 
     def begin(self, worker: int, loader_seed: int) -> int:
         """The epoch that this worker is to make. The loader's workers all have the same seed."""
@@ -53,6 +63,14 @@ class EpochTable:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._cells = state["_cells"].share_memory_()  # after a plain pickle it no longer is
+        self.activity = (
+            state["activity"].share_memory_() if "activity" in state else _new_activity()
+        )
+
+
+def _new_activity() -> Any:
+    """For each worker, 0 or else `_READING` or `_DONE`, since an epoch was last selected."""
+    return torch.zeros(_MOST_WORKERS, dtype=torch.int8).share_memory_()
 
 
 def as_dataset(
@@ -87,6 +105,23 @@ class PipeDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, name-
         self._epochs.select(cursor.epoch if self._is_restored else cursor.next_epoch or 0)
         self._share_seeds()
 
+    def report_to_pipe(self) -> None:
+        """Before the pipe is saved: it has not moved, but its copies in the workers have."""
+        activity = set(self._epochs.activity.tolist())
+        if activity == {0} or torch.utils.data.get_worker_info() or is_pickling_for_a_new_process():
+            return
+        is_unfinished = _READING in activity or is_being_loaded(self)
+        drop_restored_position(self.pipe, self._epochs.latest + (not is_unfinished))
+        self._take_seeds()
+        if is_unfinished:
+            warnings.warn(
+                f"a DataLoader's workers are in the midst of epoch {self._epochs.latest} of "
+                f"{self.pipe!r}, and their positions are not in it. The saved pipe begins that "
+                "epoch again. To go on from here, use torchdata's StatefulDataLoader.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
     def set_epoch(self, epoch: int) -> None:
         """Select the next epoch. Without this, each loop makes the one after the last."""
         self._take_seeds()
@@ -105,6 +140,7 @@ class PipeDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, name-
             epoch = self._epochs.begin(worker.id if worker else 0, seed)
             running = self._begin(epoch, [count, index])
         self._running = running
+        self._epochs.activity[worker.id if worker else slice(None)] = _READING if worker else 0
         for marker in self._markers():
             marker.assign(*((1, 0) if running["at_end"] else (count, index)))
         return self._items(iter(self.pipe), *((count, index) if running["at_end"] else (1, 0)))
@@ -124,6 +160,8 @@ class PipeDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, name-
             for item in items:
                 if (cursor.yielded - 1) % count == index:
                     yield item
+            if worker := torch.utils.data.get_worker_info():
+                self._epochs.activity[worker.id] = _DONE
         finally:
             items.close()
 
@@ -158,6 +196,10 @@ class PipeDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, name-
         # In the copy a peeked pipe looks restored too, and a spawned worker knows no rank.
         is_restored = self._is_restored and self.pipe._cursor.status == "restored"
         return {**vars(self), "_is_restored": is_restored, "_place": self._rank_and_size()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.pipe._cursor.listeners.add(self)
 
     def _rank_and_size(self) -> tuple[int, int]:
         if self._place is not None:

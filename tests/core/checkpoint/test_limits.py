@@ -14,7 +14,7 @@ import pytest
 
 import anypickle
 from anypickle import checkpoint
-from anypickle.checkpoint._container.compression import zstd
+from anypickle._base.compression import zstd
 from tests.support import needs
 
 pytestmark = pytest.mark.timeout(60)

@@ -1,6 +1,7 @@
 """Stages as users write them."""
 
 import dataclasses
+import itertools
 import random
 
 from anypickle.pipes import Pipe
@@ -167,3 +168,31 @@ def several(item):
 
 def jittered(item, rng):
     return item, rng.randrange(100)
+
+
+class Counting:
+    """A function with a count that starts in its class."""
+
+    n = 0
+
+    def __call__(self, item):
+        self.n += 1
+        return self.n, item
+
+
+class Noisy:
+    def __init__(self):
+        self.rng, self.seen, self.ids = random.Random(2), set(), itertools.count()
+
+    def is_new(self, item):
+        key = checksum(item) % 23, self.rng.randrange(3)
+        return key not in self.seen and not self.seen.add(key)
+
+    def several(self, item):
+        for _ in range(self.rng.randrange(3)):
+            yield next(self.ids), item
+
+
+def running_total(totals, item):
+    totals["sum"] = totals.get("sum", 0) + checksum(item)
+    return totals["sum"]

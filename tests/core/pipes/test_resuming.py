@@ -1,4 +1,5 @@
 import copy
+import functools
 import itertools
 import json
 import pickle
@@ -8,7 +9,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import anypickle
-from anypickle import pipes
 from anypickle.pipes import Pipe, PipeError, fast_forward, source
 from tests.core.pipes import stages
 from tests.support import ROOT, by_value_backends, check_loaded, needs, python
@@ -28,6 +28,13 @@ STEPS = [
     lambda p: p.shuffle(3, seed=1).concat(p.batch(2)),
     *(stages.Twice, stages.Repeat, stages.Numbered, stages.Take, stages.Sample),
     *(stages.Running, stages.StartsFrom, stages.Lifelong, stages.Unique, stages.Delegating),
+    # Functions that remember.
+    lambda p: p.map(stages.Counting()),
+    lambda p: p.filter(stages.Noisy().is_new),
+    lambda p: p.flat_map(stages.Noisy().several),
+    lambda p: p.map(functools.partial(stages.running_total, {})),
+    lambda p: stages.Twice(p.map(stages.Counting()).shuffle(2, seed=1)),
+    lambda p: stages.Numbered(p.filter(stages.Noisy().is_new)),
 ]
 # These make a second pass, which on a branch would reset its sibling.
 SINGLE_PASS = [step for index, step in enumerate(STEPS) if index not in (10, 11, 13)]
@@ -346,37 +353,6 @@ def test_a_replayed_stage_with_numpys_generators():
     next(items)
     other.load_state_dict(json.loads(json.dumps(pipe.state_dict())))
     assert [list(other), list(other)] == [list(items), list(pipe)]
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_lines_resume_at_every_line(tmp_path, encoding, end):
-    paths = [tmp_path / name for name in "abc"]
-    for path, text in zip(paths, [f"é{end}{end} x {end}", "", f"y{end}z"], strict=True):
-        path.write_bytes(text.encode(encoding))
-    expected = ["é", "", " x ", "y", "z"]
-    for cut in range(6):
-        pipe = pipes.lines(paths, encoding=encoding.removesuffix("-sig"))
-        items = iter(pipe)
-        head, running = list(itertools.islice(items, cut)), pickle.dumps(pipe)
-        items.close()
-        for data in running, pickle.dumps(pipe):
-            assert head + list(pickle.loads(data)) == expected
-
-
-def test_a_file_may_grow_but_not_change(tmp_path):
-    path = tmp_path / "log"
-    path.write_text("a\nb\n")
-    pipe = pipes.lines(path)
-    next(iter(pipe))
-    path.write_text("a\nb\nc\n")
-    assert list(copy.deepcopy(pipe)) == ["b", "c"]
-    path.write_text("xa\nb\n")
-    with pytest.raises(PipeError, match="has changed"):
-        list(copy.deepcopy(pipe))
-    path.write_bytes(b"\xff")
-    with pytest.raises(UnicodeError, match="log' as encoding="):
-        list(pipe)
 
 
 def test_the_training_example(tmp_path):

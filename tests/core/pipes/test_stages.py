@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from anypickle.pipes import Pipe, PipeError, functional, source
@@ -138,3 +140,25 @@ def test_groupby_and_mux_agree_with_torch(site, guaranteed):
             return list(map(list, groups)), list(make(range(4)).mux(make("ab"), make("xyz")))
         assert outputs(source) == outputs(IterableWrapper)
     """)
+
+
+def test_groupby_does_not_look_at_every_group_for_each_item():
+    calls = 0
+
+    def count(frame, event, argument):
+        nonlocal calls
+        calls += 1
+        return count
+
+    def steps(size):
+        nonlocal calls
+        calls, before = 0, sys.getprofile()
+        sys.setprofile(count)
+        try:
+            groups = list(source(range(4 * size)).groupby(int, buffer_size=size))
+        finally:
+            sys.setprofile(before)
+        assert groups == [[n] for n in range(4 * size)]
+        return calls
+
+    assert steps(1000) < 15 * steps(100)

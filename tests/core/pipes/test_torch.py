@@ -91,3 +91,7 @@ def test_profile_labels_torchs_profiler(site):
         assert "Map(fn=abs)" in {event.name for event in recorded.events()}
     """
     )
+
+
+def test_a_pipe_that_is_saved_while_workers_read_it(site):
+    site.run(program("saved_while_workers_read"))

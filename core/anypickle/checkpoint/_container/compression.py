@@ -1,11 +1,10 @@
-"""zstd for checkpoints, and the formats that other tools wrap a whole file in."""
+"""The formats that other tools wrap a whole file in."""
 
-import importlib
-import sys
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
-from ... import CorruptPayloadError, IncompatiblePayloadError
+from ... import CorruptPayloadError
+from ..._base.compression import open_compressed
 
 _WRAPPERS = {
     b"\x1f\x8b\x08": "gzip",
@@ -17,27 +16,15 @@ _WRAPPERS = {
 _WRAPPERS[b"\x50\x2a\x4d\x18"] = "zstd"
 
 
-def zstd(error_class: type[Exception] = IncompatiblePayloadError) -> Any:
-    name = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise error_class(
-            f"zstd needs {name}, which is not installed. It is anypickle's extra 'zstd': "
-            "pip install backports.zstd"
-        ) from error
-
-
 def wrapper_of(start: bytes) -> str | None:
     return next((name for magic, name in _WRAPPERS.items() if start.startswith(magic)), None)
 
 
 def unwrap(file: IO[bytes], wrapper: str) -> tuple[IO[bytes], int]:
     """The contents and their size. They are read through once, as the checksum is at the end."""
-    module = zstd() if wrapper == "zstd" else importlib.import_module(wrapper.replace("xz", "lzma"))
     file.seek(0)
     source = _Source(file)
-    contents: IO[bytes] = module.open(source, "rb", **_longest_window(module, wrapper))
+    contents = open_compressed(source, wrapper)
     try:
         size = sum(map(len, _pieces(contents)))
     except Exception as error:  # each library has its own
@@ -46,14 +33,6 @@ def unwrap(file: IO[bytes], wrapper: str) -> tuple[IO[bytes], int]:
         raise CorruptPayloadError(f"the {wrapper} file is damaged: {error}") from error
     contents.seek(0)
     return contents, size
-
-
-def _longest_window(module: Any, wrapper: str) -> dict[str, Any]:
-    """Unless it is told, zstd refuses what `--long` has packed."""
-    if wrapper != "zstd":
-        return {}
-    parameter = module.DecompressionParameter.window_log_max
-    return {"options": {parameter: parameter.bounds()[1]}}
 
 
 class _Source:

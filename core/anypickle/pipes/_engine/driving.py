@@ -93,6 +93,8 @@ def _steps(node: Any, items: Any, token: object) -> Generator[Any, Any, Any]:
         cursor.is_finished, cursor.pending = True, None
         return stop.value
     except Exception as error:
+        if cursor.origin is not None and cursor.token is token:
+            cursor.origin["has_failed"] = True
         if error is not thrown:
             _note(error, node)
         raise

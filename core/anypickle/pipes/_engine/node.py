@@ -43,6 +43,9 @@ class Cursor(Position):
     initial: tuple[Any] | None = None
     #: What `_fields` found before the first pass.
     first_fields: dict[str, Any] | None = None
+    #: What a built-in stage's function remembered then. Of a loaded one, only what has changed.
+    first_memory: dict[str, Any] | None = None
+    loaded_memory: dict[str, Any] | None = None
     meter: Any = None
 
     def __init__(self, arguments: dict[str, Any]) -> None:

@@ -15,6 +15,7 @@ from .driving import drive, noting, start
 from .errors import StateError
 from .fields import fields_of, set_fields
 from .graph import inputs_of, stages_of
+from .memory import differing, memory_of
 from .node import is_replayed
 from .records import apply_record, load_own_state, record_of, remember_beginning, reset_own_state
 
@@ -96,6 +97,8 @@ def _open(node: Any) -> Iterator[Any]:
     cursor = node._cursor
     if cursor.is_finished:
         return iter(())
+    if node._is_built_in:
+        remember_beginning(node)  # a loaded stage goes on without being restarted
     if is_replayed(node):
         if cursor.origin is not None:
             return _replay(node)
@@ -125,17 +128,42 @@ def _replay(node: Any) -> Iterator[Any]:
     # A hub that also feeds other branches is only borrowed, and then put back.
     borrowed = [hub for hub in hubs if not hub.is_read_only_by(upstream)]
     present = {id(s): (s, record_of(s)) for hub in borrowed for s in stages_of(hub)}
+    shared = (hub for hub in hubs if not hub.feeds_only(upstream))
+    others = {id(stage) for hub in shared for stage in stages_of(hub)}
+    # After an error, the stages above had gone past the item that the replay stops at.
+    checked = (
+        [] if cursor.origin.get("has_failed") else [s for s in upstream if id(s) not in others]
+    )
+    outcomes = list(map(_outcome_of, checked))
     for stage, record in zip(upstream, copy.deepcopy(cursor.origin["upstream"]), strict=True):
         apply_record(stage, {**record, "next_epoch": stage._cursor.next_epoch})
     reset_own_state(node)
     set_fields(node, cursor.origin["fields"])
     cursor.origin = {**cursor.origin, "fields": fields_of(node), "is_reduced": False}
+    cursor.origin.pop("has_failed", None)
     try:
         for hub in hubs:
             hub.replays_for(upstream)
-        return start(node, skip=cursor.yielded)
+        items = start(node, skip=cursor.yielded)
+        for stage, outcome in zip(checked, outcomes, strict=True) if cursor.yielded else ():
+            if paths := differing(outcome, _outcome_of(stage)):
+                raise StateError(
+                    f"{node!r} cannot be resumed: replayed, {stage!r} ends with another "
+                    f"{' and '.join(paths)}. Give {type(node).__name__} a state_dict and a "
+                    "load_state_dict, or make the stages above it deterministic."
+                )
+        return items
     finally:
         for hub in hubs:
             hub.replays_for(None)
         for stage, record in present.values():
             apply_record(stage, record)
+
+
+def _outcome_of(stage: Any) -> dict[str, Any]:
+    """What a replay must give again. Not a float, which may be a time."""
+    function = stage.function() if stage._is_built_in else None
+    memory = {} if function is None else memory_of(function)
+    return {"position": stage._cursor.yielded} | {
+        k: v for k, v in memory.items() if type(v) is not float
+    }

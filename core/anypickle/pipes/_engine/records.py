@@ -9,6 +9,7 @@ from typing import Any
 from .errors import StateError
 from .fields import changed_among, check_replayable, fields_of, set_fields
 from .graph import stages_of
+from .memory import Memory, differing, memory_of, put_back
 from .node import Cursor, Position, is_replayed, own_method
 
 FORMAT_VERSION = 1
@@ -36,7 +37,16 @@ def record_of(node: Any) -> Record:
         record["own"] = list(cursor.pending)
     else:
         record["own"] = [own_method(node, "state_dict")()] if _has_own_state(node) else []
+    if changed := differing(*_memories(node)):
+        record["memory"] = changed
     return record
+
+
+def _memories(node: Any) -> tuple[Memory, Memory]:
+    """What its function remembers now, and did before the first pass."""
+    cursor, function = node._cursor, node.function() if node._is_built_in else None
+    now = {} if function is None else memory_of(function)
+    return now, now | (cursor.first_memory or cursor.loaded_memory or {})
 
 
 def check_format(what: str, saved: dict[str, Any]) -> None:
@@ -46,24 +56,30 @@ def check_format(what: str, saved: dict[str, Any]) -> None:
 
 def is_well_formed(record: Any) -> bool:
     kinds: dict[str, Any] = {**_FIELDS, "own": list}
-    return isinstance(record, dict) and all(
-        name in record and isinstance(record[name], kind) for name, kind in kinds.items()
+    return (
+        isinstance(record, dict)
+        and isinstance(record.get("memory", {}), dict)
+        and all(name in record and isinstance(record[name], kind) for name, kind in kinds.items())
     )
 
 
-def apply_record(node: Any, record: Record) -> None:
+def apply_record(node: Any, record: Record) -> list[str]:
+    """Returns the paths of what its function remembered, and cannot be given again."""
     cursor = node._cursor
     cursor.invalidate()
     remember_beginning(node)
     take_position(node, record)
     if node._is_built_in:
         node.take_pending()
-    elif is_replayed(node):
+        now, first = _memories(node)
+        return put_back(node.function(), differing(first, now) | record.get("memory", {}))
+    if is_replayed(node):
         cursor.pending = None
         for fields in changed_among(cursor.first_fields, fields_of(node)), *record["own"]:
             set_fields(node, fields)
     elif cursor.pending is None:
         reset_own_state(node)
+    return []
 
 
 def take_position(node: Any, record: Record) -> None:
@@ -73,6 +89,8 @@ def take_position(node: Any, record: Record) -> None:
 
 def remember_beginning(node: Any) -> None:
     cursor = node._cursor
+    if node._is_built_in and cursor.first_memory is None:
+        cursor.first_memory = _memories(node)[1]
     if not node._is_built_in and cursor.first_fields is None:
         cursor.first_fields = fields_of(node)
         if _is_reset_for_it(node):
@@ -130,15 +148,25 @@ def placed(make: Callable[..., Any], arguments: tuple[Any, ...], saved: dict[str
     object.__setattr__(stage, "_cursor", cursor)
     take_position(stage, saved["position"])
     cursor.initial, cursor.first_fields = saved["initial"], saved["first_fields"]
+    cursor.loaded_memory = saved.get("first_memory")
     cursor.status = "not started" if cursor.epoch < 0 else "restored"
     if is_replayed(stage):
         cursor.pending = None
     return stage
 
 
+def ask_listeners(stage: Any) -> None:
+    """Before a save: other processes may have been reading copies of it."""
+    for listener in stage._cursor.listeners:
+        listener.report_to_pipe()
+
+
 def saved_form(stage: Any) -> dict[str, Any]:
     cursor = stage._cursor
+    ask_listeners(stage)
+    first = differing(*reversed(_memories(stage)))
     return {
+        **({"first_memory": first} if first else {}),
         "format": FORMAT_VERSION,
         "position": record_of(stage),
         "arguments": cursor.arguments,

@@ -2,6 +2,7 @@
 
 import copy
 import operator
+import warnings
 from typing import Any, TypeVar
 
 from ..._base.errors import summarize
@@ -13,6 +14,7 @@ from .records import (
     FORMAT_VERSION,
     Record,
     apply_record,
+    ask_listeners,
     check_format,
     is_well_formed,
     load_own_state,
@@ -26,6 +28,8 @@ AnyPipe = TypeVar("AnyPipe", bound=Node)
 
 def state_of(root: Node) -> dict[str, Any]:
     stages = stages_of(root)
+    for stage in reversed(stages):
+        ask_listeners(stage)
     records = copy.deepcopy(list(map(record_of, stages)))
     return {"format": FORMAT_VERSION, "stages": _outline(stages), "positions": records}
 
@@ -39,7 +43,13 @@ def restore(root: Node, state: Any, *, is_for_a_loader: bool = False) -> None:
     records = copy.deepcopy(_checked_records(state, _outline(stages)))
     _try_own_states(stages, records)
     for stage, record in zip(stages, records, strict=True):
-        apply_record(stage, record)
+        if lost := apply_record(stage, record):
+            warnings.warn(
+                f"the function of {stage!r} had changed {', '.join(lost)}, which a state cannot "
+                "hold. Unless that is only a cache, the items will differ: serialize the pipe.",
+                RuntimeWarning,
+                stacklevel=3,
+            )
         stage._cursor.status = "restored"
     if not is_for_a_loader:
         _tell_listeners(root)

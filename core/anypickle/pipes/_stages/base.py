@@ -41,6 +41,11 @@ class Stage(Pipe[Any]):
         """What must be the same in a pipeline that takes this one's state."""
         return self._cursor.scalar_arguments()
 
+    def function(self) -> Any:
+        """The user's function that it calls, if any."""
+        own = vars(self)
+        return next((own[name] for name in ("fn", "key", "classifier") if name in own), None)
+
     def inputs_to_restart(self) -> tuple[Pipe[Any], ...]:
         return self.inputs
 

@@ -80,6 +80,10 @@ class Hub(Stage):
     def is_read_only_by(self, stages: list[Any]) -> bool:
         return self._present <= self._indexes_in(stages)
 
+    def feeds_only(self, stages: list[Any]) -> bool:
+        """Also of the branches that were not saved, and may have read further."""
+        return len(self._indexes_in(stages)) == self.n
+
     def replays_for(self, stages: list[Any] | None) -> None:
         """While one consumer replays, the other branches get nothing."""
         self._replayed = None if stages is None else self._indexes_in(stages)

@@ -1,40 +1,32 @@
-"""The stages that have no input: `source` and `lines`."""
+"""`source`, the stage that reads data in memory or a dataset."""
 
-import codecs
-import contextlib
 import itertools
-import operator
-import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Any
+from types import FunctionType, MethodType
+from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
+from ..._base.functions import annotations_of
 from .._engine.driving import skip_items
 from .._engine.errors import OneShotError, StateError
 from .._pipe import Pipe
 from .base import Stage
 
-Path = str | os.PathLike[str]
-
-_COMPARED_BYTES = 256
+_COLUMN = re.compile(r"(col(umn)?|field)s?(_?names?)?")
+# By a method that only a table has, the call that gives its rows.
+_TABLES = {
+    "iloc": 'to_dict("records")',
+    "drop_columns": "to_pylist()",
+    "iter_rows": "to_dicts()",
+    "toLocalIterator": "collect()",
+}
 
 
 def source(data: Any) -> Pipe[Any]:
     """A pipe of anything indexable, which resumes at once, or of any re-iterable."""
     return data if isinstance(data, Pipe) else Source(data)
-
-
-def lines(
-    *paths: Path | Iterable[Path], encoding: str = "utf-8", errors: str = "strict"
-) -> Pipe[str]:
-    """A pipe of the lines in text files, without their ends. It resumes by offset."""
-    groups = ([path] if isinstance(path, str | bytes | os.PathLike) else path for path in paths)
-    names = [os.fsdecode(path) for group in groups for path in group]
-    if not names:
-        raise ValueError("lines got no path")
-    codecs.lookup(encoding)
-    return Lines(names, encoding, errors)
 
 
 class Source(Stage):
@@ -47,12 +39,14 @@ class Source(Stage):
             raise _one_shot(data)
         if isinstance(data, set | frozenset):
             raise OneShotError("a set's order differs between processes. Pass sorted(data).")
-        if hasattr(type(data), "iloc") and getattr(data, "ndim", 1) > 1:
-            raise TypeError('a table iterates over its columns. Pass data.to_dict("records").')
+        for method, rows in _TABLES.items():
+            if hasattr(type(data), method) and getattr(data, "ndim", 2) > 1:
+                raise TypeError(f"a table gives its columns, not its rows. Pass data.{rows}.")
         self.data, self.is_indexed = data, _is_indexable(data)
         if not self.is_indexed and not isinstance(data, Iterable):
             raise TypeError(
-                f"source needs something to index or iterate, not {type(data).__name__}"
+                f"source needs something to index or iterate, not {type(data).__name__}. "
+                "An index must be the number of a row."
             )
 
     def __iter__(self) -> Iterator[Any]:
@@ -82,6 +76,10 @@ class Source(Stage):
 
     def __len__(self) -> int:
         return len(self.data)
+
+    def function(self) -> Any:
+        getter = getattr(self.data, "__getitem__", None) if self.is_indexed else None
+        return getter if type(getter) is MethodType else None
 
     def reset(self) -> None:
         self._last, self._fingerprint = self, None
@@ -117,9 +115,19 @@ def _is_indexable(data: Any) -> bool:
         return False
     # torch's IterableDataset inherits a __getitem__ that only raises.
     for base in type(data).__mro__:
-        if vars(base).keys() & {"__getitem__", "__iter__"}:
-            return "__getitem__" in vars(base)
+        if "__getitem__" in vars(base):
+            is_a_stream = hasattr(type(data), "__iter__") and not hasattr(type(data), "__len__")
+            return not is_a_stream and not _takes_columns(vars(base)["__getitem__"])
+        if "__iter__" in vars(base):
+            return False
     return False
+
+
+def _takes_columns(getter: Any) -> bool:
+    code = getter.__code__ if type(getter) is FunctionType else None
+    name = code.co_varnames[1] if code and code.co_argcount > 1 else ""
+    hint = annotations_of(getter).get(name) if name else None
+    return hint in (str, "str") or bool(_COLUMN.fullmatch(name))
 
 
 def _one_shot(data: Any) -> OneShotError:
@@ -127,66 +135,3 @@ def _one_shot(data: Any) -> OneShotError:
         f"this {type(data).__name__} is a one-shot iterator, so the pipe could neither repeat nor "
         "resume it. Pass a list, or an object whose __iter__ makes a new iterator."
     )
-
-
-class Lines(Stage):
-    def __init__(self, paths: list[str], encoding: str, errors: str) -> None:
-        super().__init__()
-        self.paths, self.encoding, self.errors = paths, encoding, errors
-
-    def reset(self) -> None:
-        self._number, self._offset = 0, 0
-        self._digest: str | None = None
-        self._file: IO[str] | None = None
-
-    def __iter__(self) -> Iterator[str]:
-        # A byte order mark is no part of the first line.
-        encoding = "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
-        while self._number < len(self.paths):
-            self._check_unchanged()
-            with open(self.paths[self._number], encoding=encoding, errors=self.errors) as file:
-                if self._offset:
-                    file.seek(self._offset)
-                self._file = file
-                try:
-                    # Not `for line in file`, which disables `tell`.
-                    while line := file.readline():
-                        yield line.removesuffix("\n")
-                except UnicodeError as error:
-                    reason = f"{error}. Give the encoding of {file.name!r} as encoding="
-                    raise UnicodeError(reason) from error
-                finally:
-                    self._note_offset()
-                    self._file = None
-            self._number, self._offset, self._digest = self._number + 1, 0, None
-
-    def state_dict(self) -> dict[str, Any]:
-        self._note_offset()
-        return {"file": self._number, "offset": self._offset, "digest": self._digest}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._number, self._offset = operator.index(state["file"]), operator.index(state["offset"])
-        self._digest = state["digest"]
-
-    def settings(self) -> dict[str, Any]:
-        return {"files": list(map(os.path.basename, self.paths)), "encoding": self.encoding}
-
-    def _note_offset(self) -> None:
-        if self._file is not None:
-            self._digest = None
-            with contextlib.suppress(OSError):  # it was deleted while open
-                self._offset = self._file.tell()
-                self._digest = self._digest_before_offset()
-
-    def _digest_before_offset(self) -> str:
-        end = self._offset % 2**64  # `tell` keeps the decoder's state in the higher bits
-        with open(self.paths[self._number], "rb") as file:
-            start = file.seek(max(0, end - _COMPARED_BYTES))
-            return xxh3_64_hexdigest(file.read(end - start))
-
-    def _check_unchanged(self) -> None:
-        if self._digest is not None and self._digest != self._digest_before_offset():
-            raise StateError(
-                f"{self.paths[self._number]!r} has changed before the saved position, so its "
-                "offset no longer leads to the next line"
-            )

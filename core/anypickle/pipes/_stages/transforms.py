@@ -1,6 +1,7 @@
 """The stages that have one input and one output."""
 
 import collections
+import heapq
 import itertools
 import operator
 import random
@@ -11,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from .._engine.driving import close, skip_items
 from .._engine.errors import BufferFullError
+from .._engine.memory import Memory, differing, memory_of, put_back
 from .._pipe import Pipe
 from .base import RandomStage, Stage, function, opened, positive
 
@@ -72,14 +74,20 @@ class FlatMap(Stage):
         #: The item whose lazy result is being read, and how many it has given.
         self._item: list[Any] = []
         self._drawn = 0
+        #: What the function remembered before it was called for that item.
+        self._memory: Memory = {}
 
     def __iter__(self) -> Iterator[Any]:
+        remembers = bool(memory_of(self.fn))
         with opened(*self.inputs) as (items,):
             while self._ready:
                 yield self._ready.popleft()
             if self._item:
+                put_back(self.fn, self._memory)
                 yield from self._expand(self._item[0], self._drawn)
             for item in items:
+                if remembers:
+                    self._memory = memory_of(self.fn)
                 yield from self._expand(item, 0)
 
     def _expand(self, item: Any, skip: int) -> Iterator[Any]:
@@ -102,11 +110,13 @@ class FlatMap(Stage):
         self._item, self._drawn = [], 0
 
     def state_dict(self) -> dict[str, Any]:
-        return {"ready": list(self._ready), "item": self._item.copy(), "drawn": self._drawn}
+        state = {"ready": list(self._ready), "item": self._item.copy(), "drawn": self._drawn}
+        before = differing(self._memory, memory_of(self.fn)) if self._item and self._memory else {}
+        return state | ({"memory": before} if before else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._ready, self._item = collections.deque(state["ready"]), list(state["item"])
-        self._drawn = operator.index(state["drawn"])
+        self._drawn, self._memory = operator.index(state["drawn"]), dict(state.get("memory", {}))
 
 
 class Buffered(Stage):
@@ -228,6 +238,34 @@ class Shard(Stage):
         self._seen = operator.index(state["seen"])
 
 
+class _Ranking:
+    """The largest group, and of equal ones the oldest. It is kept from the first time of asking."""
+
+    def __init__(self, groups: dict[Any, list[Any]]) -> None:
+        self._groups, self._counter = groups, itertools.count()
+        self._ages: dict[Any, int] = {}
+        #: An entry for each size that a group has had. Those that are outdated are skipped.
+        self.heap: list[tuple[int, int, Any]] = []
+
+    def note(self, key: Any) -> None:
+        if len(self._groups[key]) == 1:
+            self._ages[key] = next(self._counter)
+        heapq.heappush(self.heap, (-len(self._groups[key]), self._ages[key], key))
+        if len(self.heap) > 2 * len(self._groups) + 16:
+            self.heap.clear()
+
+    def largest(self) -> Any:
+        if not self.heap:
+            self._ages = {key: next(self._counter) for key in self._groups}
+            self.heap += ((-len(self._groups[key]), age, key) for key, age in self._ages.items())
+            heapq.heapify(self.heap)
+        while True:
+            size, age, key = heapq.heappop(self.heap)
+            if self._ages.get(key) == age and len(self._groups.get(key, ())) == -size:
+                del self._ages[key]
+                return key
+
+
 class GroupBy(Stage):
     def __init__(
         self,
@@ -252,25 +290,27 @@ class GroupBy(Stage):
 
     def __iter__(self) -> Iterator[Any]:
         groups = self._groups
-        held = sum(map(len, groups.values()))
+        held, ranking = sum(map(len, groups.values())), _Ranking(groups)
         with opened(*self.inputs) as (items,):
             for item in items:
                 key = self.key(item)
                 groups.setdefault(key, []).append(item)
                 held += 1
+                if ranking.heap:
+                    ranking.note(key)
                 if len(groups[key]) != self.group_size:
                     if held < self.buffer_size:
                         continue
-                    key = self._key_to_give_up()
+                    key = self._checked(ranking.largest())
                 group = groups.pop(key)
                 held -= len(group)
                 if len(group) >= self.smallest:
                     yield group
-            while groups:
-                yield groups.pop(next(iter(groups)))
+            for key in list(groups):
+                yield groups.pop(key)
 
-    def _key_to_give_up(self) -> Any:
-        key, group = max(self._groups.items(), key=lambda entry: len(entry[1]))
+    def _checked(self, key: Any) -> Any:
+        group = self._groups[key]
         if len(group) < self.smallest and not self.drop_remaining:
             raise BufferFullError(
                 f"groupby holds {self.buffer_size} items, and its largest group has {len(group)} "
