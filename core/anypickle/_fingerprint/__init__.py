@@ -5,6 +5,7 @@ from typing import Any
 from xxhash import xxh3_128
 
 from .._base.paths import publish
+from .findings import settled
 from .graph import Graph
 from .report import PartsGraph
 
@@ -14,15 +15,19 @@ def fingerprint(obj: Any) -> str:
 
     What cannot be fingerprinted is a `DumpError` with its path. It is no cryptographic hash.
     """
-    hasher = xxh3_128()
-    for _, encoded in Graph(obj).encodings():
-        hasher.update(encoded)
-    return hasher.hexdigest()
+    return settled(lambda: _key_of(obj))
 
 
 def fingerprint_parts(obj: Any) -> dict[str, str]:
     """By path, the digests behind `fingerprint(obj)`. Those that differ say why two keys do."""
-    return PartsGraph(obj).digests()
+    return settled(lambda: PartsGraph(obj).digests())
+
+
+def _key_of(obj: Any) -> str:
+    hasher = xxh3_128()
+    for _, encoded in Graph(obj).encodings():
+        hasher.update(encoded)
+    return hasher.hexdigest()
 
 
 publish("anypickle", [fingerprint, fingerprint_parts])

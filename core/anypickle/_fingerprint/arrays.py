@@ -9,6 +9,7 @@ from typing import Any
 from xxhash import xxh3_128, xxh3_128_digest
 
 from .._private_apis.caches import TABLE_INTERNALS
+from .._private_apis.torch import hooks_of
 from .instances import fields_of
 from .libraries import release_of
 from .node import AsValue, Node, named
@@ -92,7 +93,11 @@ def _values_of(column: Any) -> Any:
     if isinstance(column.dtype, sys.modules["numpy"].dtype):
         return column.to_numpy().view()
     is_chunked = getattr(column.dtype, "storage", None) is not None
-    return (column.dtype, column.tolist()) if is_chunked else column.array.copy()
+    if is_chunked:
+        return column.dtype, column.tolist()
+    if (plain := getattr(column.dtype, "numpy_dtype", None)) is not None:  # with a mask
+        return column.dtype, column.isna().to_numpy(), column.to_numpy(plain, True, plain.type(0))
+    return column.array.copy()
 
 
 def _members_of(kind: type) -> list[str]:
@@ -135,6 +140,8 @@ def _describe_tensor(tensor: Any) -> Node:
         return named("lazy tensor", parts)
     if tensor.is_leaf and tensor.grad is not None:
         parts[".grad"] = tensor.grad
+    if hooks := hooks_of(tensor):
+        parts[".<hooks>"] = hooks
     data, digest = tensor.detach(), None
     if tensor.is_nested:
         parts[".unbind()"] = data.unbind()

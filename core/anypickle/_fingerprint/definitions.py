@@ -12,11 +12,14 @@ from .._base.naming import is_importable, public_module
 from .._base.parts import attribute_step, own_dict
 from .._private_apis.caches import CLASS_CACHES, is_seeded_hash, virtual_subclasses
 from .bytecode import digest_of
+from .findings import findings
 from .libraries import release_of, release_of_globals
 from .node import Node, named
-from .variables import contents_of, is_users, mentions, uses_of, variables_of
+from .patches import COMPILED, in_class, is_users
+from .variables import contents_of, uses_of, variables_of
 
-_COMPILED = 1 << 8
+_OF_A_DISPATCHER = {"register", "dispatch", "_clear_cache", "__wrapped__", *CLASS_CACHES}
+_ANNOTATING = ("__annotations__", "__annotate__", "__annotate_func__", "__annotations_cache__")
 _FUNCTOOLS = vars(functools)
 
 
@@ -29,7 +32,8 @@ def describe_function(function: FunctionType) -> Node:
         added = [(kind, each) for kind, each in registry.items() if is_users(each)]
         return _by_name(function, home, {".registry": added} if added else {})
     if is_dispatcher:  # its closure has a cache
-        return _definition("singledispatch", {".registry": dict(attributes["registry"])})
+        kept = {attribute_step(k): v for k, v in attributes.items() if k not in _OF_A_DISPATCHER}
+        return _definition("singledispatch", kept)
     if is_seeded_hash(function):
         return Node("generated hash", is_value=True)
     parts: dict[str, Any] = {}
@@ -50,9 +54,6 @@ def describe_function(function: FunctionType) -> Node:
         parts |= _hints(hints, function.__globals__)
     if attributes:
         parts |= {attribute_step(k): v for k, v in attributes.items() if k not in CLASS_CACHES}
-    if mentions(function, "__subclasses__"):
-        classes = [(step, each) for step, each in parts.items() if isinstance(each, type)]
-        parts |= {f"{step}.__subclasses__()": _subclasses(cls) for step, cls in classes}
     parts[".__doc__"] = function.__doc__
     if function.__doc__ is None:
         del parts[".__doc__"]
@@ -68,28 +69,26 @@ def describe_cell(cell: CellType) -> Node:
 
 def describe_class(cls: Any) -> Node:
     members, release = vars(cls), release_of(cls.__module__)
-    if cls.__flags__ & _COMPILED:
-        return _by_name(cls, release, {})
+    parts: dict[str, Any] = {}
+    if findings.get().lists_subclasses and cls is not object and (below := _subclasses(cls)):
+        parts[".__subclasses__()"] = below
+    if cls.__flags__ & COMPILED:
+        return _by_name(cls, release, parts)
     if release and is_importable(cls):
-        bases = (base for base in cls.__mro__ if not base.__flags__ & _COMPILED)
-        pairs = (pair for base in bases for pair in list(vars(base).items()))
-        patches = {
-            attribute_step(k): v for k, v in pairs if not isinstance(v, type) and is_users(v)
-        }
-        return _by_name(cls, release, patches)
-    parts: dict[str, Any] = {".__class__": type(cls)} if type(cls) is not type else {}
+        patches = {attribute_step(name): value for name, value in in_class(cls).items()}
+        return _by_name(cls, release, parts | patches)
+    parts |= {".__class__": type(cls)} if type(cls) is not type else {}
     parts |= {f".__bases__[{at}]": base for at, base in enumerate(cls.__bases__)}
     kept = {k: v for k, v in list(members.items()) if not _is_machinery(cls, k, v)}
     # The order of fields can matter. That of methods is only where they stand in the file.
-    methods = sorted(name for name, value in kept.items() if hasattr(type(value), "__get__"))
-    parts |= {attribute_step(k): v for k, v in kept.items() if not hasattr(type(v), "__get__")}
+    methods = sorted(name for name, value in kept.items() if _is_method(value))
+    parts |= {attribute_step(k): v for k, v in kept.items() if not _is_method(v)}
     parts |= {attribute_step(name): kept[name] for name in methods}
-    if hints := annotations_of(cls):
+    # From Python 3.14, asking a class that has none would leave an empty dict in it.
+    if any(members.get(name) for name in _ANNOTATING) and (hints := annotations_of(cls)):
         parts |= _hints(hints, own_dict(sys.modules.get(cls.__module__)))
     if registered := virtual_subclasses(cls):
         parts[".<registered>"] = frozenset(registered)
-    if any(mentions(member, "__subclasses__") for member in kept.values()):
-        parts[".__subclasses__()"] = _subclasses(cls)
     return _definition(("class", cls.__name__), parts)
 
 
@@ -140,7 +139,14 @@ def _subclasses(cls: type) -> tuple[type, ...]:
     return tuple(found[1:])
 
 
+def _is_method(value: Any) -> bool:
+    """Any other descriptor may be a field, as in a schema."""
+    return hasattr(type(value), "__get__") and type(value).__module__ in ("builtins", "functools")
+
+
 def _is_machinery(cls: type, name: str, value: Any) -> bool:
+    if name == "__init__" and "_is_protocol" in vars(cls):  # typing copies it at its first use
+        return any(vars(base).get(name) is value for base in cls.__mro__[1:])
     if name in CLASS_CACHES or name == "__module__":
         return True
     if name == "__signature__":  # pydantic makes it at its first use

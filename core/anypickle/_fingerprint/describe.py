@@ -161,7 +161,8 @@ def _describe_as_value(marked: AsValue) -> Node:
 
 
 def _describe_cache(cache: Any) -> Node:
-    attributes = {k: v for k, v in fields_of(cache).items() if not k.startswith((".__", ".cache_"))}
+    attributes = {k: v for k, v in fields_of(cache).items() if not k.startswith(".__")}
+    attributes.pop(".cache_parameters", None)
     return named(
         ("cache", *cache.cache_parameters().values()), {"": cache.__wrapped__, **attributes}
     )
@@ -196,6 +197,14 @@ def _describe_stream(stream: Any) -> Node:
         if stream is getattr(sys, name):
             return Node(("stream", name.strip("_")), is_value=True)
     return describe_instance(stream)
+
+
+def _values_of_variable(variable: contextvars.ContextVar[Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {".name": variable.name}
+    with contextlib.suppress(LookupError):  # it has none
+        found[".get()"] = variable.get()
+        found[".<default>"] = contextvars.Context().run(variable.get)
+    return found
 
 
 def _refuse(obj: Any) -> Node:
@@ -252,7 +261,7 @@ _STANDARD: dict[type, Describer] = {
     struct.Struct: _attributes("format", is_value=True),
     itertools.count: lambda counter: Node(repr(counter)),
     type(os.environ): lambda environment: Node("environment", is_value=True),
-    contextvars.ContextVar: _holding(lambda each: {".name": each.name, ".get()": each.get(None)}),
+    contextvars.ContextVar: _holding(_values_of_variable),
     weakref.ref: _holding(lambda reference: {"()": reference()}, is_value=True),
     weakref.WeakMethod: _holding(lambda reference: {"()": reference()}, is_value=True),
     io.IOBase.__mro__[1]: _describe_stream,

@@ -4,6 +4,7 @@ import copyreg
 import functools
 import itertools
 import sys
+from collections import Counter
 from collections.abc import Callable
 from types import MemberDescriptorType
 from typing import Any
@@ -14,10 +15,10 @@ from .._base.state import state_reducer, unrouted
 from .._private_apis.caches import INSTANCE_CACHES
 from .libraries import release_of
 from .node import AsValue, Node, is_atom, named
+from .patches import COMPILED
 from .warmed import is_only_warmed
 
 MOST_UNCOUNTED = 1_000_000
-_COMPILED = 1 << 8
 _NEW = vars(copyreg)["__newobj__"]
 _WAYS = ("__reduce__", "__getstate__", "__getnewargs__", "__getnewargs_ex__")
 
@@ -100,7 +101,7 @@ def _defines_a_way(base: type) -> bool:
 
 
 def _has_no_say(kind: type) -> bool:
-    return not release_of(kind.__module__) and not has_own_way(kind)
+    return (kind is Counter or not release_of(kind.__module__)) and not has_own_way(kind)
 
 
 def _is_plain(kind: Any) -> bool:
@@ -110,7 +111,7 @@ def _is_plain(kind: Any) -> bool:
     generic = getattr(sys.modules.get("typing"), "Generic", None)
     for base in kind.__mro__[:-1]:
         members = vars(base)
-        is_compiled = base.__flags__ & _COMPILED or type(members.get("__new__")) is type(len)
+        is_compiled = base.__flags__ & COMPILED or type(members.get("__new__")) is type(len)
         if (is_compiled and base is not generic) or not members.keys().isdisjoint(_WAYS):
             return False
         if getattr(members.get("__reduce_ex__"), "replaced", "__reduce_ex__" in members):
@@ -156,7 +157,9 @@ def _by_name(obj: Any, state: Any) -> dict[str, Any] | None:
     for base in type(obj).__mro__[:-1]:
         members, is_users = vars(base), not release_of(base.__module__)
         if not is_users:
-            caches |= INSTANCE_CACHES.get(str(base.__module__).partition(".")[0], set())
+            package = str(base.__module__).partition(".")[0]
+            for key in package, f"{package}.{base.__name__}":
+                caches.update(INSTANCE_CACHES.get(key, ()))
         for name in fields.keys() & members.keys():
             is_cached = type(members[name]) is functools.cached_property
             if is_cached and (not is_users or is_only_warmed(members[name].func, fields, name)):

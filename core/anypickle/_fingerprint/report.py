@@ -55,7 +55,7 @@ class PartsGraph(Graph):
         return (self._places[node].mark,)
 
     def _is_itemized(self, node: Node, place: _Place) -> bool:
-        return node.is_definition or (place.depth < _DEEPEST and len(node.parts) <= _MOST_PARTS)
+        return node.is_definition or (place.depth < _DEEPEST and _is_small(node))
 
     def _itemize(self, node: Node, path: str, depth: int) -> None:
         steps = [node.step(position) for position in range(len(node.parts))]
@@ -71,7 +71,7 @@ class PartsGraph(Graph):
                     self._add(below, child.token)  # it is one that was met before
                 elif node.is_value:
                     self._add(path, child.token)
-            elif depth + 1 < _DEEPEST and len(child.parts) <= _MOST_PARTS:
+            elif depth + 1 < _DEEPEST and _is_small(child):
                 self._itemize(child, below, depth + 1)
             else:
                 self._add(below, child.token)
@@ -80,6 +80,10 @@ class PartsGraph(Graph):
         if path not in self._hashers:
             self._hashers[path] = xxh3_128()
         self._hashers[path].update(marshal.dumps(contents, 2))
+
+
+def _is_small(node: Node) -> bool:
+    return len(node.parts) <= _MOST_PARTS * (2 if node.label == "dict" else 1)
 
 
 def _shortened(path: str) -> str:

@@ -5,21 +5,27 @@ import functools
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterable
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+from .._base.errors import DumpError
 from .._base.functions import attribute_chains, names_in
 from .._base.guesses import globals_in_strings, strings_of
 from .._base.naming import split_exact_name
 from .._base.parts import own_dict
-from .bytecode import imports_in
-from .libraries import release_of, release_of_globals, release_without_importing
+from . import patches
+from .bytecode import Import, imports_in
+from .findings import findings
+from .libraries import release_of_globals, release_without_importing
+from .patches import is_users
 
 _EVALUATING = {"eval", "exec", "globals"}
+_NAMESPACES = {"__globals__", "f_globals"}
+_MISSING = "missing"
 _IMPORTING = {"import_module", "__import__"}
 # Each shell has its own.
 _OF_SHELLS = {"In", "Out", "display", "exit", "get_ipython", "help", "input", "open", "quit"}
+_SHELLS = {"IPython", "_pyrepl", "_sitebuiltins", "builtins", "google", "ipykernel", "marimo"}
 _OF_A_MODULE = {"__all__", "__doc__", "__getattr__", "__version__"}
 
 
@@ -38,14 +44,14 @@ def variables_of(function: Any) -> dict[str, Any]:
             found[".<global __name__>"] = "__main__" if value == "__mp_main__" else value
         elif not _is_a_shells(name, value):
             found |= uses_of(f".<global {name}>", value, code, name)
+    if not _every_name(code):
+        return found
+    is_open = _looks_up_names(function)
     for each in imports_in(code):
-        name = "." * each.level + each.module
-        step = f".<import {name}>" + "".join(f".{part}" for part in each.path)
-        value = _imported(name, namespace.get("__package__"), each.path, each.is_from)
-        found |= uses_of(step, value, code, each.variable)
-    if code.co_names:
-        found |= _named_by_text(function)
-    return found
+        found |= _uses_of_import(function, each, is_open)
+    if "__subclasses__" in _every_name(code) and not findings.get().lists_subclasses:
+        findings.get().lists_subclasses = findings.get().is_outdated = True
+    return found | _named_by_text(function, is_open)
 
 
 def uses_of(step: str, value: Any, code: CodeType, variable: str | None) -> dict[str, Any]:
@@ -53,15 +59,21 @@ def uses_of(step: str, value: Any, code: CodeType, variable: str | None) -> dict
     if not issubclass(type(value), ModuleType) or variable is None:
         return {step: value}
     found: dict[str, Any] = {}
+    if release_of_globals(own_dict(value)):
+        found |= patches.in_classes_of(value, step, _every_name(code))
     for chain in _chains_from(code, variable):
         reached, path = value, step
-        for name in chain:
-            if not issubclass(type(reached), ModuleType) or name not in own_dict(reached):
+        for at, name in enumerate(chain):
+            if not issubclass(type(reached), ModuleType):
                 break
-            if release_of_globals(own_dict(reached)):
-                found |= _patches(reached, path, chain[path.count(".") - step.count(".") :])
+            if release_of_globals(members := own_dict(reached)):
+                found |= patches.in_module(reached, path, chain[at:])
                 break
-            reached, path = own_dict(reached)[name], f"{path}.{name}"
+            if name not in members and "__path__" in members:  # which may be imported on demand
+                _imported(f"{members['__name__']}.{name}", None, (), True)
+            if name not in members:
+                break
+            reached, path = members[name], f"{path}.{name}"
         if not path.endswith(".__file__"):
             found[path] = reached
     return found
@@ -78,36 +90,11 @@ def contents_of(namespace: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def is_users(value: Any) -> bool:
-    function = (
-        getattr(value, "__func__", value) if type(value) in (classmethod, staticmethod) else value
-    )
-    function = function.fget if type(function) is property else function
-    if type(function) is FunctionType:
-        return release_of_globals(function.__globals__) is None
-    return (
-        issubclass(type(value), type)
-        and value.__module__ in sys.modules
-        and not release_of(value.__module__)
-    )
-
-
-def _patches(module: Any, path: str, names: Iterable[str]) -> dict[str, Any]:
-    """What the user has put in the place of a library's function."""
-    for name in names:
-        module, path = own_dict(module).get(name), f"{path}.{name}"
-        if is_users(module):
-            return {path: module}
-    return {}
-
-
 def _is_a_shells(name: str, value: Any) -> bool:
-    return (
-        name in _OF_SHELLS - {"In", "Out"}
-        and callable(value)
-        and not is_users(value)
-        and (name != "open" or getattr(value, "__wrapped__", value) is open)
-    )
+    if name == "open":
+        return getattr(value, "__wrapped__", value) is open and not is_users(value)
+    home = getattr(value, "__module__", None) if name in _OF_SHELLS and callable(value) else None
+    return str(home).partition(".")[0] in _SHELLS
 
 
 def _is_history(name: str) -> bool:
@@ -134,44 +121,80 @@ def _imported(name: str, package: str | None, path: tuple[str, ...], is_from: bo
         release, exists = release_without_importing(".".join([absolute, *path[:is_from]]))
         if release:
             return release
-        module = importlib.import_module(absolute)
+        module = _import(absolute)
         found = module if is_from else sys.modules[absolute.partition(".")[0]]
         for part in path:
             is_submodule = exists and not hasattr(found, part)
-            found = (
-                importlib.import_module(f"{absolute}.{part}")
-                if is_submodule
-                else getattr(found, part)
-            )
+            found = _import(f"{absolute}.{part}") if is_submodule else getattr(found, part)
     except (ImportError, AttributeError) as error:  # the function may be ready for that
-        return "missing", getattr(error, "name", None)
+        return _MISSING, getattr(error, "name", None)
     return found
 
 
-def _named_by_text(function: FunctionType) -> dict[str, Any]:
-    """When in doubt, a function that looks up names while it runs depends on all that it might."""
+def _import(name: str) -> ModuleType:
+    is_new = name not in sys.modules
+    module = importlib.import_module(name)
+    findings.get().is_outdated |= is_new
+    return module
+
+
+def _uses_of_import(function: FunctionType, each: Import, is_open: bool) -> dict[str, Any]:
+    code, name = function.__code__, "." * each.level + each.module
+    step = f".<import {name}>" + "".join(f".{part}" for part in each.path)
+    value = _imported(name, function.__globals__.get("__package__"), each.path, each.is_from)
+    if type(value) is not tuple:
+        return uses_of(step, value, code, None if is_open else each.variable)
+    if _is_missing(value) and _reads(code, "sys", "path"):
+        raise DumpError(
+            f"it uses sys.path and imports {name}, which cannot be found\n"
+            "Add its folder to sys.path outside the function."
+        )
+    module = sys.modules.get(name if each.is_from else name.partition(".")[0])
+    found = {step: value}
+    for chain in _chains_from(code, each.variable or "") if module else ():
+        found |= patches.in_module(module, f".<import {name}>", (*each.path, *chain))
+    return found
+
+
+def _reads(code: CodeType, module: str, name: str) -> bool:
+    return (name,) in (chain[:1] for chain in _chains_from(code, module))
+
+
+def _looks_up_names(function: FunctionType) -> bool:
+    """Then, when in doubt, it depends on all that it might."""
     code, namespace = function.__code__, function.__globals__
-    names = _every_name(code)
-    is_open = not _EVALUATING.isdisjoint(_outside_names(code)) or {"sys", "modules"} <= names
+    if not _EVALUATING.isdisjoint(_outside_names(code)) or _every_name(code) & _NAMESPACES:
+        return True
+    aliases = {name: namespace.get(name) for name in _outside_names(code)}
+    return _reads(code, "sys", "modules") or any(
+        value is eval or value is exec or (value is sys and _reads(code, name, "modules"))
+        for name, value in aliases.items()
+    )
+
+
+def _named_by_text(function: FunctionType, is_open: bool) -> dict[str, Any]:
+    namespace = function.__globals__
     guessed = contents_of(namespace) if is_open else globals_in_strings(function)
     found = {f".<global {name}>": guessed[name] for name in sorted(guessed)}
-    if not _IMPORTING.isdisjoint(names):
-        for text in sorted(set(strings_of(function))):
-            if split_exact_name(f"{text.lstrip('.')}.name"):
-                module = _imported(text, namespace.get("__package__"), (), True)
-                found[f".<import {text}>"] = module
+    if not _IMPORTING.isdisjoint(_every_name(function.__code__)):
+        texts = sorted({*filter(_may_name_a_module, strings_of(function))})
+        own = [namespace.get("__package__"), namespace.get("__name__")]
+        for text in texts:
+            is_relative = text.startswith(".")
+            packages = [p for p in (*own, *texts) if p and p[0] != "."] if is_relative else [None]
+            modules = (_imported(text, package, (), True) for package in packages)
+            found[f".<import {text}>"] = tuple(m for m in modules if not _is_missing(m))
     return found
+
+
+def _may_name_a_module(text: str) -> bool:
+    return bool(split_exact_name(f"{text.lstrip('.')}.name"))
+
+
+def _is_missing(found: Any) -> bool:
+    return type(found) is tuple and len(found) == 2 and found[0] is _MISSING
 
 
 @functools.lru_cache(maxsize=4096)
 def _every_name(code: CodeType) -> frozenset[str]:
     return frozenset(names_in(code, "GLOBAL", "NAME", "ATTR", "METHOD", "IMPORT"))
-
-
-def mentions(function: Any, name: str) -> bool:
-    function = (
-        getattr(function, "__func__", None)
-        if type(function) in (classmethod, staticmethod)
-        else function
-    )
-    return type(function) is FunctionType and name in _every_name(function.__code__)

@@ -2,11 +2,15 @@
 
 import functools
 import marshal
+import operator
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from .._base.functions import globals_used, names_in
+from .findings import findings
 
+# A copy for each instance that shares one large object would take quadratic time.
+_LARGE, _MOST_COPIES = 100, 16
 _HARMLESS_BUILTINS = {
     *("abs", "all", "any", "bool", "dict", "divmod", "enumerate", "filter", "float", "frozenset"),
     *("int", "isinstance", "len", "list", "map", "max", "min", "pow", "range", "reversed"),
@@ -41,6 +45,11 @@ def _is_harmless(value: Any) -> bool:
 
 
 def _copy(value: Any) -> Any:
+    if type(value) not in (str, bytes) and operator.length_hint(value) > _LARGE:
+        copies = findings.get().copies
+        copies[id(value)] = copies.get(id(value), 0) + 1
+        if copies[id(value)] > _MOST_COPIES:
+            raise ValueError
     if not _is_same(copy := marshal.loads(marshal.dumps(value)), value):
         raise ValueError  # such as an array, which comes back as bytes
     return copy

@@ -11,12 +11,21 @@ CLASS_CACHES = frozenset(
     | {"__pydantic_core_schema__", "__pydantic_validator__", "__pydantic_serializer__"}
     | {"__pydantic_parent_namespace__", "__pydantic_setattr_handlers__", "__pydantic_complete__"}
 )
-#: By a class's module, or its top package, those of its instances.
+#: By a class's top package, with its name where a subclass may use the word for its own ends.
 INSTANCE_CACHES = {
-    "functools": {"lock", "_method_cache"},
-    "numpy": {"_ufunc", "_mmap", "filename", "offset"},
+    "functools.cached_property": {"lock"},
+    "functools.singledispatchmethod": {"_method_cache"},
+    "json.JSONDecoder": {"memo", "scan_once"},
+    "numpy.memmap": {"_mmap", "filename", "offset"},
+    "numpy.vectorize": {"_ufunc"},
     "pandas": {"_cache", "_readonly"},
-    "pydantic": {"cls_ref"},
+    "pydantic.Decorator": {"cls_ref"},
+    "pydantic.FieldInfo": {"_original_annotation"},
+    "pydantic.PydanticRecursiveRef": {"type_ref"},
+    "pydantic.TypeAdapter": {"_module_name", "core_schema", "serializer", "validator"},
+    "pydantic.ValidateCallWrapper": {"module", "ns_resolver"}
+    | {"__pydantic_validator__", "__return_pydantic_validator__"},
+    "scipy": {"_has_canonical_format", "_has_sorted_indices"},
     "sklearn": {"_stop_words_id"},
     "typing": {"__module__"},
     "typing_extensions": {"__module__"},

@@ -80,3 +80,11 @@ def is_being_loaded(dataset: Any) -> bool:
         and each["_rcvd_idx"] < each["_send_idx"]
         for each in iterators
     )
+
+
+def hooks_of(tensor: Any) -> tuple[Any, ...]:
+    """Those that act on its gradient. Pickling drops them."""
+    tables = (
+        getattr(tensor, f"_{name}_hooks", None) for name in ("backward", "post_accumulate_grad")
+    )
+    return tuple(tuple(table.values()) for table in tables if table)

@@ -7,6 +7,7 @@ import pickle
 import socket
 import sqlite3
 import struct
+import sys
 import threading
 import tracemalloc
 
@@ -195,3 +196,18 @@ def test_an_array_is_not_copied():
             assert tracemalloc.get_traced_memory()[1] < most
         finally:
             tracemalloc.stop()
+
+
+def test_a_module_that_only_the_function_can_find_is_refused():
+    def function():
+        sys.path.insert(0, "lib")
+        import helpers_in_lib
+
+        return helpers_in_lib.run()
+
+    with pytest.raises(anypickle.DumpError, match=r"uses sys\.path and imports helpers_in_lib"):
+        anypickle.fingerprint(function)
+
+
+def test_a_dict_of_a_hundred_items_has_a_part_for_each():
+    assert "obj['k99']" in anypickle.fingerprint_parts({f"k{n}": n for n in range(100)})
