@@ -1,9 +1,10 @@
-"""Times anypickle.workers beside the bare engines. Needs numpy, loky and torch.
+"""Times anypickle.workers beside the bare engines. Needs numpy, loky, multiprocess and torch.
 
 python benchmarks/workers.py [--quick]
 """
 
 import concurrent.futures
+import contextlib
 import functools
 import multiprocessing
 
@@ -11,7 +12,7 @@ import numpy
 import workloads
 from timing import is_quick, ratio_of, report, table, take_turns
 
-from anypickle.workers import ProcessPoolExecutor
+from anypickle.workers import ProcessPoolExecutor, get_context
 
 
 def echo(value):
@@ -57,6 +58,49 @@ def executors(quick):
         report(label, ratio_of(times, "ours", "standard"), 1.1)
 
 
+def drain(items, done):
+    while True:
+        while items.get() is not None:
+            pass
+        done.put(None)
+
+
+def put_all(items, done, values):
+    for value in [*values, None]:
+        items.put(value)
+    done.get()
+
+
+def contexts(quick):
+    import multiprocess
+
+    makers = {
+        "ours": get_context,
+        "standard": multiprocessing.get_context,
+        "multiprocess": multiprocess.get_context,
+    }
+    made, count = {name: make("spawn") for name, make in makers.items()}, 50 if quick else 5000
+
+    def compare(label, runs):
+        times = take_turns(runs, 1 if quick else 15)
+        report(f"{label}, to the standard one", ratio_of(times, "ours", "standard"), 1.5)
+        report("The same, to multiprocess", ratio_of(times, "ours", "multiprocess"), 1.0)
+
+    with contextlib.ExitStack() as stack:
+        pools = {name: stack.enter_context(context.Pool(2)) for name, context in made.items()}
+        for label, size in ("`Pool.map` of 5,000 tiny tasks", None), ("With `chunksize=1`", 1):
+            call = echo, range(count), size
+            compare(label, {name: functools.partial(p.map, *call) for name, p in pools.items()})
+        runs = {}
+        for name, context in made.items():
+            queues = context.Queue(), context.Queue()
+            reader = context.Process(target=drain, args=queues)
+            reader.start()
+            stack.callback(reader.terminate)
+            runs[name] = functools.partial(put_all, *queues, workloads.instances(count))
+        compare("A queue of 5,000 small instances", runs)
+
+
 def data_loaders(quick):
     import torch.utils.data as data
     from torch import arange, rand
@@ -83,4 +127,5 @@ if __name__ == "__main__":
     quick = is_quick(__doc__)
     table("Time for", "Ratio", "Target")
     executors(quick)
+    contexts(quick)
     data_loaders(quick)

@@ -26,7 +26,11 @@ _IMPORTING = {"import_module", "__import__"}
 # Each shell has its own.
 _OF_SHELLS = {"In", "Out", "display", "exit", "get_ipython", "help", "input", "open", "quit"}
 _SHELLS = {"IPython", "_pyrepl", "_sitebuiltins", "builtins", "google", "ipykernel", "marimo"}
-_OF_A_MODULE = {"__all__", "__doc__", "__getattr__", "__version__"}
+_MACHINERY = {
+    *("annotate", "annotations", "builtin", "builtins", "cached", "conditional_annotations"),
+    *("file", "loader", "name", "package", "path", "session", "spec", "vsc_ipynb_file"),
+    "warningregistry",
+}
 
 
 def variables_of(function: Any) -> dict[str, Any]:
@@ -85,7 +89,7 @@ def contents_of(namespace: dict[str, Any]) -> dict[str, Any]:
     return {
         name: namespace[name]
         for name in sorted(filter(lambda name: type(name) is str, list(namespace)))
-        if name in _OF_A_MODULE or not (name.startswith("__") and name.endswith("__"))
+        if not (name.startswith("__") and name[2:-2] in _MACHINERY and name.endswith("__"))
         if not (is_shell and _is_history(name))
     }
 

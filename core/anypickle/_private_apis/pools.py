@@ -5,7 +5,7 @@ Importing this module imports none of them.
 
 import functools
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -39,9 +39,74 @@ def is_pickling_for_a_new_process() -> bool:
     return context is not None and context.get_spawning_popen() is not None
 
 
-def change_class(future: Any, cls: type) -> None:
-    """The standard pool makes its own futures. A second one adds a tenth to a tiny task's time."""
-    future.__class__ = cls
+def change_class(obj: Any, cls: type) -> None:
+    """For the standard pool's futures and the ends of a `Pipe`, whose classes cannot be chosen."""
+    obj.__class__ = cls
+
+
+def is_idle_executor(executor: Any) -> bool:
+    return not executor._pending_work_items
+
+
+def is_idle_pool(pool: Any) -> bool:
+    """A job wakes whoever waits for it, and only then leaves the pool's table."""
+    jobs = list(pool._cache.values()) if len(pool._cache) < 2 else None
+    return jobs is not None and all(hasattr(job, "ready") and job.ready() for job in jobs)
+
+
+def reduce_connection(connection: Any) -> tuple[Any, ...]:
+    """Of a subclass, as the reducers go by the exact type."""
+    table: Any = multiprocessing_types()
+    reducer = next(table[base] for base in type(connection).__mro__ if base in table)
+    return reducer(connection)  # type: ignore[no-any-return]
+
+
+def call_of_process(process: Any) -> list[Any]:
+    """Its target, arguments and keywords."""
+    return [vars(process).get(name) for name in ("_target", "_args", "_kwargs")]
+
+
+class PoolTask(NamedTuple):
+    """What a `Pool` is about to send: one call, or a chunk of a `map`."""
+
+    function: Any
+    #: The one argument of an `imap`, or a chunk of them.
+    items: Any
+    is_chunk: bool
+
+
+class PoolWire:
+    """A mixin for a `Pool`, whose threads pickle the calls and unpickle the results.
+
+    Both hooks are static, since those threads must not keep the pool alive.
+    """
+
+    #: Gives the function, arguments and keywords to send. What it raises fails that call.
+    to_send: Callable[[PoolTask], tuple[Any, Any, Any]]
+    #: From what that function returned, whether the call succeeded, and its result or exception.
+    to_deliver: Callable[[Any], tuple[bool, Any]]
+
+    def _setup_queues(self: Any) -> None:
+        super()._setup_queues()  # type: ignore[misc]
+        self._quick_put = functools.partial(_put_task, self._quick_put, self.to_send)
+        self._quick_get = functools.partial(_get_result, self._quick_get, self.to_deliver)
+
+
+def _put_task(put: Any, to_send: Any, task: Any) -> None:
+    if task is not None:
+        job, part, function, arguments, _ = task
+        name = getattr(function, "__name__", None)
+        if name == "_helper_reraises_exception":  # the iterable has raised
+            raise arguments[0]
+        is_chunk = name in ("mapstar", "starmapstar")
+        function, items = arguments[0] if is_chunk else (function, arguments)
+        task = job, part, *to_send(PoolTask(function, items, is_chunk))
+    put(task)
+
+
+def _get_result(get: Any, to_deliver: Any) -> Any:
+    result = get()
+    return result if result is None or not result[2][0] else (*result[:2], to_deliver(result[2][1]))
 
 
 class FeederErrors:

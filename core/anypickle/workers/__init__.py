@@ -1,10 +1,11 @@
 """The backend in force follows the work to other processes and machines."""
 
 from .._base.paths import publish as _publish
+from ._engines.context import get_context
 from ._engines.executors import ProcessPoolExecutor, wrap_executor
 from ._engines.task import task
 
-__all__ = ["ProcessPoolExecutor", "task", "wrap_executor"]
+__all__ = ["ProcessPoolExecutor", "get_context", "task", "wrap_executor"]
 
 _publish(__name__, map(globals().get, __all__))
 

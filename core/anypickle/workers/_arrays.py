@@ -1,5 +1,6 @@
 """What workers know of numpy's arrays and torch's tensors. It imports neither."""
 
+import pickle
 import sys
 from typing import Any
 
@@ -33,14 +34,46 @@ def is_in_shared_memory(tensor: Any) -> bool:
         return False
 
 
-def is_large_or_shared(value: Any, large: int) -> bool:
+def is_moved_whole(obj: Any) -> bool:
+    """torch's reducer for other processes drops a lazy conjugation or sign, and attributes."""
+    return not hasattr(obj, "is_conj") or not (obj.is_conj() or obj.is_neg() or vars(obj))
+
+
+def is_large(value: Any, size: int) -> bool:
     numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
-        return bool(value.numel() * value.element_size() >= large)
+        return bool(value.numel() * value.element_size() >= size)
+    is_array = numpy and isinstance(value, numpy.ndarray)
+    return bool((value.nbytes if is_array else sys.getsizeof(value, 0)) >= size)
+
+
+def is_shared_array(value: Any) -> bool:
+    """Whether a fork sees what is written to it later."""
+    numpy = sys.modules.get("numpy")
     if not (numpy and isinstance(value, numpy.ndarray)):
-        return sys.getsizeof(value, 0) >= large
+        return False
     owner = value
     while isinstance(owner, numpy.ndarray) and owner.base is not None:
         owner = owner.base
-    is_shared = not isinstance(owner, numpy.ndarray | bytes | bytearray)
-    return is_shared or bool(value.nbytes >= large)
+    if isinstance(owner, numpy.ndarray | bytes | bytearray):
+        return False
+    if sys.platform != "linux":  # which alone tells
+        return True
+    with open("/proc/self/maps", "rb") as mappings:
+        shared = [line.split()[0].split(b"-") for line in mappings if line.split()[1][3:] == b"s"]
+    return any(int(start, 16) <= value.ctypes.data < int(end, 16) for start, end in shared)
+
+
+def memory_of_tensor(tensor: Any) -> tuple[Any, ...] | None:
+    """What tells a change in a dense one in main memory, without the copy that pickling makes."""
+    if type(tensor) is not getattr(sys.modules.get("torch"), "Tensor", None):
+        return None
+    if str(tensor.layout) != "torch.strided" or not tensor.is_cpu or tensor.is_nested:
+        return None
+    import ctypes  # as torch has
+
+    storage = tensor.untyped_storage()
+    size = 0 if storage.is_shared() else storage.nbytes()
+    data = pickle.PickleBuffer((ctypes.c_ubyte * size).from_address(storage.data_ptr()))
+    view = tuple(tensor.shape), tensor.stride(), tensor.storage_offset(), tensor.requires_grad
+    return data, view, vars(tensor)

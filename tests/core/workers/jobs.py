@@ -78,3 +78,15 @@ def unwritable():
 
 def locked():
     return {"guard": threading.Lock()}
+
+
+def annotated(rows: list, key: "Picky") -> list:
+    return rows
+
+
+def is_writable(array):
+    return array.flags.writeable
+
+
+def call(function):
+    return function()

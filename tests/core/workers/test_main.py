@@ -90,3 +90,27 @@ def test_a_chain_passes_a_notebooks_definitions_to_a_link_that_can_send_them(not
                 exec(f"def say(): return {word!r}")
                 assert pool.submit(say).result(60) == word
     """)
+
+
+@needs("numpy", "pandas")
+@pytest.mark.parametrize("method", ["fork"])
+@pytest.mark.parametrize("kind", ["executor", "pool"])
+def test_an_edit_in_place_reaches_a_fork_or_is_named(notebook, kind, monkeypatch):
+    monkeypatch.setenv("KIND", kind)
+    notebook(program("edits_in_place"))
+
+
+@pytest.mark.parametrize("method", ["fork"])
+def test_a_map_or_a_burst_looks_for_changes_once(notebook):
+    notebook(program("one_look_for_a_burst"))
+
+
+def test_a_change_inside_a_class_reaches_the_workers(notebook):
+    notebook("""
+        class Rules:
+            words = ["a"]
+        with new_pool() as pool:
+            for word in "bc":
+                Rules.words.append(word)
+                assert pool.submit(lambda: Rules.words).result(60) == Rules.words
+    """)

@@ -1,9 +1,11 @@
 import concurrent.futures as cf
 import fractions
 import functools
+import inspect
 import multiprocessing.pool
 import pickle
 import traceback
+import typing
 
 import pytest
 
@@ -118,3 +120,16 @@ def test_as_a_decorator_of_a_recursive_function(notebook):
 def test_it_needs_a_function():
     with pytest.raises(TypeError, match="needs a function"):
         task(3)
+
+
+def test_it_looks_like_its_function():
+    def grouped(key: tuple, frame: "fractions.Fraction", *, scale=2) -> list:
+        """Its text."""
+
+    made = task(grouped)
+    assert (made.__doc__, made.__qualname__) == (grouped.__doc__, grouped.__qualname__)
+    for each in made, pickle.loads(pickle.dumps(task(jobs.annotated))):
+        function = each.__wrapped__
+        assert inspect.getfullargspec(each) == inspect.getfullargspec(function)
+        assert typing.get_type_hints(each) == typing.get_type_hints(function) != {}
+        assert vars(functools.wraps(each)(lambda: None)).keys() <= {*dir(function), "__wrapped__"}

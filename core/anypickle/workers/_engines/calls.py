@@ -42,11 +42,14 @@ class CallItem:
         return os.urandom(16).hex()
 
 
-def run(packed_settings: bytes, remote_shares: bool | None, *messages: Any) -> Any:
+def run(
+    packed_settings: bytes, remote_shares: bool | None, *messages: Any, is_starred: bool = True
+) -> Any:
     """Make a call, and return a `RemoteException`, a `Message`, or a result that needs none.
 
     `remote_shares` is a remote sender's `engine_shares`, and None in our own pool. The messages
-    hold a function, and its arguments and keywords or a chunk of calls. A basic call is a pickle.
+    hold a function, and its arguments and keywords or a chunk of calls. What is basic is a pickle.
+    Unless `is_starred`, each call of a chunk is its one argument.
     """
     receiver = _receiver if remote_shares is None else Receiver(Sender(remote_shares))
     assert receiver is not None
@@ -56,20 +59,21 @@ def run(packed_settings: bytes, remote_shares: bool | None, *messages: Any) -> A
         return RemoteException(error, receiver, None)
     with settings.in_force() as backend:
         try:
-            if type(messages[0]) is bytes:
-                fn, *rest = _load_basic(messages[0], backend)
-            else:
-                fn, *rest = [
-                    item for message in messages for item in receiver.load(message, backend)
-                ]
+            items: list[Any] = []
+            for message in messages:
+                items += (_load_basic if type(message) is bytes else receiver.load)(
+                    message, backend
+                )
+            fn, *rest = items
             if len(rest) == 1:
-                return receiver.pack_result([fn(*args) for args in rest[0]], backend, "results")
+                calls = rest[0] if is_starred else zip(rest[0])
+                return receiver.pack_result([fn(*args) for args in calls], backend, "results")
             return receiver.pack_result(fn(*rest[0], **rest[1]), backend)
         except BaseException as error:
             return RemoteException(error, receiver, backend)
 
 
-def _load_basic(call: bytes, backend: Backend) -> Any:
+def _load_basic(call: Any, backend: Backend) -> Any:
     try:
         return links_of(backend)[0].decode(memoryview(call))
     except Exception:

@@ -25,6 +25,7 @@ from .._transport.receiver import Receiver
 from .._transport.remote_exception import RemoteException
 from .._transport.sender import Sender
 from .._transport.settings import Settings, unpack_settings
+from .context import standard_context
 
 import_torch()  # for its advice, if torch is missing
 
@@ -50,7 +51,7 @@ class LoaderContext(BaseContext):
     """A multiprocessing context whose processes and queues use the backend."""
 
     def __init__(self, base: Any) -> None:
-        self._base = base or multiprocessing.get_context()
+        self._base = standard_context(base) or multiprocessing.get_context()
         inherited = InheritedMain()
         if self._base.get_start_method() == "fork":
             inherited.note_fork()

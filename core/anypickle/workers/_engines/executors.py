@@ -7,16 +7,19 @@ import multiprocessing
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from multiprocessing.context import BaseContext
 from typing import Any, ParamSpec, TypeVar
 
 from ... import Backend, DumpError
+from ..._private_apis.pools import is_idle_executor
 from .._main_sync.inherited import InheritedMain
-from .._transport.basics import pickle_if_basic, writers_of
+from .._transport.basics import pickle_if_basic, sends_main_by_value, writers_of
 from .._transport.message import Message
 from .._transport.sender import Sender
 from .._transport.settings import Settings
 from .calls import CallItem, Initializer, run
+from .context import standard_context
 from .futures import FollowingFuture, failed, take_over
 
 Arguments = ParamSpec("Arguments")
@@ -33,9 +36,10 @@ class _BackendExecutor(Executor):
     ) -> Future[Result]:
         """Schedule a call under the backend in force. If it cannot be sent, its future fails."""
         settings, roots = Settings.current(), ("fn", "args", "kwargs")
-        return self._send_basic(settings, fn, args, kwargs) or self._send(
-            settings, (), [fn, args, kwargs], roots
-        )
+        if future := self._send_basic(settings, fn, args, kwargs):
+            return future
+        with self._submitting(settings, is_map=False):
+            return self._send(settings, (), [fn, args, kwargs], roots)
 
     def map(
         self,
@@ -50,8 +54,13 @@ class _BackendExecutor(Executor):
             raise ValueError("chunksize must be >= 1.")
         calls = zip(*iterables, strict=False)
         chunks = iter(lambda: list(itertools.islice(calls, chunksize)), [])
-        mapper = _Mapper(self, fn, is_chunked=chunksize > 1)
-        return mapper.flatten(mapper.map(fn, chunks, timeout=timeout, **options))
+        with self._submitting(Settings.current(), is_map=True):
+            mapper = _Mapper(self, fn, is_chunked=chunksize > 1)
+            return mapper.flatten(mapper.map(fn, chunks, timeout=timeout, **options))
+
+    def _submitting(self, settings: Settings, is_map: bool) -> AbstractContextManager[None]:
+        """The block in which calls are written that may use the caller's globals."""
+        return nullcontext()
 
     def _send_basic(self, settings: Settings, *call: Any) -> Future[Any] | None:
         pickled = pickle_if_basic(writers_of(settings.backend, self._sender.is_remote), *call)
@@ -60,7 +69,7 @@ class _BackendExecutor(Executor):
     def _send(
         self, settings: Settings, packed: tuple[Any, ...], items: list[Any], roots: tuple[str, ...]
     ) -> Future[Any]:
-        sender, backend = self._current_sender(), settings.backend
+        sender, backend = self._sender, settings.backend
         try:
             messages = (
                 (*packed, sender.pack(items, backend, "the call", roots)) if items else packed
@@ -70,9 +79,6 @@ class _BackendExecutor(Executor):
             return failed(error)
         remote_shares = sender.engine_shares if sender.is_remote else None
         return self._run(backend, (packed_settings, remote_shares, *messages))
-
-    def _current_sender(self) -> Sender:
-        return self._sender
 
     def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
         """Have the engine call `run`."""
@@ -87,7 +93,7 @@ class _Mapper(Executor):
         self._fn = function
         self._packed: Message | DumpError
         try:
-            sender = executor._current_sender()
+            sender = executor._sender
             self._packed = sender.pack([function], self._settings.backend, "the function", ("fn",))
         except DumpError as error:
             self._packed = error
@@ -131,7 +137,7 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
     ) -> None:
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
-        initargs = tuple(initargs)
+        initargs, mp_context = tuple(initargs), standard_context(mp_context)
         self._inherited = InheritedMain([initializer, *initargs])
         self._sender = Sender(engine_shares=True, inherited=self._inherited)
         setup = Initializer(self._sender, Settings.current(), initializer, initargs)
@@ -142,13 +148,26 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
             may_fork and (mp_context or multiprocessing).get_start_method() == "fork"
         )
 
-    def _current_sender(self) -> Sender:
-        if self._is_about_to_fork:  # the first call starts all the workers
-            self._inherited.note_fork()
-        return self._sender
+    @contextmanager
+    def _submitting(self, settings: Settings, is_map: bool) -> Iterator[None]:
+        if self._is_about_to_fork:
+            self._note_fork(settings.backend)
+        elif self._inherited.watcher is not None:
+            self._inherited.watcher.begin_submission(is_map or is_idle_executor(self))
+        yield
+        if self._inherited.watcher is not None:
+            self._inherited.watcher.end_submission()
+
+    def _note_fork(self, backend: Backend) -> None:
+        self._inherited.note_fork()
+        self._inherited.watch(sends_main_by_value(backend))
 
     def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
-        self._is_about_to_fork = False
+        if self._is_about_to_fork:  # the first call starts all the workers
+            if self._inherited.watcher is None or not self._inherited.watcher.is_before_fork:
+                self._note_fork(backend)
+            assert self._inherited.watcher is not None
+            self._is_about_to_fork = self._inherited.watcher.is_before_fork = False
         future = concurrent.futures.ProcessPoolExecutor.submit(self, run, *arguments)
         return take_over(future, backend)
 
@@ -176,7 +195,6 @@ class _Wrapped(_BackendExecutor):
     def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
         executor = self._executor
         if isinstance(executor, _BackendExecutor):
-            executor._current_sender()
             return executor._run(backend, arguments)
         future = executor.submit(CallItem(*arguments))
         if not isinstance(future, Future):

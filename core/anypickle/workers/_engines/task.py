@@ -1,5 +1,6 @@
 """`task`: a callable that plain pickle can move."""
 
+import inspect
 import threading
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
@@ -31,12 +32,32 @@ def task(fn: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     return Task(fn, Settings.current())
 
 
-class Task:
+class _LikeItsFunction:
+    """Engines such as Spark read a function's parameters and hints, to decide how to call it."""
+
+    @property
+    def __signature__(self: Any) -> inspect.Signature | None:
+        try:
+            return inspect.signature(self.__wrapped__)
+        except ValueError:  # a compiled function may have none
+            return None
+
+    @property
+    def __annotations__(self: Any) -> dict[str, Any]:  # type: ignore[override]
+        return getattr(self.__wrapped__, "__annotations__", {})
+
+
+class Task(_LikeItsFunction):
     """A function with a backend, as the caller holds it."""
+
+    # Not in its dict, which `functools.wraps` copies.
+    __slots__ = ("_is_packing", "_lock", "_message", "_settings")
 
     def __init__(self, function: Callable[..., Any], settings: Settings) -> None:
         self.__wrapped__, self._settings = function, settings
         self.__name__ = getattr(function, "__name__", type(function).__name__)
+        self.__qualname__ = getattr(function, "__qualname__", self.__name__)
+        self.__doc__ = function.__doc__
         self._message: Message | None = None
         self._lock, self._is_packing = threading.RLock(), False
 
@@ -67,8 +88,10 @@ class Task:
         return f"task({self.__wrapped__!r})"
 
 
-class UnpickledTask:
+class UnpickledTask(_LikeItsFunction):
     """A task in a worker. It loads its function at the first call, so an error fails only that."""
+
+    __slots__ = ("_function", "_message", "_receiver", "_settings")
 
     def __init__(self, name: str, settings: bytes, message: Message) -> None:
         self.__name__, self._settings, self._message = name, settings, message
@@ -95,6 +118,11 @@ class UnpickledTask:
         settings = unpack_settings(self._settings)
         with settings.in_force() as backend:
             return Task(self._load(backend), settings).__reduce__()
+
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        with unpack_settings(self._settings).in_force() as backend:
+            return self._load(backend)
 
     def _load(self, backend: Backend) -> Callable[..., Any]:
         if self._function is None:

@@ -4,24 +4,69 @@ Backends differ in whether they know a class again, and none knows one that a fo
 value, a class would also take the worker's globals along with each result.
 """
 
+import os
+import sys
 import weakref
 from typing import Any
 
 from ...toolkit import is_from_main, is_importable
 
-#: By id, which workers know them by. They are held for good, so that no id is used again.
+#: Those that workers may refer to. They are held for good.
 _sent: dict[int, type] = {}
+# Each class that has a number, whichever process gave it. A metaclass can make it unhashable.
+_numbers: dict[int, tuple[weakref.ref[type], int]] = {}
+_numbered: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
 
 
 def register_class(cls: type) -> int | None:
-    if id(cls) not in _sent and not (is_from_main(cls) and is_importable(cls)):
+    class_id = number_of(cls)
+    if class_id not in _sent and not (is_from_main(cls) and is_importable(cls)):
         return None
-    _sent[id(cls)] = cls
-    return id(cls)
+    _sent[class_id := give_number(cls)] = cls
+    return class_id
 
 
 def registered_class(class_id: int) -> type:
     return _sent[class_id]
+
+
+def register_main_classes() -> dict[int, type]:
+    holders, found = [sys.modules["__main__"]], {}
+    for holder in holders:  # which grows, for nested classes
+        for cls in list(vars(holder).values()):
+            class_id = register_class(cls) if issubclass(type(cls), type) else None
+            if class_id is not None and class_id not in found:
+                found[class_id] = cls
+                holders.append(cls)
+    return found
+
+
+def number_local_classes() -> None:
+    """Before a fork, whose results may be of any class that a function has made."""
+    classes: list[type] = [object]
+    for cls in classes:  # which grows
+        below: list[type] = type.__subclasses__(cls)
+        classes += [each for each in below if each.__base__ is cls]
+        if "<locals>" in cls.__qualname__:
+            give_number(cls)
+
+
+def give_number(cls: type, class_id: int | None = None) -> int:
+    """The one that it has, or else this one or a new one."""
+    numbers, key = _numbers, id(cls)
+    if key not in numbers:
+        class_id = class_id or int.from_bytes(os.urandom(8))
+        numbers[key] = weakref.ref(cls, lambda _: numbers.pop(key, None)), class_id
+        _numbered.setdefault(class_id, cls)
+    return numbers[key][1]
+
+
+def number_of(cls: type) -> int | None:
+    return _numbers.get(id(cls), (None, None))[1]
+
+
+def class_numbered(class_id: int) -> type | None:
+    return _numbered.get(class_id)
 
 
 class CallerClasses:
@@ -32,6 +77,7 @@ class CallerClasses:
         self._classes: dict[int, tuple[weakref.ref[type], int]] = {}
 
     def add(self, class_id: int, cls: type) -> None:
+        give_number(cls, class_id)
         classes, key = self._classes, id(cls)
         classes[key] = weakref.ref(cls, lambda _: classes.pop(key, None)), class_id
 

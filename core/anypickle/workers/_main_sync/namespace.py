@@ -14,7 +14,7 @@ from ..._backends.pickler_classes import hooked
 from ..._base.functions import copy_attributes
 from ..._base.parts import own_dict
 from ...toolkit import copy_function, globals_guessed, globals_used, is_from_main
-from .reach import functions_under, names_used_by
+from .reach import functions_under, is_code, names_used_by
 
 _CONTAINERS = (dict, list, set, tuple, frozenset)
 _LARGEST_COMPARED = 10_000
@@ -82,7 +82,7 @@ class WorkerGlobals:
                 if owner is None and name in self._variables:
                     function.__globals__[name] = self._variables[name]
         for name, (value, own) in self._arrived.items():
-            digest = None if _is_code(value) else _digest(value)
+            digest = None if is_code(value) else _digest(value)
             # So a counter, a cache or a random generator lasts from call to call.
             if own and digest is not None and digest == self._last_sent.get(name):
                 self._variables[name] = own[0]
@@ -101,7 +101,7 @@ class WorkerGlobals:
         digests = {
             (owner, name): _digest_if_cheap(value)
             for (owner, name), value in before.items()
-            if name in (attributes if owner else variables) and not _is_code(value)
+            if name in (attributes if owner else variables) and not is_code(value)
         }
         self._from_initializer |= {
             (None, name) for name in names_used_by(functions, "STORE_GLOBAL")
@@ -121,7 +121,8 @@ class WorkerGlobals:
         return places
 
 
-def rebind(loaded: FunctionType) -> FunctionType:
+def rebind(loaded: FunctionType, *along: Any) -> FunctionType:
+    """Loading what came `along` has brought that up to date."""
     return _receiving.get().rebind(loaded)
 
 
@@ -130,7 +131,7 @@ def keep_apart(loaded: FunctionType) -> FunctionType:
 
 
 def update_inherited(cls: type, news: tuple[Any, ...]) -> None:
-    changed, used, _bases = news
+    changed, used, _along = news
     for name, value in changed.items():
         setattr(cls, name, value)
     _receiving.get().update(used)
@@ -150,10 +151,6 @@ def _attributes(value: Any) -> Any:
         return own_dict(value)
     is_ours = issubclass(type(value), type | FunctionType) and is_from_main(value)
     return vars(value) if is_ours else {}
-
-
-def _is_code(value: Any) -> bool:
-    return issubclass(type(value), type | ModuleType) or hasattr(type(value), "__get__")
 
 
 def _reduce_for_digest(obj: Any) -> Any:

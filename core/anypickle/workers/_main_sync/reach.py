@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..._base.parts import live_parts, own_dict
@@ -32,3 +32,7 @@ def functions_under(roots: Iterable[Any], variables: dict[str, Any] | None) -> l
 
 def names_used_by(functions: Iterable[FunctionType], operation: str) -> set[str]:
     return {name for function in functions for name in names_in(function.__code__, operation)}
+
+
+def is_code(value: Any) -> bool:
+    return issubclass(type(value), type | ModuleType) or hasattr(type(value), "__get__")

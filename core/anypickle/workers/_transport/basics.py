@@ -17,7 +17,7 @@ from ..._base.state import is_customized
 from ..._carrying.own_ways import own_ways
 from ..._private_apis.pools import multiprocessing_types
 from ...toolkit import is_from_main, is_importable, is_marked
-from .._arrays import is_in_a_graph, is_torchs
+from .._arrays import is_in_a_graph, is_moved_whole, is_torchs
 
 _COMPILED = 1 << 8
 _NUMBERS = frozenset({type(None), bool, int, float})
@@ -34,13 +34,21 @@ def writers_of(backend: Backend, is_remote: bool) -> Sequence[Backend]:
     return [link.for_remote_workers() for link in links] if is_remote else links
 
 
+def sends_main_by_value(backend: Backend) -> bool:
+    return any(link.sends_main_by_value() for link in links_of(backend))
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in _NUMBERS
+
+
 def is_basic(value: Any, also: Container[type] = (), levels: int = 4) -> bool:
     """Whether it is a small structure of scalars and of these types. It gives up early."""
     kind = type(value)
     if kind is str or kind is bytes:
         return len(value) < _LONGEST_TEXT
     if kind is not tuple and kind is not list and kind is not dict:
-        return kind in _NUMBERS or (kind in also and is_torchs(value) and not is_in_a_graph(value))
+        return kind in _NUMBERS or (kind in also and _is_plain_tensor(value))
     if len(value) > _LONGEST_TEXT or not levels:
         return False
     parts = (*value, *value.values()) if kind is dict else value
@@ -49,16 +57,25 @@ def is_basic(value: Any, also: Container[type] = (), levels: int = 4) -> bool:
     return len(parts) <= _MOST_PARTS and all(is_basic(part, also, levels - 1) for part in parts)
 
 
+def _is_plain_tensor(value: Any) -> bool:
+    return is_torchs(value) and not is_in_a_graph(value) and is_moved_whole(value)
+
+
+def is_named(fn: Any, writers: Sequence[Backend]) -> bool:
+    """Whether pickle writes this function as the backend would."""
+    if type(fn) is FunctionType:
+        if "<" in fn.__qualname__ or not _goes_by_name(fn, writers):
+            return False
+    elif type(fn) is not BuiltinFunctionType or type(fn.__self__) is not ModuleType:
+        return False
+    return leaves_basics(writers[0])
+
+
 def pickle_if_basic(
     writers: Sequence[Backend], fn: Any, args: Any, kwargs: dict[str, Any]
 ) -> bytes | None:
     """The call as one pickle, if it has only a named function, basic values and records."""
-    if type(fn) is FunctionType:
-        if "<" in fn.__qualname__ or not _goes_by_name(fn, writers):
-            return None
-    elif type(fn) is not BuiltinFunctionType or type(fn.__self__) is not ModuleType:
-        return None
-    if not leaves_basics(writers[0]):
+    if not is_named(fn, writers):
         return None
     if not (is_basic(args) and (not kwargs or is_basic(kwargs))):
         is_simple = are_records((args, kwargs), writers)

@@ -11,10 +11,21 @@ from ..._diagnosis.context import Roots
 from ..._io.extra_reducers import ExtraReducers, Reducer
 from ..._io.reading import load_bytes
 from ..._private_apis.pools import multiprocessing_types
-from .._arrays import is_array_type, is_dense_from, is_in_a_graph, is_in_shared_memory, is_torchs
+from .._arrays import (
+    is_array_type,
+    is_dense_from,
+    is_in_a_graph,
+    is_in_shared_memory,
+    is_moved_whole,
+    is_torchs,
+)
 from .basics import leaves_basics
 
 _loading: ContextVar["Message"] = ContextVar("anypickle.message")
+
+
+class ForTheEngine:
+    """A base for what only the engine's pickler may write, and only once."""
 
 
 class Message:
@@ -70,15 +81,21 @@ class MessageWriter(ExtraReducers):
         if not self._engine_shares:
             return None
         if is_array_type(kind):
-            return self._leave_if_large if leaves_basics(self._link) else None
+            return self._reduce_array
+        if issubclass(kind, ForTheEngine):
+            return self._leave_to_engine
         # The table also has methods and partials, which may hold anything.
         is_opaque = kind.__module__ not in ("builtins", "functools")
         return self._leave_to_engine if is_opaque and kind in multiprocessing_types() else None
 
-    def _leave_if_large(self, array: Any) -> Any:
+    def _reduce_array(self, array: Any) -> Any:
         # Before protocol 5, only numpy can load a writable array without one more copy.
-        is_large = is_dense_from(array, self.smallest_buffer)
-        return self._leave_to_engine(array) if is_large else NotImplemented
+        if is_dense_from(array, self.smallest_buffer) and leaves_basics(self._link):
+            return self._leave_to_engine(array)
+        # And there every array arrives writable, which programs for the bare engine rely on.
+        if not array.flags.writeable and pickle.DEFAULT_PROTOCOL < 5:
+            return array.copy("K").__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+        return NotImplemented
 
     def _leave_to_engine(self, obj: Any) -> Any:
         if is_torchs(obj) and hasattr(obj, "is_shared"):
@@ -86,6 +103,8 @@ class MessageWriter(ExtraReducers):
                 return NotImplemented
             if is_in_a_graph(obj):
                 raise DumpError("a tensor's graph stays in its process\nCall .detach() on it.")
+            if not is_moved_whole(obj):
+                return NotImplemented
         position, _ = self._left.setdefault(id(obj), (len(self._left), obj))
         return from_engine, (position,)
 

@@ -95,33 +95,41 @@ class _CallWriter(MessageWriter):
             not is_shared and is_importable(function)
         ):
             return NotImplemented
+        along: list[Any] = []
         if function not in self._copies:
-            self._globals |= self._variables_for(function, may_leave_out=is_shared)
+            self._globals |= self._variables_for(function, along, may_leave_out=is_shared)
             # The backend decides which of these it sends.
             guessed = globals_guessed(function).items()
             self._globals |= {k: v for k, v in guessed if not self._inherited.leaves_out(k, v)}
             self._copies[function] = copy_function(function, self._globals)
-        return rebind if is_shared else keep_apart, (self._copies[function],)
+        return rebind if is_shared else keep_apart, (self._copies[function], *along)
 
-    def _variables_for(self, function: FunctionType, may_leave_out: bool = True) -> dict[str, Any]:
+    def _variables_for(
+        self, function: FunctionType, along: list[Any], may_leave_out: bool = True
+    ) -> dict[str, Any]:
+        """`along` receives the definitions inside those that are left out."""
         assert self._inherited is not None
         variables = globals_used(function)
         if may_leave_out:
-            variables = {k: v for k, v in variables.items() if not self._inherited.leaves_out(k, v)}
+            kept = [k for k, v in variables.items() if self._inherited.leaves_out(k, v)]
+            along += self._inherited.definitions_in(variables[name] for name in kept)
+            variables = {k: v for k, v in variables.items() if k not in kept}
             self._used |= variables
         return variables
 
     def _reduce_class(self, cls: type) -> Any:
         self._check_main(cls)
         class_id, inherited = register_class(cls), self._inherited
+        if class_id is None:
+            return NotImplemented
         if inherited and class_id in inherited.classes and self._link.sends_main_by_value():
             used: dict[str, Any] = {}
+            along = [*cls.__bases__, *inherited.definitions_in(vars(cls).values())]
             for function in functions_under([cls], main_variables()):
-                used |= self._variables_for(function)
-            news = inherited.changes_in(cls), used, cls.__bases__
+                used |= self._variables_for(function, along)
+            news = inherited.changes_in(cls, class_id, self._used), used, along
             return registered_class, (class_id,), news, None, None, update_inherited
-        if class_id is not None:
-            self._classes.append((class_id, cls))
+        self._classes.append((class_id, cls))
         return NotImplemented
 
     def _check_main(self, definition: Any) -> None:

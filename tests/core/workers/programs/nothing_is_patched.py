@@ -3,7 +3,7 @@ import copyreg
 import pickle
 from multiprocessing import queues, reduction
 
-from anypickle.workers import wrap_executor
+from anypickle.workers import get_context, wrap_executor
 from tests.core.workers.pools import context, new_pool
 
 watched = reduction, reduction.ForkingPickler, queues, concurrent.futures.process, pickle
@@ -26,4 +26,6 @@ def change():
 
 with new_pool() as pool, wrap_executor(concurrent.futures.ThreadPoolExecutor()) as threads:
     pool.submit(change).result(60), threads.submit(change).result(60)
+with get_context(context.get_start_method()).Pool(1) as pool:
+    pool.apply(change)
 assert (snapshot(), value) == (before, 1)

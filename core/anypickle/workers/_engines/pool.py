@@ -1,0 +1,165 @@
+"""A `multiprocessing.Pool` whose calls and results are serialized by the backend in force."""
+
+import multiprocessing.pool
+import pickle
+from collections.abc import Callable, Iterable
+from multiprocessing.reduction import ForkingPickler
+from typing import Any, NamedTuple
+
+from ... import DumpError, LoadError
+from ..._base.errors import as_load_error, summarize
+from ..._private_apis.pools import PoolTask, PoolWire, is_idle_pool
+from .._arrays import may_have_tensors
+from .._main_sync.inherited import InheritedMain
+from .._transport.basics import (
+    is_basic,
+    is_named,
+    is_number,
+    leaves_basics,
+    pickle_if_basic,
+    sends_main_by_value,
+    writers_of,
+)
+from .._transport.message import Message
+from .._transport.remote_exception import RemoteException
+from .._transport.sender import Sender
+from .._transport.settings import Settings, unpack_settings
+from .calls import Initializer, run
+
+# Set in a worker that could not load its initializer. The pool would start new ones for ever.
+_initializers_error: LoadError | None = None
+
+
+class _Job:
+    """What the standard pool has in a function's place. It is written when it is submitted."""
+
+    def __init__(self, sender: Sender, function: Any, call: Any, is_starred: bool) -> None:
+        """`call` has the arguments and keywords, unless they are to come from an iterable."""
+        self._sender, self._settings, self._is_starred = sender, Settings.current(), is_starred
+        self._has_arguments, self._error = call is not None, None
+        try:
+            self._start = self._settings.pack(is_remote=False), self._pack(function, call)
+        except DumpError as error:
+            self._error = error
+
+    def _pack(self, function: Any, call: Any) -> bytes | Message:
+        backend = self._settings.backend
+        writers = writers_of(backend, is_remote=False)
+        if call is not None:
+            basic, roots = pickle_if_basic(writers, function, *call), ("fn", "args", "kwargs")
+            return basic or self._sender.pack([function, *call], backend, "the call", roots)
+        if is_named(function, writers) and pickle_if_basic(writers, function, (), {}):
+            return pickle.dumps([function])
+        return self._sender.pack([function], backend, "the function", ("fn",))
+
+    def to_send(self, items: Any, is_chunk: bool) -> tuple[Any, Any, Any]:
+        if self._error is not None:
+            raise self._error
+        if self._has_arguments:
+            return _run, (False, *self._start), {}
+        backend, parts = self._settings.backend, [items] if is_chunk else [items, {}]
+        if leaves_basics(backend) and is_basic(items):
+            message: Any = pickle.dumps(parts)
+        else:
+            with self._settings.in_force():
+                roots = ("chunk",) if is_chunk else ("args", "kwargs")
+                message = self._sender.pack(parts, backend, "the call", roots)
+        return _run, (self._is_starred, *self._start, message), {}
+
+
+class _Outcome(NamedTuple):
+    packed_settings: bytes
+    #: What `run` returned, or a pickle of it.
+    content: Any
+    is_pickled: bool
+
+
+def _run(is_starred: bool, packed_settings: bytes, *messages: Any) -> Any:
+    if _initializers_error is not None:
+        raise _initializers_error
+    outcome = run(packed_settings, None, *messages, is_starred=is_starred)
+    if is_number(outcome):
+        return outcome
+    if not (may_have_tensors() or (type(outcome) is Message and outcome.left_to_engine)):
+        is_ours = type(outcome) in (Message, RemoteException)
+        return _Outcome(packed_settings, outcome, False) if is_ours else outcome
+    # Fetching a tensor or a connection can fail, and must not end the pool's thread for results.
+    try:
+        return _Outcome(packed_settings, bytes(ForkingPickler.dumps(outcome)), True)
+    except Exception as error:
+        raise DumpError(f"cannot send a part of the result: {summarize(error)}") from None
+
+
+def _initialize(setup: Callable[[], None]) -> None:
+    global _initializers_error
+    try:
+        setup()
+    except LoadError as error:
+        _initializers_error = LoadError(f"the worker cannot load its initializer: {error}")
+
+
+class Pool(PoolWire, multiprocessing.pool.Pool):
+    def __init__(
+        self, processes: int | None, initializer: Any, initargs: Any, most_tasks: Any, context: Any
+    ) -> None:
+        initargs, settings = tuple(initargs), Settings.current()
+        self._inherited = InheritedMain([initializer, *initargs])
+        self._sender = Sender(engine_shares=True, inherited=self._inherited)
+        if context.get_start_method() == "fork":
+            self._inherited.note_fork()
+            self._inherited.watch(sends_main_by_value(settings.backend)).end_submission()
+        setup = Initializer(self._sender, settings, initializer, initargs)
+        # The standard pool refuses an initializer that cannot be called.
+        first = _initialize if initializer is None or callable(initializer) else initializer
+        super().__init__(processes, first, (setup,), most_tasks, context)
+
+    @staticmethod
+    def to_send(task: PoolTask) -> tuple[Any, Any, Any]:
+        job: _Job = task.function
+        return job.to_send(task.items, task.is_chunk)
+
+    @staticmethod
+    def to_deliver(outcome: Any) -> tuple[bool, Any]:
+        if type(outcome) is not _Outcome:
+            return True, outcome
+        try:
+            with as_load_error("the result"):
+                content = pickle.loads(outcome.content) if outcome.is_pickled else outcome.content
+            with unpack_settings(outcome.packed_settings).in_force() as backend:
+                if type(content) is RemoteException:
+                    return False, content.exception(backend)
+                return True, content.load(backend) if type(content) is Message else content
+        except BaseException as error:  # on the pool's thread, where it would mean a hang
+            return False, error
+
+    def _job(self, function: Any, call: Any = None, is_starred: bool = False) -> Any:
+        if watcher := self._inherited.watcher:
+            watcher.begin_submission(call is None or is_idle_pool(self))
+        job = _Job(self._sender, function, call, is_starred)
+        if watcher:
+            watcher.end_submission()
+        return job
+
+    def apply_async(
+        self, func: Any, args: Iterable[Any] = (), kwds: Any = None, *rest: Any, **options: Any
+    ) -> Any:
+        job = self._job(func, (tuple(args), dict(kwds or {})))
+        return super().apply_async(job, (), {}, *rest, **options)
+
+    def map(self, func: Any, iterable: Iterable[Any], chunksize: int | None = None) -> Any:
+        return self.map_async(func, iterable, chunksize).get()
+
+    def starmap(self, func: Any, iterable: Iterable[Any], chunksize: int | None = None) -> Any:
+        return self.starmap_async(func, iterable, chunksize).get()
+
+    def map_async(self, func: Any, *rest: Any, **options: Any) -> Any:
+        return super().map_async(self._job(func), *rest, **options)
+
+    def starmap_async(self, func: Any, *rest: Any, **options: Any) -> Any:
+        return super().starmap_async(self._job(func, is_starred=True), *rest, **options)
+
+    def imap(self, func: Any, *rest: Any, **options: Any) -> Any:
+        return super().imap(self._job(func), *rest, **options)
+
+    def imap_unordered(self, func: Any, *rest: Any, **options: Any) -> Any:
+        return super().imap_unordered(self._job(func), *rest, **options)

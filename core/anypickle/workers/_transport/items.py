@@ -1,0 +1,137 @@
+"""The items of queues and pipes, which any process of a program may write and any may read.
+
+Each is written when it is put, into a stand-in that plain pickle loads as the item.
+"""
+
+import pickle
+from collections.abc import Container
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
+
+from ... import Backend, DumpError, LoadError, current_backend
+from ..._backends.in_force import BackendScope
+from ..._base.errors import as_load_error, summarize
+from ..._base.state import is_customized
+from ..._io.extra_reducers import Reducer
+from ..._io.reading import load_bytes
+from ...toolkit import Call, is_from_main, is_importable
+from .._main_sync.classes import class_numbered, give_number, number_of
+from .basics import are_records, is_basic, leaves_basics, write_records, writers_of
+from .message import Message, MessageWriter
+from .settings import pack_backend, unpack_settings
+
+
+class ItemPacker:
+    """The writer for one queue or end of a pipe."""
+
+    def __init__(self, inherited: Container[int] | None = None) -> None:
+        """`inherited` has the numbers of the classes that every reader has, if all are forks."""
+        self._inherited = inherited
+        self._definitions: dict[tuple[int, bytes], bytes | None] = {}
+
+    def pack(self, item: Any) -> Any:
+        backend = current_backend()
+        if leaves_basics(backend):
+            if is_basic(item):  # a container may be changed before the feeder thread gets to it
+                is_container = type(item) in (tuple, list, dict)
+                return Call(pickle.loads, pickle.dumps(item)) if is_container else item
+            writers = writers_of(backend, is_remote=False)
+            if are_records(item, writers) and (payload := write_records(item, writers[0])):
+                return Call(_load_records, pack_backend(backend), payload)
+        message = _ItemWriter(self).pack(item, backend, "the item", "item")
+        return Call(_load_message, pack_backend(backend), _sealed(message))
+
+    def reduce_class(self, cls: type, backend: Backend) -> Any:
+        """A reader that has the class keeps its own. Any other gets the definition."""
+        class_id = give_number(cls)
+        if self._inherited is not None and class_id in self._inherited:
+            return _find_class, (class_id, cls.__qualname__, None)
+        key = class_id, pack_backend(backend)
+        if key not in self._definitions or is_customized():
+            self._definitions[key] = self._define(cls, backend)
+        if self._definitions[key] is None and self._inherited is None:
+            del self._definitions[key]
+            return NotImplemented  # the backend will say what is wrong, with its path
+        return _find_class, (class_id, cls.__qualname__, self._definitions[key])
+
+    def _define(self, cls: type, backend: Backend) -> bytes | None:
+        writer = _DefinitionWriter(is_remote=False, engine_shares=False)
+        try:
+            message = writer.pack(cls, backend, "the class", "cls")
+        except DumpError:
+            return None
+        return pickle.dumps((pack_backend(backend), message))
+
+
+def _goes_by_number(cls: type, link: Backend) -> bool:
+    if "functions" not in link.capabilities:
+        return False
+    if is_importable(cls):
+        return is_from_main(cls) and link.sends_main_by_value()
+    return number_of(cls) is not None
+
+
+class _ItemWriter(MessageWriter):
+    def __init__(self, packer: ItemPacker) -> None:
+        super().__init__(is_remote=False, engine_shares=True)
+        self._packer = packer
+
+    def reducer_for(self, kind: type) -> Reducer | None:
+        return self._reduce_class if issubclass(kind, type) else super().reducer_for(kind)
+
+    def _reduce_class(self, cls: type) -> Any:
+        if not _goes_by_number(cls, self._link):
+            return NotImplemented
+        return self._packer.reduce_class(cls, self._link)
+
+
+class _DefinitionWriter(MessageWriter):
+    """A writer of a class, and of the numbers of all that go along with it."""
+
+    def root_for(self, obj: Any) -> Any:
+        self._classes: list[tuple[int, type]] = []
+        return obj, self._classes  # which is filled by the time that the pickler gets to it
+
+    def reducer_for(self, kind: type) -> Reducer | None:
+        return self._note_class if issubclass(kind, type) else None
+
+    def _note_class(self, cls: type) -> Any:
+        if _goes_by_number(cls, self._link):
+            self._classes.append((give_number(cls), cls))
+        return NotImplemented
+
+
+def _sealed(message: Message) -> bytes:
+    """Pickled now, since a feeder thread would print an error and drop the item."""
+    try:
+        return bytes(ForkingPickler.dumps(message))
+    except Exception as error:
+        raise DumpError(f"cannot send a part of the item: {summarize(error)}") from error
+
+
+def _load_records(packed_backend: bytes, payload: bytes) -> Any:
+    return load_bytes(payload, unpack_settings(packed_backend).backend, {})
+
+
+def _load_message(packed_backend: bytes, sealed: bytes) -> Any:
+    with as_load_error("the item"):
+        message = pickle.loads(sealed)
+    with BackendScope(unpack_settings(packed_backend).backend) as backend:
+        return message.load(backend)
+
+
+#: Nothing else may hold them until the next item comes.
+_defined: list[type] = []
+
+
+def _find_class(class_id: int, name: str, definition: bytes | None) -> Any:
+    if (known := class_numbered(class_id)) is not None:
+        return known
+    if definition is None:
+        raise LoadError(f"this process lacks the class {name}, which only a fork can have")
+    packed_backend, message = pickle.loads(definition)
+    cls, classes = message.load(unpack_settings(packed_backend).backend)
+    for number, each in classes:
+        give_number(each, number)
+        _defined.append(each)
+    return cls
