@@ -49,6 +49,10 @@ class PicklerBackend(Backend):
         is_definition = issubclass(type(obj), type | FunctionType)
         return is_interactive_definition(obj) or (is_definition and is_marked(obj))
 
+    def leaves_to_pickle(self, cls: type) -> bool:
+        """Whether each instance whose attributes are scalars is written as pickle writes it."""
+        return False
+
     def safe_globals(self) -> Mapping[tuple[str, str], Callable[..., Any]] | None:
         """For `allow=`: by module and name, a safe form of each helper that plain data needs.
 

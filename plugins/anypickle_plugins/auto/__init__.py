@@ -1,5 +1,6 @@
 """The default backend: by name where the receiver can import a thing, by value where not."""
 
+import functools
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +19,14 @@ from ._private_apis import is_about_main
 # An idle pickler keeps its memo's table, and clears all of it after each dump.
 _LARGEST_REUSED = 2048
 _FIRST_OF_SUPPRESS = SUPPRESS[0]
+
+
+@functools.cache
+@toolkit.delaying_forks()
+def _import_verdicts() -> Any:
+    from . import _verdicts as module  # which imports the repairs
+
+    return module
 
 
 class AutoBackend(anypickle.PicklerBackend):
@@ -120,6 +129,10 @@ class AutoBackend(anypickle.PicklerBackend):
         if option not in self._variants:
             self._variants[option] = type(self)(**{**self.pickler_options, option: value})
         return self._variants[option]
+
+    def leaves_to_pickle(self, cls: type) -> bool:
+        verdict = _import_verdicts().on_class(cls, True, self._main, registered_modules())
+        return bool(verdict.is_plain and verdict.is_by_name)
 
     def must_carry(self, obj: Any) -> bool:
         kind = type(obj)

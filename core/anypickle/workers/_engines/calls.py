@@ -66,8 +66,11 @@ def run(
                 )
             fn, *rest = items
             if len(rest) == 1:
-                calls = rest[0] if is_starred else zip(rest[0])
-                return receiver.pack_result([fn(*args) for args in calls], backend, "results")
+                # Not `map`, which would take a StopIteration from `fn` for the end.
+                results = (
+                    [fn(*args) for args in rest[0]] if is_starred else [fn(x) for x in rest[0]]
+                )
+                return receiver.pack_result(results, backend, "results")
             return receiver.pack_result(fn(*rest[0], **rest[1]), backend)
         except BaseException as error:
             return RemoteException(error, receiver, backend)

@@ -1,14 +1,16 @@
 """multiprocessing's queues and pipes, with items that the backend in force writes."""
 
+import functools
 import multiprocessing.connection
 import multiprocessing.queues
 import sys
 from typing import Any
 
+from ..._base.errors import as_load_error
 from ..._private_apis.pools import change_class, reduce_connection
 from ...toolkit import Call
 from .._main_sync.classes import register_main_classes
-from .._transport.items import ItemPacker
+from .._transport.items import ItemPacker, unpack_item
 from .._transport.message import ForTheEngine
 
 _End: Any = getattr(
@@ -17,37 +19,46 @@ _End: Any = getattr(
 
 
 class _Packing:
-    #: A spawned process makes its own.
-    _packer: ItemPacker | None = None
+    @functools.cached_property
+    def _packer(self) -> ItemPacker:
+        return ItemPacker()
 
     def made_in(self, context: Any) -> Any:
         if context.get_start_method() == "fork":
             self._packer = ItemPacker(inherited=set(register_main_classes()))
         return self
 
-    def _pack(self, item: Any) -> Any:
-        self._packer = self._packer or ItemPacker()
-        return self._packer.pack(item)
 
-
-class Queue(_Packing, multiprocessing.queues.Queue):  # type: ignore[type-arg]
+class _Buffered(_Packing):
     def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:
-        super().put(self._pack(obj), block, timeout)
+        super().put(self._packer.copy_or_pack(obj), block, timeout)  # type: ignore[misc]
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        try:
+            item = super().get(block, timeout)  # type: ignore[misc]
+        except (AttributeError, ImportError):  # for the class of a record
+            with as_load_error("the item"):
+                raise
+        return unpack_item(item) if type(item) is tuple else item
 
 
-class JoinableQueue(_Packing, multiprocessing.queues.JoinableQueue):  # type: ignore[type-arg]
-    def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:
-        super().put(self._pack(obj), block, timeout)
+class Queue(_Buffered, multiprocessing.queues.Queue):  # type: ignore[type-arg]
+    pass
+
+
+class JoinableQueue(_Buffered, multiprocessing.queues.JoinableQueue):  # type: ignore[type-arg]
+    pass
 
 
 class SimpleQueue(_Packing, multiprocessing.queues.SimpleQueue):  # type: ignore[type-arg]
     def put(self, obj: Any) -> None:
-        super().put(self._pack(obj))
+        # It unpacks itself, since the standard executor reads this queue's pipe and not the queue.
+        super().put(Call(unpack_item, self._packer.pack(obj)))
 
 
 class Connection(_Packing, ForTheEngine, _End):  # type: ignore[misc]
     def send(self, obj: Any) -> None:
-        super().send(self._pack(obj))
+        super().send(Call(unpack_item, self._packer.pack(obj)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         rebuild, arguments = reduce_connection(self)

@@ -16,6 +16,7 @@ _sent: dict[int, type] = {}
 # Each class that has a number, whichever process gave it. A metaclass can make it unhashable.
 _numbers: dict[int, tuple[weakref.ref[type], int]] = {}
 _numbered: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
+_inheritable: set[int] = set()
 
 
 def register_class(cls: type) -> int | None:
@@ -38,6 +39,7 @@ def register_main_classes() -> dict[int, type]:
             if class_id is not None and class_id not in found:
                 found[class_id] = cls
                 holders.append(cls)
+    _inheritable.update(found)
     return found
 
 
@@ -48,7 +50,7 @@ def number_local_classes() -> None:
         below: list[type] = type.__subclasses__(cls)
         classes += [each for each in below if each.__base__ is cls]
         if "<locals>" in cls.__qualname__:
-            give_number(cls)
+            _inheritable.add(give_number(cls))
 
 
 def give_number(cls: type, class_id: int | None = None) -> int:
@@ -63,6 +65,11 @@ def give_number(cls: type, class_id: int | None = None) -> int:
 
 def number_of(cls: type) -> int | None:
     return _numbers.get(id(cls), (None, None))[1]
+
+
+def is_inheritable(class_id: int) -> bool:
+    """Whether it is older than some fork."""
+    return class_id in _inheritable
 
 
 def class_numbered(class_id: int) -> type | None:

@@ -51,7 +51,7 @@ class Watcher:
         self.is_before_fork, self._last_submitted = False, time.monotonic()
         while self._warnings:
             modules = map(module_of, frames_from(calling_frame()))
-            ours = ("anypickle.", "multiprocessing.")
+            ours = ("anypickle.", "contextlib", "multiprocessing.")
             level = next((at for at, name in enumerate(modules, 2) if not name.startswith(ours)), 2)
             warnings.warn(self._warnings.pop(0), RuntimeWarning, stacklevel=level)
 

@@ -1,6 +1,6 @@
 """The items of queues and pipes, which any process of a program may write and any may read.
 
-Each is written when it is put, into a stand-in that plain pickle loads as the item.
+Each is written when it is put, into what plain pickle cannot fail to move.
 """
 
 import pickle
@@ -8,17 +8,19 @@ from collections.abc import Container
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-from ... import Backend, DumpError, LoadError, current_backend
+from ... import Backend, DumpError, LoadError, PicklerBackend, current_backend
 from ..._backends.in_force import BackendScope
 from ..._base.errors import as_load_error, summarize
 from ..._base.state import is_customized
 from ..._io.extra_reducers import Reducer
 from ..._io.reading import load_bytes
-from ...toolkit import Call, is_from_main, is_importable
-from .._main_sync.classes import class_numbered, give_number, number_of
+from ...toolkit import is_from_main, is_importable
+from .._main_sync.classes import class_numbered, give_number, is_inheritable, number_of
 from .basics import are_records, is_basic, leaves_basics, write_records, writers_of
 from .message import Message, MessageWriter
 from .settings import pack_backend, unpack_settings
+
+_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 
 
 class ItemPacker:
@@ -28,18 +30,34 @@ class ItemPacker:
         """`inherited` has the numbers of the classes that every reader has, if all are forks."""
         self._inherited = inherited
         self._definitions: dict[tuple[int, bytes], bytes | None] = {}
+        #: The class and backend of the last record, as most queues have items of one kind.
+        self._last: tuple[Any, Any] = None, None
+
+    def copy_or_pack(self, item: Any) -> Any:
+        """A copy of a flat record is as safe as its payload, and takes a third of the time."""
+        kind, backend = self._last
+        if type(item) is kind and current_backend() is backend and not is_customized():
+            copy: Any = object.__new__(kind)
+            (attributes := copy.__dict__).update(item.__dict__)
+            if _SCALARS.issuperset(map(type, attributes.values())) and backend.leaves_to_pickle(
+                kind
+            ):
+                return copy
+        return self.pack(item)
 
     def pack(self, item: Any) -> Any:
+        """A scalar, or else a tuple for `unpack_item`."""
         backend = current_backend()
         if leaves_basics(backend):
             if is_basic(item):  # a container may be changed before the feeder thread gets to it
-                is_container = type(item) in (tuple, list, dict)
-                return Call(pickle.loads, pickle.dumps(item)) if is_container else item
+                return (pickle.dumps(item),) if type(item) in (tuple, list, dict) else item
             writers = writers_of(backend, is_remote=False)
             if are_records(item, writers) and (payload := write_records(item, writers[0])):
-                return Call(_load_records, pack_backend(backend), payload)
+                if _is_easily_copied(item) and isinstance(writers[0], PicklerBackend):
+                    self._last = type(item), writers[0]
+                return pack_backend(backend), payload
         message = _ItemWriter(self).pack(item, backend, "the item", "item")
-        return Call(_load_message, pack_backend(backend), _sealed(message))
+        return pack_backend(backend), _sealed(message), True
 
     def reduce_class(self, cls: type, backend: Backend) -> Any:
         """A reader that has the class keeps its own. Any other gets the definition."""
@@ -49,7 +67,9 @@ class ItemPacker:
         key = class_id, pack_backend(backend)
         if key not in self._definitions or is_customized():
             self._definitions[key] = self._define(cls, backend)
-        if self._definitions[key] is None and self._inherited is None:
+        if self._definitions[key] is None and (
+            self._inherited is None or not is_inheritable(class_id)
+        ):
             del self._definitions[key]
             return NotImplemented  # the backend will say what is wrong, with its path
         return _find_class, (class_id, cls.__qualname__, self._definitions[key])
@@ -61,6 +81,13 @@ class ItemPacker:
         except DumpError:
             return None
         return pickle.dumps((pack_backend(backend), message))
+
+
+def _is_easily_copied(record: Any) -> bool:
+    kind = type(record)
+    return hasattr(record, "__dict__") and not any(
+        hasattr(kind, n) for n in ("__slots__", "__del__")
+    )
 
 
 def _goes_by_number(cls: type, link: Backend) -> bool:
@@ -109,14 +136,17 @@ def _sealed(message: Message) -> bytes:
         raise DumpError(f"cannot send a part of the item: {summarize(error)}") from error
 
 
-def _load_records(packed_backend: bytes, payload: bytes) -> Any:
-    return load_bytes(payload, unpack_settings(packed_backend).backend, {})
-
-
-def _load_message(packed_backend: bytes, sealed: bytes) -> Any:
+def unpack_item(packed: Any) -> Any:
+    if type(packed) is not tuple:
+        return packed
+    if len(packed) == 1:
+        return pickle.loads(packed[0])
+    backend = unpack_settings(packed[0]).backend
+    if len(packed) == 2:
+        return load_bytes(packed[1], backend, {})
     with as_load_error("the item"):
-        message = pickle.loads(sealed)
-    with BackendScope(unpack_settings(packed_backend).backend) as backend:
+        message = pickle.loads(packed[1])
+    with BackendScope(backend):
         return message.load(backend)
 
 
