@@ -1,6 +1,6 @@
-"""A function that Spark's own pickler would change, on Spark. Needs pyspark, pandas and Java."""
+"""A function that Spark's own pickler cannot move. Needs pyspark, pandas, pyarrow and Java."""
 
-import dataclasses
+import functools
 
 import pandas
 from pyspark.sql import SparkSession
@@ -9,23 +9,16 @@ from pyspark.sql.functions import pandas_udf
 from anypickle.workers import task
 
 
-@dataclasses.dataclass
-class Prices:
-    markup: int = 10
-    tags: list[str] = dataclasses.field(default_factory=list)
+@functools.cache
+def markup(cost):
+    return cost * 2 + 10
 
 
-def main():
-    prices = Prices()
+with SparkSession.builder.master("local[1]").getOrCreate() as spark:
 
     @pandas_udf("long")
     @task
-    def price(cost: pandas.Series) -> pandas.Series:
-        return cost + prices.markup
+    def price(costs: pandas.Series) -> pandas.Series:
+        return costs.map(markup)
 
-    with SparkSession.builder.master("local[1]").getOrCreate() as spark:
-        print([row[0] for row in spark.range(3).select(price("id")).collect()])
-
-
-if __name__ == "__main__":
-    main()
+    print([row[0] for row in spark.range(3).select(price("id")).collect()])

@@ -36,7 +36,8 @@ class ItemPacker:
     def copy_or_pack(self, item: Any) -> Any:
         """A copy of a flat record is as safe as its payload, and takes a third of the time."""
         kind, backend = self._last
-        if type(item) is kind and current_backend() is backend and not is_customized():
+        is_like_the_last = type(item) is kind and backend is current_backend()
+        if is_like_the_last and not is_customized():
             copy: Any = object.__new__(kind)
             (attributes := copy.__dict__).update(item.__dict__)
             if _SCALARS.issuperset(map(type, attributes.values())) and backend.leaves_to_pickle(
