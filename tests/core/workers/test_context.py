@@ -160,3 +160,21 @@ def test_with_torch(site):
                 call.wait(60)
                 assert call.ready()
     """)
+
+
+def test_records_keep_their_state_at_the_time_and_a_marker_its_identity(site):
+    site.write(
+        "records.py", "class Row: pass\nclass Mark: pass\nEND = Mark()\nok = lambda m: m is END"
+    )
+    site.run("""
+        import anypickle, records
+        from anypickle.workers import get_context
+        queue, row = get_context().Queue(), records.Row()
+        for row.n in 1, 2, 3, lambda: 4:
+            queue.put(row)
+        *numbers, last = (queue.get(timeout=60).n for _ in range(4))
+        assert (numbers, last()) == ([1, 2, 3], 4)
+        for item in records.Mark(), records.Mark(), records.END:
+            queue.put(item)
+        assert [records.ok(queue.get(timeout=60)) for _ in range(3)] == [False, False, True]
+    """)
