@@ -6,6 +6,7 @@ import json
 import lzma
 import os
 import pickle
+import random
 import subprocess
 import sys
 
@@ -171,3 +172,28 @@ def test_arrow_tables_and_hugging_face_datasets(site):
         with pytest.raises(TypeError, match="to_pylist"):
             source(pyarrow.Table.from_pylist(rows))
     """)
+
+
+@pytest.mark.parametrize("row", [lambda n: {"id": n, "x": 0.5}, lambda n: {"ids": [n, 1]}])
+def test_a_stream_of_rows_is_refused_if_its_order_changes_and_not_if_a_stage_edits_them(row):
+    class Stream:
+        def __iter__(self):
+            return map(row, order)
+
+    order = [1, 2, 3]
+    pipe = source(Stream()).map(dict.popitem)
+    items = iter(pipe)
+    next(items)
+    assert len(list(copy.deepcopy(pipe))) == 2
+    order.reverse()
+    with pytest.raises(PipeError, match="the same items"):
+        list(copy.deepcopy(pipe))
+
+
+@pytest.mark.parametrize("suffix", [".bz2", ".xz"])
+def test_a_later_stream_that_the_library_would_pass_over_is_an_error(tmp_path, suffix):
+    path, compress = tmp_path / f"two{suffix}", COMPRESSORS[suffix]
+    noise = random.Random(0).randbytes(100_000).hex().encode()
+    path.write_bytes(compress(b"a\n") + b"?" + compress(noise)[1:])
+    with pytest.raises(PipeError, match="followed by bytes that begin none"):
+        list(pipes.lines(path))

@@ -46,6 +46,8 @@ class Cursor(Position):
     #: What a built-in stage's function remembered then. Of a loaded one, only what has changed.
     first_memory: dict[str, Any] | None = None
     loaded_memory: dict[str, Any] | None = None
+    #: What it remembered when it was serialized, until that has been put back.
+    saved_memory: dict[str, Any] | None = None
     meter: Any = None
 
     def __init__(self, arguments: dict[str, Any]) -> None:

@@ -15,7 +15,7 @@ from .driving import drive, noting, start
 from .errors import StateError
 from .fields import fields_of, set_fields
 from .graph import inputs_of, stages_of
-from .memory import differing, memory_of
+from .memory import differing, memory_of, put_back, unseen_in
 from .node import is_replayed
 from .records import apply_record, load_own_state, record_of, remember_beginning, reset_own_state
 
@@ -144,9 +144,10 @@ def _replay(node: Any) -> Iterator[Any]:
     try:
         for hub in hubs:
             hub.replays_for(upstream)
+        origins = list(map(_outcome_of, checked))
         items = start(node, skip=cursor.yielded)
-        for stage, outcome in zip(checked, outcomes, strict=True) if cursor.yielded else ():
-            if paths := differing(outcome, _outcome_of(stage)):
+        for stage, *known in zip(checked, origins, outcomes, strict=True) if cursor.yielded else ():
+            if paths := _deviations(stage, *known):
                 raise StateError(
                     f"{node!r} cannot be resumed: replayed, {stage!r} ends with another "
                     f"{' and '.join(paths)}. Give {type(node).__name__} a state_dict and a "
@@ -167,3 +168,13 @@ def _outcome_of(stage: Any) -> dict[str, Any]:
     return {"position": stage._cursor.yielded} | {
         k: v for k, v in memory.items() if type(v) is not float
     }
+
+
+def _deviations(stage: Any, origin: dict[str, Any], saved: dict[str, Any]) -> list[str]:
+    now = _outcome_of(stage)
+    changed = differing(saved, now)
+    if memory := {path: value for path, value in changed.items() if path != "position"}:
+        put_back(stage.function(), memory)
+    # What the replay has left alone was changed by someone else, such as the training loop.
+    by_replay = differing(now, origin).keys() | {"position"}
+    return sorted(changed.keys() & by_replay | unseen_in(saved).keys())

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from .errors import StateError
 from .fields import changed_among, check_replayable, fields_of, set_fields
 from .graph import stages_of
-from .memory import Memory, differing, memory_of, put_back
+from .memory import Memory, differing, memory_of, put_back, unseen_in
 from .node import Cursor, Position, is_replayed, own_method
 
 FORMAT_VERSION = 1
@@ -37,7 +38,10 @@ def record_of(node: Any) -> Record:
         record["own"] = list(cursor.pending)
     else:
         record["own"] = [own_method(node, "state_dict")()] if _has_own_state(node) else []
-    if changed := differing(*_memories(node)):
+    now, first = _memories(node)
+    if changed := differing(now, first) | (
+        unseen_in(now) if cursor.has_begun or cursor.epoch > 0 else {}
+    ):
         record["memory"] = changed
     return record
 
@@ -45,8 +49,22 @@ def record_of(node: Any) -> Record:
 def _memories(node: Any) -> tuple[Memory, Memory]:
     """What its function remembers now, and did before the first pass."""
     cursor, function = node._cursor, node.function() if node._is_built_in else None
+    if saved := vars(cursor).pop("saved_memory", None):
+        # A function that went by name has left its globals and its class's attributes behind.
+        lost = set(put_back(function, saved)) - unseen_in(saved).keys()
+        warn_of_lost(node, sorted(lost), "keep it in an object that the pipe holds")
     now = {} if function is None else memory_of(function)
     return now, now | (cursor.first_memory or cursor.loaded_memory or {})
+
+
+def warn_of_lost(stage: Any, paths: list[str], advice: str) -> None:
+    if paths:
+        warnings.warn(
+            f"the function of {stage!r} had changed {', '.join(paths)}, which a state cannot "
+            f"hold. Unless that is only a cache, the items will differ: {advice}.",
+            RuntimeWarning,
+            stacklevel=4,
+        )
 
 
 def check_format(what: str, saved: dict[str, Any]) -> None:
@@ -149,6 +167,7 @@ def placed(make: Callable[..., Any], arguments: tuple[Any, ...], saved: dict[str
     take_position(stage, saved["position"])
     cursor.initial, cursor.first_fields = saved["initial"], saved["first_fields"]
     cursor.loaded_memory = saved.get("first_memory")
+    cursor.saved_memory = saved["position"].get("memory")
     cursor.status = "not started" if cursor.epoch < 0 else "restored"
     if is_replayed(stage):
         cursor.pending = None

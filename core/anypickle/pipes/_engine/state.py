@@ -2,7 +2,6 @@
 
 import copy
 import operator
-import warnings
 from typing import Any, TypeVar
 
 from ..._base.errors import summarize
@@ -21,6 +20,7 @@ from .records import (
     record_of,
     remember_beginning,
     restored_by_us,
+    warn_of_lost,
 )
 
 AnyPipe = TypeVar("AnyPipe", bound=Node)
@@ -43,13 +43,7 @@ def restore(root: Node, state: Any, *, is_for_a_loader: bool = False) -> None:
     records = copy.deepcopy(_checked_records(state, _outline(stages)))
     _try_own_states(stages, records)
     for stage, record in zip(stages, records, strict=True):
-        if lost := apply_record(stage, record):
-            warnings.warn(
-                f"the function of {stage!r} had changed {', '.join(lost)}, which a state cannot "
-                "hold. Unless that is only a cache, the items will differ: serialize the pipe.",
-                RuntimeWarning,
-                stacklevel=3,
-            )
+        warn_of_lost(stage, apply_record(stage, record), "serialize the pipe")
         stage._cursor.status = "restored"
     if not is_for_a_loader:
         _tell_listeners(root)

@@ -48,6 +48,10 @@ class _Remembering(io.BufferedIOBase):
 
     seekable = readable
 
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
     def tell(self) -> int:
         return self._position
 
@@ -90,13 +94,15 @@ class Lines(Stage):
         encoding = "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
         while self._number < len(self.paths):
             path = self.paths[self._number]
-            with _open(path) as binary, _as_text(binary, encoding, self.errors) as file:
+            with open(path, "rb") as raw, _as_text(raw, encoding, self.errors) as file:
                 self._go_to_offset(file)
                 self._file, start, before = file, self._offset, self._cursor.yielded
                 try:
                     # Not `for line in file`, which disables `tell`.
                     while line := file.readline():
                         yield line.removesuffix("\n")
+                    if _method_for(path) and raw.read(_REMEMBERED_BYTES).strip(b"\0"):
+                        raise PipeError("a compressed stream is followed by bytes that begin none")
                 except Exception as error:
                     self._find_offset_again(start, self._cursor.yielded - before)
                     if isinstance(error, UnicodeError):
@@ -154,13 +160,13 @@ class Lines(Stage):
             )
 
 
-def _open(path: str) -> IO[bytes]:
-    method = _COMPRESSED.get(os.path.splitext(path)[1].lower())
-    return open_compressed(path, method, PipeError) if method else open(path, "rb")
+def _method_for(path: str) -> str | None:
+    return _COMPRESSED.get(os.path.splitext(path)[1].lower())
 
 
-def _as_text(binary: IO[bytes], encoding: str, errors: str) -> IO[str]:
-    buffer: Any = _Remembering(binary)
+def _as_text(raw: IO[bytes], encoding: str, errors: str) -> IO[str]:
+    method = _method_for(raw.name)
+    buffer: Any = _Remembering(open_compressed(raw, method, PipeError) if method else raw)
     return io.TextIOWrapper(buffer, encoding, errors)
 
 

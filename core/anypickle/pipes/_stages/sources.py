@@ -14,6 +14,7 @@ from .._engine.errors import OneShotError, StateError
 from .._pipe import Pipe
 from .base import Stage
 
+_FIXED, _MOST_MARKS = {int, str, bytes}, 16
 _COLUMN = re.compile(r"(col(umn)?|field)s?(_?names?)?")
 # By a method that only a table has, the call that gives its rows.
 _TABLES = {
@@ -58,9 +59,9 @@ class Source(Stage):
             if position:
                 skip_items(self, items, position - 1)
                 self._check_same(next(items, self))
-            for self._last in items:
-                self._fingerprint = None
-                yield self._last
+            for item in items:
+                self._last, self._fingerprint = _marks_of(item), None
+                yield item
         elif hasattr(data, "__len__"):
             if position > len(data):
                 raise StateError(f"cannot go to item {position:,}: the source has {len(data):,}")
@@ -82,7 +83,7 @@ class Source(Stage):
         return getter if type(getter) is MethodType else None
 
     def reset(self) -> None:
-        self._last, self._fingerprint = self, None
+        self._last, self._fingerprint = None, None
 
     def state_dict(self) -> dict[str, Any]:
         return {"last": self._fingerprint or _fingerprint(self._last)}
@@ -91,7 +92,7 @@ class Source(Stage):
         self._fingerprint = state["last"]
 
     def _check_same(self, item: Any) -> None:
-        if item is self or self._fingerprint not in (None, _fingerprint(item)):
+        if item is self or self._fingerprint not in (None, _fingerprint(_marks_of(item))):
             raise StateError(
                 f"{self!r} cannot be resumed: read again, it does not give the same items. "
                 "Shuffle with the pipe's own shuffle, not in its source."
@@ -103,11 +104,24 @@ class Source(Stage):
         return {"length": len(self) if is_sized else None} | ({"range": text} if text else {})
 
 
-def _fingerprint(item: Any) -> str | None:
-    """Only of what a later stage cannot have changed."""
-    parts = item if type(item) is tuple else (item,)
-    is_fixed = all(type(part) in (int, str, bytes) for part in parts)
-    return xxh3_64_hexdigest(ascii(item).encode()) if is_fixed else None
+def _marks_of(item: Any) -> Any:
+    """What tells it from other items, taken before a later stage can change it. None if nothing."""
+    kind = type(item)
+    if kind in _FIXED or (kind is tuple and _FIXED.issuperset(map(type, item))):
+        return item
+    parts = item.values() if kind is dict else item if kind is list or kind is tuple else [item]
+    parts = list(itertools.islice(parts, _MOST_MARKS))
+    if marks := [part for part in parts if type(part) in _FIXED]:
+        return marks
+    # Floats are left out, as a dataset may add noise to them on purpose.
+    arrays = (part for part in parts if str(getattr(part, "dtype", "")).endswith("int64"))
+    rows = (part[:_MOST_MARKS] for part in parts if type(part) is list)
+    marks = [part.reshape(-1)[:_MOST_MARKS].tolist() for part in arrays if hasattr(part, "reshape")]
+    return marks + [row for row in rows if _FIXED.issuperset(map(type, row))] or None
+
+
+def _fingerprint(marks: Any) -> str | None:
+    return None if marks is None else xxh3_64_hexdigest(ascii(marks).encode())
 
 
 def _is_indexable(data: Any) -> bool:

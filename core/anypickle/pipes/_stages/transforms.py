@@ -78,7 +78,7 @@ class FlatMap(Stage):
         self._memory: Memory = {}
 
     def __iter__(self) -> Iterator[Any]:
-        remembers = bool(memory_of(self.fn))
+        self._remembers = self._may_be_lazy = bool(memory_of(self.fn, is_quick=True))
         with opened(*self.inputs) as (items,):
             while self._ready:
                 yield self._ready.popleft()
@@ -86,8 +86,8 @@ class FlatMap(Stage):
                 put_back(self.fn, self._memory)
                 yield from self._expand(self._item[0], self._drawn)
             for item in items:
-                if remembers:
-                    self._memory = memory_of(self.fn)
+                if self._may_be_lazy:
+                    self._memory = memory_of(self.fn, is_quick=True)
                 yield from self._expand(item, 0)
 
     def _expand(self, item: Any, skip: int) -> Iterator[Any]:
@@ -95,10 +95,13 @@ class FlatMap(Stage):
         is_in_memory = isinstance(results, _IN_MEMORY) or hasattr(results, "__array__")
         if not skip and (is_in_memory or (type(results) is range and not results[_LONG_RANGE:])):
             self._ready.extend(results)
+            self._may_be_lazy = False
             self._item, self._drawn = [], 0
             while self._ready:
                 yield self._ready.popleft()
             return
+        if self._remembers and not self._may_be_lazy:  # a generator has not begun as yet
+            self._memory, self._may_be_lazy = memory_of(self.fn, is_quick=True), True
         results, self._item, self._drawn = iter(results), [item], skip
         try:
             skip_items(self, results, skip)
@@ -111,7 +114,7 @@ class FlatMap(Stage):
 
     def state_dict(self) -> dict[str, Any]:
         state = {"ready": list(self._ready), "item": self._item.copy(), "drawn": self._drawn}
-        before = differing(self._memory, memory_of(self.fn)) if self._item and self._memory else {}
+        before = differing(self._memory, memory_of(self.fn, is_quick=True)) if self._item else {}
         return state | ({"memory": before} if before else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
