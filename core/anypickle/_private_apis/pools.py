@@ -44,16 +44,6 @@ def change_class(obj: Any, cls: type) -> None:
     obj.__class__ = cls
 
 
-def is_idle_executor(executor: Any) -> bool:
-    return not executor._pending_work_items
-
-
-def is_idle_pool(pool: Any) -> bool:
-    """A job wakes whoever waits for it, and only then leaves the pool's table."""
-    jobs = list(pool._cache.values()) if len(pool._cache) < 2 else None
-    return jobs is not None and all(hasattr(job, "ready") and job.ready() for job in jobs)
-
-
 def reduce_connection(connection: Any) -> tuple[Any, ...]:
     """Of a subclass, as the reducers go by the exact type."""
     table: Any = multiprocessing_types()

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from .._private_apis import torch as torch_api
+from .._private_apis.pools import multiprocessing_types
 
 
 def may_have_tensors() -> bool:
@@ -47,11 +48,15 @@ def is_large(value: Any, size: int) -> bool:
     return bool((value.nbytes if is_array else sys.getsizeof(value, 0)) >= size)
 
 
-def is_shared_array(value: Any) -> bool:
-    """Whether a fork sees what is written to it later."""
+def is_shared_buffer(value: Any) -> bool:
+    """Whether it is an array, view or mapping in which a fork sees what is written later."""
     numpy = sys.modules.get("numpy")
+    if type(value) is memoryview:
+        return is_shared_buffer(value.obj)
     if not (numpy and isinstance(value, numpy.ndarray)):
-        return False
+        is_of_ctypes = type(type(value)).__module__ == "_ctypes"
+        is_mapping = type(value).__module__ == "mmap"
+        return is_mapping or (is_of_ctypes and type(value) in multiprocessing_types())
     owner = value
     while isinstance(owner, numpy.ndarray) and owner.base is not None:
         owner = owner.base

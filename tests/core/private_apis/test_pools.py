@@ -109,16 +109,9 @@ def test_what_a_pool_sends_and_gets():
 
     with Pool(1, context=SPAWN) as pool:
         call = pool.apply_async(id, (1,))
-        assert not pools.is_idle_pool(pool)  # the worker is yet to start
         assert (call.get(60), pool.map_async(id, [2, 3], 2).get(60)) == ([-1], [-2, -3])
-        assert pools.is_idle_pool(pool)
     assert sent == [(id, (1,), False), (id, (2, 3), True)]
 
 
-def test_an_executors_waiting_calls_and_a_processes_target():
-    with cf.ProcessPoolExecutor(1, SPAWN) as pool:
-        future = pool.submit(int)
-        assert not pools.is_idle_executor(pool)  # the worker is yet to start
-        future.result(60)
-        assert pools.is_idle_executor(pool)
+def test_the_target_of_a_process():
     assert pools.call_of_process(SPAWN.Process(target=id, args=[1])) == [id, (1,), {}]

@@ -45,6 +45,7 @@ def test_a_tensor_keeps_its_sign_and_attributes(site):
                 assert pool.submit(lambda x: x.tolist(), tensor).result(60) == tensor.tolist()
             assert pool.submit(torch.conj, lazy + 0).result(60).tolist() == [1 + 2j]
             assert pool.submit(lambda x: x, marked).result(60).unit == "m"
+            assert [pool.submit(lambda: marked.add_(1).item()).result(60) for _ in "ab"] == [2, 3]
     """)
 
 

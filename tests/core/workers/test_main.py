@@ -114,3 +114,9 @@ def test_a_change_inside_a_class_reaches_the_workers(notebook):
                 Rules.words.append(word)
                 assert pool.submit(lambda: Rules.words).result(60) == Rules.words
     """)
+
+
+@needs("numpy")
+@pytest.mark.parametrize("method", ["fork"])
+def test_what_a_fork_reaches_through_methods_containers_and_queues(notebook):
+    notebook(program("what_a_fork_reaches_indirectly"))

@@ -10,7 +10,7 @@ from typing import Any
 
 from ... import set_default_backend
 from ..._private_apis.pools import call_of_process, is_pickling_for_a_new_process
-from .._main_sync.classes import number_local_classes, register_main_classes
+from .._main_sync.classes import number_local_classes, number_main_functions, register_main_classes
 from .._main_sync.inherited import InheritedMain
 from .._transport.message import Message
 from .._transport.receiver import Receiver
@@ -114,6 +114,7 @@ if sys.platform != "win32":
         def start(self) -> None:
             # So that their instances come back as these very classes.
             register_main_classes()
+            number_main_functions()
             number_local_classes()
             super().start()
 

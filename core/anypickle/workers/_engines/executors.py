@@ -12,7 +12,6 @@ from multiprocessing.context import BaseContext
 from typing import Any, ParamSpec, TypeVar
 
 from ... import Backend, DumpError
-from ..._private_apis.pools import is_idle_executor
 from .._main_sync.inherited import InheritedMain
 from .._transport.basics import pickle_if_basic, sends_main_by_value, writers_of
 from .._transport.message import Message
@@ -138,6 +137,7 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
         initargs, mp_context = tuple(initargs), standard_context(mp_context)
+        self._last_sent: weakref.ref[Future[Any]] | None = None
         self._inherited = InheritedMain([initializer, *initargs])
         self._sender = Sender(engine_shares=True, inherited=self._inherited)
         setup = Initializer(self._sender, Settings.current(), initializer, initargs)
@@ -153,7 +153,8 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
         if self._is_about_to_fork:
             self._note_fork(settings.backend)
         elif self._inherited.watcher is not None:
-            self._inherited.watcher.begin_submission(is_map or is_idle_executor(self))
+            last = None if self._last_sent is None else self._last_sent()
+            self._inherited.watcher.begin_submission(is_map or last is None or last.done())
         yield
         if self._inherited.watcher is not None:
             self._inherited.watcher.end_submission()
@@ -169,6 +170,7 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
             assert self._inherited.watcher is not None
             self._is_about_to_fork = self._inherited.watcher.is_before_fork = False
         future = concurrent.futures.ProcessPoolExecutor.submit(self, run, *arguments)
+        self._last_sent = weakref.ref(future)
         return take_over(future, backend)
 
 

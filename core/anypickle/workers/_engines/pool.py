@@ -2,13 +2,14 @@
 
 import multiprocessing.pool
 import pickle
+import weakref
 from collections.abc import Callable, Iterable
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
 from ... import DumpError, LoadError
 from ..._base.errors import as_load_error, summarize
-from ..._private_apis.pools import PoolTask, PoolWire, is_idle_pool
+from ..._private_apis.pools import PoolTask, PoolWire
 from .._arrays import may_have_tensors
 from .._main_sync.inherited import InheritedMain
 from .._transport.basics import (
@@ -98,11 +99,27 @@ def _initialize(setup: Callable[[], None]) -> None:
         _initializers_error = LoadError(f"the worker cannot load its initializer: {error}")
 
 
+class _Starter:
+    """A pool's context, which tells when a worker is replaced."""
+
+    is_replacing = False
+
+    def __init__(self, context: Any, inherited: InheritedMain) -> None:
+        self._context, self._inherited = context, inherited
+        self.SimpleQueue = context.SimpleQueue
+
+    def Process(self, *arguments: Any, **options: Any) -> Any:
+        if self.is_replacing:
+            self._inherited.note_later_fork()
+        return self._context.Process(*arguments, **options)
+
+
 class Pool(PoolWire, multiprocessing.pool.Pool):
     def __init__(
         self, processes: int | None, initializer: Any, initargs: Any, most_tasks: Any, context: Any
     ) -> None:
         initargs, settings = tuple(initargs), Settings.current()
+        self._last_sent: weakref.ref[Any] | None = None
         self._inherited = InheritedMain([initializer, *initargs])
         self._sender = Sender(engine_shares=True, inherited=self._inherited)
         if context.get_start_method() == "fork":
@@ -111,7 +128,9 @@ class Pool(PoolWire, multiprocessing.pool.Pool):
         setup = Initializer(self._sender, settings, initializer, initargs)
         # The standard pool refuses an initializer that cannot be called.
         first = _initialize if initializer is None or callable(initializer) else initializer
-        super().__init__(processes, first, (setup,), most_tasks, context)
+        starter: Any = _Starter(context, self._inherited)
+        super().__init__(processes, first, (setup,), most_tasks, starter)
+        starter.is_replacing = context.get_start_method() == "fork"
 
     @staticmethod
     def to_send(task: PoolTask) -> tuple[Any, Any, Any]:
@@ -134,7 +153,9 @@ class Pool(PoolWire, multiprocessing.pool.Pool):
 
     def _job(self, function: Any, call: Any = None, is_starred: bool = False) -> Any:
         if watcher := self._inherited.watcher:
-            watcher.begin_submission(call is None or is_idle_pool(self))
+            last = None if self._last_sent is None else self._last_sent()
+            watcher.begin_submission(call is None or last is None or last.ready())
+        self._last_sent = None
         job = _Job(self._sender, function, call, is_starred)
         if watcher:
             watcher.end_submission()
@@ -144,7 +165,9 @@ class Pool(PoolWire, multiprocessing.pool.Pool):
         self, func: Any, args: Iterable[Any] = (), kwds: Any = None, *rest: Any, **options: Any
     ) -> Any:
         job = self._job(func, (tuple(args), dict(kwds or {})))
-        return super().apply_async(job, (), {}, *rest, **options)
+        result = super().apply_async(job, (), {}, *rest, **options)
+        self._last_sent = weakref.ref(result)
+        return result
 
     def map(self, func: Any, iterable: Iterable[Any], chunksize: int | None = None) -> Any:
         return self.map_async(func, iterable, chunksize).get()

@@ -9,7 +9,7 @@ from typing import Any
 from ..._base.errors import as_load_error
 from ..._private_apis.pools import change_class, reduce_connection
 from ...toolkit import Call
-from .._main_sync.classes import register_main_classes
+from .._main_sync.classes import number_main_functions, register_main_classes
 from .._transport.items import ItemPacker, unpack_item
 from .._transport.message import ForTheEngine
 
@@ -25,7 +25,9 @@ class _Packing:
 
     def made_in(self, context: Any) -> Any:
         if context.get_start_method() == "fork":
-            self._packer = ItemPacker(inherited=set(register_main_classes()))
+            self._packer = ItemPacker(
+                inherited={*register_main_classes(), *number_main_functions()}
+            )
         return self
 
 

@@ -7,13 +7,14 @@ value, a class would also take the worker's globals along with each result.
 import os
 import sys
 import weakref
+from types import FunctionType
 from typing import Any
 
 from ...toolkit import is_from_main, is_importable
 
 #: Those that workers may refer to. They are held for good.
 _sent: dict[int, type] = {}
-# Each class that has a number, whichever process gave it. A metaclass can make it unhashable.
+# By id, each class or function that has a number, whichever process gave it.
 _numbers: dict[int, tuple[weakref.ref[type], int]] = {}
 _numbered: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
 _inheritable: set[int] = set()
@@ -43,6 +44,14 @@ def register_main_classes() -> dict[int, type]:
     return found
 
 
+def number_main_functions() -> list[int]:
+    found = list(vars(sys.modules["__main__"]).values())
+    functions = (each for each in found if type(each) is FunctionType and is_from_main(each))
+    numbers = [give_number(each) for each in functions if is_importable(each)]
+    _inheritable.update(numbers)
+    return numbers
+
+
 def number_local_classes() -> None:
     """Before a fork, whose results may be of any class that a function has made."""
     classes: list[type] = [object]
@@ -53,7 +62,7 @@ def number_local_classes() -> None:
             _inheritable.add(give_number(cls))
 
 
-def give_number(cls: type, class_id: int | None = None) -> int:
+def give_number(cls: Any, class_id: int | None = None) -> int:
     """The one that it has, or else this one or a new one."""
     numbers, key = _numbers, id(cls)
     if key not in numbers:
@@ -63,7 +72,7 @@ def give_number(cls: type, class_id: int | None = None) -> int:
     return numbers[key][1]
 
 
-def number_of(cls: type) -> int | None:
+def number_of(cls: Any) -> int | None:
     return _numbers.get(id(cls), (None, None))[1]
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import pickle
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from types import FunctionType, ModuleType, SimpleNamespace
@@ -14,10 +15,11 @@ from ..._backends.pickler_classes import hooked
 from ..._base.functions import copy_attributes
 from ..._base.parts import own_dict
 from ...toolkit import copy_function, globals_guessed, globals_used, is_from_main
+from .._arrays import memory_of_tensor
 from .reach import functions_under, is_code, names_used_by
+from .snapshots import snapshot_of
 
-_CONTAINERS = (dict, list, set, tuple, frozenset)
-_LARGEST_COMPARED = 10_000
+_SECONDS_TO_COMPARE = 0.5
 
 _receiving: ContextVar["WorkerGlobals"] = ContextVar("anypickle.namespace")
 
@@ -131,10 +133,15 @@ def keep_apart(loaded: FunctionType) -> FunctionType:
 
 
 def update_inherited(cls: type, news: tuple[Any, ...]) -> None:
-    changed, used, _along = news
+    changed, deleted, _along = news
     for name, value in changed.items():
         setattr(cls, name, value)
-    _receiving.get().update(used)
+    for name in vars(cls).keys() & deleted:
+        delattr(cls, name)
+
+
+def update_globals(variables: dict[str, Any]) -> None:
+    _receiving.get().update(variables)
 
 
 def _main_globals() -> dict[str, Any]:
@@ -158,7 +165,9 @@ def _reduce_for_digest(obj: Any) -> Any:
         raise TypeError  # it may have been redefined
     if issubclass(type(obj), type | FunctionType) and obj is not int:
         return int, (id(obj),)
-    return NotImplemented
+    # A tensor's own pickle has an address in it.
+    memory = memory_of_tensor(obj)
+    return NotImplemented if memory is None or obj.is_shared() else (int, memory)
 
 
 _Digester = hooked(pickle.Pickler, reducer=_reduce_for_digest)
@@ -176,7 +185,6 @@ def _digest(value: Any) -> bytes | None:
 
 
 def _digest_if_cheap(value: Any) -> bytes | None:
-    """A fork may inherit gigabytes, and reading all that would copy it."""
-    is_small = type(value) not in _CONTAINERS or len(value) <= _LARGEST_COMPARED
-    is_plain = type(value).__module__ in ("builtins", "collections", "pathlib", "types")
-    return _digest(value) if is_small and (is_plain or is_from_main(type(value))) else None
+    """A fork may inherit gigabytes, and reading all their small objects would copy them."""
+    snapshot = snapshot_of(value, time.monotonic() + _SECONDS_TO_COMPARE)
+    return snapshot.digest if snapshot and snapshot.is_complete else None

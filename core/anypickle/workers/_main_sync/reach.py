@@ -1,6 +1,7 @@
 """Which functions and globals a piece of code may use."""
 
 import functools
+import sys
 from collections.abc import Iterable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -8,7 +9,14 @@ from typing import Any
 from ..._base.parts import live_parts, own_dict
 from ...toolkit import is_from_main, names_in, reachable
 
-_WRAPPERS = (MethodType, classmethod, staticmethod, property, functools.partial)
+_WRAPPERS = (
+    MethodType,
+    classmethod,
+    staticmethod,
+    property,
+    functools.partial,
+    functools.cached_property,
+)
 
 
 def functions_under(roots: Iterable[Any], variables: dict[str, Any] | None) -> list[FunctionType]:
@@ -36,3 +44,7 @@ def names_used_by(functions: Iterable[FunctionType], operation: str) -> set[str]
 
 def is_code(value: Any) -> bool:
     return issubclass(type(value), type | ModuleType) or hasattr(type(value), "__get__")
+
+
+def main_variables() -> dict[str, Any]:
+    return vars(sys.modules["__main__"])

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..._private_apis.interpreter import calling_frame, frames_from, module_of
+from .reach import is_code
 from .snapshots import Snapshot, is_live, snapshot_of
 
 _PAUSE_IN_SECONDS = 0.25
@@ -22,7 +23,7 @@ class Watcher:
         self._doubts: dict[int, str] = {}
         self._warned: set[tuple[str, str]] = set()
         self._warnings: list[str] = []
-        self._last_submitted = 0.0
+        self._last_submitted = self._next_look = 0.0
 
     def add(self, values: Iterable[Any], deadline: float = float("inf")) -> None:
         for value in values:
@@ -37,14 +38,27 @@ class Watcher:
         snapshot = self._at_fork.get(id(value), (None, None))[1]
         return snapshot.definitions if snapshot else []
 
+    def has_shared_memory(self, value: Any) -> bool:
+        if self.is_before_fork and not is_code(value):
+            self.add([value])
+        snapshot = self._at_fork.get(id(value), (None, None))[1]
+        return snapshot is not None and snapshot.has_shared_memory
+
+    def look_at_all(self) -> None:
+        """So that it takes no more than a tenth of the time, it may do nothing."""
+        if (start := time.monotonic()) >= self._next_look:
+            for value, _ in list(self._at_fork.values()):
+                self._look_at(value)
+            self._next_look = start + 10 * (time.monotonic() - start)
+
     def forget(self, value: Any) -> None:
         self._at_fork.pop(id(value), None)
         self._doubts.pop(id(value), None)
         self._changed.discard(id(value))
 
-    def begin_submission(self, is_idle: bool) -> None:
-        """A burst of calls pays for one look."""
-        if is_idle or time.monotonic() - self._last_submitted > _PAUSE_IN_SECONDS:
+    def begin_submission(self, has_caught_up: bool) -> None:
+        """A burst of calls pays for one look. It ends when the last call has its result."""
+        if has_caught_up or time.monotonic() - self._last_submitted > _PAUSE_IN_SECONDS:
             self._doubts, self._warned = {}, {each for each in self._warned if each[1] == _UNSEEN}
 
     def end_submission(self) -> None:

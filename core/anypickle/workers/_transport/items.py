@@ -6,6 +6,7 @@ Each is written when it is put, into what plain pickle cannot fail to move.
 import pickle
 from collections.abc import Container
 from multiprocessing.reduction import ForkingPickler
+from types import FunctionType
 from typing import Any
 
 from ... import Backend, DumpError, LoadError, PicklerBackend, current_backend
@@ -28,7 +29,7 @@ class ItemPacker:
 
     def __init__(self, inherited: Container[int] | None = None) -> None:
         """`inherited` has the numbers of the classes that every reader has, if all are forks."""
-        self._inherited = inherited
+        self._inherited, self.is_for_forks = inherited, inherited is not None
         self._definitions: dict[tuple[int, bytes], bytes | None] = {}
         #: The class and backend of the last record, as most queues have items of one kind.
         self._last: tuple[Any, Any] = None, None
@@ -105,7 +106,17 @@ class _ItemWriter(MessageWriter):
         self._packer = packer
 
     def reducer_for(self, kind: type) -> Reducer | None:
+        if kind is FunctionType:
+            return self._reduce_function if self._packer.is_for_forks else None
         return self._reduce_class if issubclass(kind, type) else super().reducer_for(kind)
+
+    def _reduce_function(self, function: Any) -> Any:
+        """One that a fork has inherited goes on using that process's globals."""
+        return (
+            self._reduce_class(function)
+            if is_inheritable(number_of(function) or 0)
+            else NotImplemented
+        )
 
     def _reduce_class(self, cls: type) -> Any:
         if not _goes_by_number(cls, self._link):
@@ -159,7 +170,7 @@ def _find_class(class_id: int, name: str, definition: bytes | None) -> Any:
     if (known := class_numbered(class_id)) is not None:
         return known
     if definition is None:
-        raise LoadError(f"this process lacks the class {name}, which only a fork can have")
+        raise LoadError(f"this process lacks {name}, which only a fork can have")
     packed_backend, message = pickle.loads(definition)
     cls, classes = message.load(unpack_settings(packed_backend).backend)
     for number, each in classes:

@@ -11,6 +11,7 @@ from ..._diagnosis.context import Roots
 from ..._diagnosis.problems import try_dump
 from ..._io.extra_reducers import Reducer
 from ...toolkit import (
+    Call,
     Later,
     copy_function,
     globals_guessed,
@@ -21,9 +22,9 @@ from ...toolkit import (
 )
 from .._arrays import may_have_tensors
 from .._main_sync.classes import register_class, registered_class
-from .._main_sync.inherited import InheritedMain, main_variables
-from .._main_sync.namespace import keep_apart, rebind, update_inherited
-from .._main_sync.reach import functions_under
+from .._main_sync.inherited import InheritedMain
+from .._main_sync.namespace import keep_apart, rebind, update_globals, update_inherited
+from .._main_sync.reach import functions_under, main_variables
 from .message import Message, MessageWriter
 
 
@@ -60,6 +61,7 @@ class _CallWriter(MessageWriter):
 
     def begin(self, link: Backend) -> Backend:
         self._classes: list[tuple[int, type]] = []
+        self._told_of: set[FunctionType] = set()
         self._copies: dict[FunctionType, FunctionType] = {}
         self._globals = {"__name__": "__main__", "__package__": main_variables().get("__package__")}
         # In a chain, a later link can send what the worker may lack or have in an older form.
@@ -107,15 +109,25 @@ class _CallWriter(MessageWriter):
     def _variables_for(
         self, function: FunctionType, along: list[Any], may_leave_out: bool = True
     ) -> dict[str, Any]:
-        """`along` receives the definitions inside those that are left out."""
+        """`along` receives the news of the definitions inside those that are left out."""
         assert self._inherited is not None
         variables = globals_used(function)
         if may_leave_out:
             kept = [k for k, v in variables.items() if self._inherited.leaves_out(k, v)]
-            along += self._inherited.definitions_in(variables[name] for name in kept)
+            along += self._news_of(self._inherited.definitions_in(variables[k] for k in kept))
             variables = {k: v for k, v in variables.items() if k not in kept}
             self._used |= variables
         return variables
+
+    def _news_of(self, definitions: list[Any]) -> list[Any]:
+        """For those that the workers have: what loads as an update of a class, or of globals."""
+        along = [each for each in definitions if type(each) is not FunctionType]
+        used: dict[str, Any] = {}
+        for function in (each for each in definitions if type(each) is FunctionType):
+            if function not in self._told_of:
+                self._told_of.add(function)
+                used |= self._variables_for(function, along)
+        return [*along, Call(update_globals, used)] if used else along
 
     def _reduce_class(self, cls: type) -> Any:
         self._check_main(cls)
@@ -123,11 +135,12 @@ class _CallWriter(MessageWriter):
         if class_id is None:
             return NotImplemented
         if inherited and class_id in inherited.classes and self._link.sends_main_by_value():
-            used: dict[str, Any] = {}
-            along = [*cls.__bases__, *inherited.definitions_in(vars(cls).values())]
-            for function in functions_under([cls], main_variables()):
-                used |= self._variables_for(function, along)
-            news = inherited.changes_in(cls, class_id, self._used), used, along
+            changed = inherited.changes_in(cls, class_id, self._used)
+            inside = inherited.definitions_in([type(cls), *vars(cls).values()])
+            along = self._news_of(
+                [*cls.__bases__, *inside, *functions_under([cls], main_variables())]
+            )
+            news = changed, inherited.deleted_from(cls, class_id), along
             return registered_class, (class_id,), news, None, None, update_inherited
         self._classes.append((class_id, cls))
         return NotImplemented
