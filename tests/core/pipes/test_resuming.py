@@ -153,6 +153,18 @@ def test_branches_that_are_read_apart(way):
     assert (list(right), list(left)) == (expected[3], expected[2][1:])
 
 
+def test_a_replay_on_one_branch_leaves_the_lasting_state_above_the_fork():
+    def make():
+        left, right = stages.Lifelong(source(range(2))).fork(2, None)
+        near, far = right.fork(2, None)
+        return stages.Twice(left).zip(near, far.batch(3))
+
+    pipe = make()
+    next(items := iter(pipe))
+    resumed = by_state_dict(pipe, make)
+    assert [list(resumed), list(resumed)] == [list(items), list(pipe)]
+
+
 def test_a_branch_that_is_saved_alone_waits_for_no_other():
     left, right = source(range(9)).fork(2, 1)
     next(zip(left, right, strict=True))
