@@ -49,7 +49,8 @@ def record_of(node: Any) -> Record:
 def _memories(node: Any) -> tuple[Memory, Memory]:
     """What its function remembers now, and did before the first pass."""
     cursor, function = node._cursor, node.function() if node._is_built_in else None
-    if saved := vars(cursor).pop("saved_memory", None):
+    if saved := cursor.saved_memory:
+        cursor.saved_memory = None
         # A function that went by name has left its globals and its class's attributes behind.
         lost = set(put_back(function, saved)) - unseen_in(saved).keys()
         warn_of_lost(node, sorted(lost), "keep it in an object that the pipe holds")

@@ -59,12 +59,9 @@ def run(
         return RemoteException(error, receiver, None)
     with settings.in_force() as backend:
         try:
-            items: list[Any] = []
-            for message in messages:
-                items += (_load_basic if type(message) is bytes else receiver.load)(
-                    message, backend
-                )
-            fn, *rest = items
+            fn, *rest = _load(messages[0], receiver, backend)
+            for message in messages[1:]:
+                rest += _load(message, receiver, backend)
             if len(rest) == 1:
                 # Not `map`, which would take a StopIteration from `fn` for the end.
                 results = (
@@ -76,9 +73,11 @@ def run(
             return RemoteException(error, receiver, backend)
 
 
-def _load_basic(call: Any, backend: Backend) -> Any:
+def _load(message: Any, receiver: Receiver, backend: Backend) -> Any:
+    if type(message) is not bytes:
+        return receiver.load(message, backend)
     try:
-        return links_of(backend)[0].decode(memoryview(call))
+        return links_of(backend)[0].decode(memoryview(message))
     except Exception:
         with as_load_error("the function"):
             raise

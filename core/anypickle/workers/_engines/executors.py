@@ -170,7 +170,8 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
             assert self._inherited.watcher is not None
             self._is_about_to_fork = self._inherited.watcher.is_before_fork = False
         future = concurrent.futures.ProcessPoolExecutor.submit(self, run, *arguments)
-        self._last_sent = weakref.ref(future)
+        if self._inherited.watcher is not None:
+            self._last_sent = weakref.ref(future)
         return take_over(future, backend)
 
 

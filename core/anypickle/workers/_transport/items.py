@@ -4,6 +4,7 @@ Each is written when it is put, into what plain pickle cannot fail to move.
 """
 
 import pickle
+import time
 from collections.abc import Container
 from multiprocessing.reduction import ForkingPickler
 from types import FunctionType
@@ -22,6 +23,8 @@ from .message import Message, MessageWriter
 from .settings import pack_backend, unpack_settings
 
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+# Asking the backend about a class takes longer than the copy. The feeder thread lags by more.
+_SECONDS_TRUSTED = 0.001
 
 
 class ItemPacker:
@@ -33,19 +36,21 @@ class ItemPacker:
         self._definitions: dict[tuple[int, bytes], bytes | None] = {}
         #: The class and backend of the last record, as most queues have items of one kind.
         self._last: tuple[Any, Any] = None, None
+        self._trusted_until = 0.0
 
     def copy_or_pack(self, item: Any) -> Any:
         """A copy of a flat record is as safe as its payload, and takes a third of the time."""
         kind, backend = self._last
         is_like_the_last = type(item) is kind and backend is current_backend()
-        if is_like_the_last and not is_customized():
-            copy: Any = object.__new__(kind)
-            (attributes := copy.__dict__).update(item.__dict__)
-            if _SCALARS.issuperset(map(type, attributes.values())) and backend.leaves_to_pickle(
-                kind
-            ):
-                return copy
-        return self.pack(item)
+        if not is_like_the_last or is_customized():
+            return self.pack(item)
+        if (now := time.monotonic()) > self._trusted_until:
+            if not backend.leaves_to_pickle(kind):
+                return self.pack(item)
+            self._trusted_until = now + _SECONDS_TRUSTED
+        copy: Any = object.__new__(kind)
+        (attributes := copy.__dict__).update(item.__dict__)
+        return copy if _SCALARS.issuperset(map(type, attributes.values())) else self.pack(item)
 
     def pack(self, item: Any) -> Any:
         """A scalar, or else a tuple for `unpack_item`."""
@@ -56,7 +61,7 @@ class ItemPacker:
             writers = writers_of(backend, is_remote=False)
             if are_records(item, writers) and (payload := write_records(item, writers[0])):
                 if _is_easily_copied(item) and isinstance(writers[0], PicklerBackend):
-                    self._last = type(item), writers[0]
+                    self._last, self._trusted_until = (type(item), writers[0]), 0.0
                 return pack_backend(backend), payload
         message = _ItemWriter(self).pack(item, backend, "the item", "item")
         return pack_backend(backend), _sealed(message), True
