@@ -28,7 +28,7 @@ def test_the_benchmark_of_fingerprints_runs():
 
 
 @pytest.mark.engines
-@needs("joblib", "loky", "psutil", "torch", "torchdata")
+@needs("joblib", "loky", "multiprocess", "psutil", "torch", "torchdata")
 @pytest.mark.parametrize("name", ["checkpoints", "pipes", "workers"])
 def test_the_benchmarks_beside_engines_run(name):
     assert "to torch" in python(ROOT / f"benchmarks/{name}.py", "--quick")
