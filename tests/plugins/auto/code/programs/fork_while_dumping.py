@@ -1,3 +1,4 @@
+import faulthandler
 import os
 import signal
 import sys
@@ -19,13 +20,17 @@ def work():
         round_trip()
 
 
+# A child that hangs or crashes says where.
+faulthandler.enable()
+faulthandler.register(signal.SIGALRM, chain=True)
 sys.setswitchinterval(1e-4)
 threading.Thread(target=work, daemon=True).start()
-for _ in range(40):  # the first ones meet its imports, and the rest its locks
+for number in range(40):  # the first ones meet its imports, and the rest its locks
     time.sleep(0.003)
     if not (child := os.fork()):
         signal.alarm(20)
         round_trip()
         os._exit(0)
-    assert os.waitpid(child, 0)[1] == 0
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert code == 0, f"child {number} ended with {code}"
 os._exit(0)
