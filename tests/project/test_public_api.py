@@ -15,7 +15,7 @@ from anypickle import pipes
 from tests.project import public_api
 from tests.support import STORED, needs
 
-RELEASES = {"627dd07.txt": "c25cc89e50c71d1b"}
+RELEASES = {"627dd07.txt": "c25cc89e50c71d1b", "9acc9a0.txt": "7c438c2333bfe5cf"}
 
 
 def released():
