@@ -14,8 +14,9 @@ from ._backends.backend import Backend
 from ._backends.payload import PayloadInfo, describe
 from ._backends.pickler_backend import PicklerBackend
 from ._backends.registry import BackendInfo, available_backends, list_backends, register, unregister
-from ._base.by_value import by_value
-from ._base.errors import (
+from ._by_value import by_value
+from ._carrying.serializable import Serializable, serializable
+from ._errors import (
     AnypickleError,
     BackendError,
     CorruptPayloadError,
@@ -31,9 +32,8 @@ from ._base.errors import (
     UnknownBackendError,
     UnknownReaderError,
 )
-from ._base.paths import publish as _publish
-from ._base.state import set_global_state_hook, state_hook
-from ._carrying.serializable import Serializable, serializable
+from ._hooks.state import set_global_state_hook, state_hook
+from ._publishing import publish as _publish
 from ._switch.dump_and_load import dump, dumps, load, loads
 from ._switch.reducers import reducers
 from ._switch.selection import backend, current_backend, get_backend, set_default_backend

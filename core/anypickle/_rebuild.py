@@ -7,16 +7,32 @@ from typing import Any
 
 from ._backends.in_force import BackendScope
 from ._backends.payload import check_python
-from ._base.paths import publish
-from ._base.reducers import ReducersScope
-from ._base.stand_ins import first, last
-from ._base.state import HookScope, set_state
 from ._carrying.channel import Channel, receive
 from ._carrying.serializable import router
+from ._hooks.reducers import ReducersScope
+from ._hooks.state import HookScope, set_state
+from ._publishing import keep_old_paths, publish
+from ._stand_ins import first, last
 from ._switch.selection import Chain
 
 publish(__name__, [BackendScope, Chain, Channel, HookScope, ReducersScope])
 publish(__name__, [check_python, first, last, receive, router, set_state])
+keep_old_paths(
+    "anypickle",
+    {
+        "_allow": "toolkit check_changeable find_allowed",
+        "_backend": "_backends.backend Backend links_of Chain=_rebuild:Chain",
+        "_explain": "_rebuild Part Report explain=_switch.explain:explain",
+        "_inspector": "_diagnosis.inspector Finding Inspector PicklerInspector",
+        "_naming": "toolkit globals_used is_found_by_name is_from_main is_importable "
+        "main_is_interactive",
+        "_pickler_backend": "_backends.pickler_backend PicklerBackend",
+        "_problems": "_rebuild Problem",
+        "_selection": "_rebuild BackendScope",
+        "_state": "_hooks.state HookScope state_reducer",
+        "_walk": "_diagnosis.tree Walk=ObjectTree",
+    },
+)
 
 
 def __getattr__(name: str) -> Any:
@@ -26,7 +42,7 @@ def __getattr__(name: str) -> Any:
 
         return getattr(report, name)
     if name == "dataclass_with":
-        from ._base.fields import dataclass_with
+        from ._hooks.fields import dataclass_with
 
         return dataclass_with
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,9 +7,6 @@ class PickleBackend(anypickle.PicklerBackend):
     name = "pickle"
     leaves_basics_to_pickle = True
 
-    def leaves_to_pickle(self, cls: type) -> bool:
-        return True
-
 
 @anypickle.hookimpl
 def anypickle_backends() -> list[type[anypickle.Backend]]:

@@ -12,6 +12,7 @@ import sys
 MODULES = [
     "anypickle",
     "anypickle.checkpoint",
+    "anypickle.introspection",
     "anypickle.pipes",
     "anypickle.testing",
     "anypickle.toolkit",

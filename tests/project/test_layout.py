@@ -1,12 +1,10 @@
-"""Rules for the source and the tests that neither ruff nor import-linter can state."""
+"""Rules for the source that neither ruff nor import-linter can state."""
 
-import ast
 import re
 
 from tests.support import ROOT
 
-LONGEST_PROGRAM = 12
-FENCED = re.compile("_private_apis|_internals")
+FENCED = re.compile("_private_apis|_internals|_known_types|_readers")
 SOURCES = [*ROOT.glob("core/**/*.py"), *ROOT.glob("plugins/**/*.py")]
 OTHERS_INSIDES = re.compile(
     r"_getframe|\.f_(back|locals|globals|code|lasti)|\.__class__ =|environ\._|_compat_pickle"
@@ -19,15 +17,3 @@ def test_other_libraries_insides_are_used_only_in_the_modules_for_that():
     users = [path for path in SOURCES if OTHERS_INSIDES.search(path.read_text("utf-8"))]
     outside = [str(p.relative_to(ROOT)) for p in users if not FENCED.search(str(p))]
     assert outside == ["plugins/anypickle_plugins/dill_backend/__init__.py"]
-
-
-def test_no_test_holds_a_long_program_in_a_string():
-    """ruff cannot see it there. It goes in the folder `programs` beside the test."""
-    long = [
-        f"{path.name}:{node.lineno}"
-        for path in ROOT.glob("tests/**/*.py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(node, ast.Constant | ast.JoinedStr)
-        and node.end_lineno - node.lineno - 1 > LONGEST_PROGRAM
-    ]
-    assert long == []

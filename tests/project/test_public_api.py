@@ -5,6 +5,7 @@ Those in tests/stored/api are what was released, and are never written again.
 """
 
 import hashlib
+import re
 import threading
 from pathlib import Path
 
@@ -13,13 +14,16 @@ import pytest
 import anypickle
 from anypickle import pipes
 from tests.project import public_api
-from tests.support import STORED, needs
+from tests.support import ROOT, STORED, needs
 
 RELEASES = {"627dd07.txt": "c25cc89e50c71d1b", "9acc9a0.txt": "7c438c2333bfe5cf"}
 
 
 def released():
-    return [line for name in RELEASES for line in (STORED / "api" / name).read_text().splitlines()]
+    """Return the released lines, without the names for which CHANGELOG.md has an upgrade step."""
+    gone = set(re.findall(r"^\| `([\w.]+)` \|", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.M))
+    lines = (line for name in RELEASES for line in (STORED / "api" / name).read_text().splitlines())
+    return [line for line in lines if public_api.name_in(line).split(".", 1)[1] not in gone]
 
 
 def pinned(name):

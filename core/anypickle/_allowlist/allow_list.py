@@ -9,13 +9,12 @@ from typing import Any, TypeAlias
 
 from .._backends.offer_kinds import PRESETS
 from .._backends.offers import BUILT_IN_PRESETS, offered
-from .._base.arrays import is_numpys_own_dtype
-from .._base.errors import ForbiddenError, PluginError
-from .._base.naming import public_module, split_exact_name
-from .._base.paths import present_name
-from .._base.renames import Target, target_of
-from .._base.scope import Result, call_with
+from .._errors import ForbiddenError, PluginError
 from .._private_apis.torch import STORAGE_LOADER
+from .._publishing import present_name
+from .._renames import Target, target_of
+from .._scope import Result, call_with
+from ..introspection._naming import public_module, split_exact_name
 
 Allow: TypeAlias = Iterable[Any] | str | type
 #: A module and a qualified name in it.
@@ -105,7 +104,8 @@ def check_changeable(obj: Any) -> None:
     """For a backend's `safe_globals`: raises unless the data may set `obj`'s state."""
     kind = type(obj)
     shared = type | FunctionType | BuiltinFunctionType | MethodType | ModuleType | enum.Enum
-    if id(obj) in _current().shared or issubclass(kind, shared) or is_numpys_own_dtype(obj):
+    is_numpys_dtype = kind.__module__ == "numpy.dtypes" and obj.isbuiltin
+    if id(obj) in _current().shared or issubclass(kind, shared) or is_numpys_dtype:
         name = getattr(obj, "__qualname__", None) or f"a {kind.__name__}"
         raise ForbiddenError(
             f"the data tries to change {name}, which the whole program shares. allow= forbids that."

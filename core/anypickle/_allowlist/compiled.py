@@ -10,8 +10,8 @@ import pickle
 from collections.abc import Mapping
 from typing import Any
 
-from .._base.renames import target_of
 from .._private_apis.pickle import has_extension_codes
+from .._renames import target_of
 from .allow_list import AllowList
 
 #: What `load_compiled` returns for data that is left to the Python unpickler.

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from .._base.stand_ins import first, last
-from .._base.state import set_state
+from .._hooks.state import set_state
+from .._stand_ins import first, last
 from .allow_list import REBUILD, Name, check_changeable, find_listed, refusal
 
 Guards: TypeAlias = Mapping[Name, Callable[..., Any]]

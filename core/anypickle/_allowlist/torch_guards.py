@@ -5,7 +5,7 @@ import pickle
 import sys
 from typing import Any
 
-from .._base.arrays import placed
+from .._devices import placed
 from .._private_apis import torch as torch_api
 from .._private_apis.pickle import WatchingUnpickler
 from .allow_list import AllowList, check_changeable, find_listed, refusal

@@ -12,9 +12,9 @@ from typing import Any
 
 from .._backends.backend import Backend
 from .._backends.pickler_backend import PicklerBackend
-from .._base.errors import ForbiddenError
-from .._base.renames import target_of
+from .._errors import ForbiddenError
 from .._private_apis.pickle import WatchingUnpickler
+from .._renames import target_of
 from .allow_list import AllowList, Name, check_changeable, refusal
 from .compiled import UNCLEAR, load_compiled
 from .guards import CORE_GUARDS, GuardedGlobal, Guards, unlisted_exception

@@ -2,15 +2,14 @@
 
 import functools
 import re
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from pickle import PickleBuffer
 from types import MappingProxyType
 from typing import Any, Self, TypeAlias
 
-from .._base.errors import BackendError
-from .._base.forks import delaying_forks
-from .._base.state import is_customized, with_routed_noted
+from .._errors import BackendError
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
 Chunk: TypeAlias = Bytes | PickleBuffer
@@ -44,18 +43,10 @@ class Backend:
     #: pickle writes them, so that workers may leave these to their engine. It is not inherited.
     leaves_basics_to_pickle = False
 
-    # Whether Serializable objects can tell this backend's pickler from someone else's unaided.
-    _intercepts_serializables = False
-    # Whether `decode` is just `pickle.loads`.
-    _is_read_by_pickle = False
-    # The backends that a chain tries in turn.
-    _links: tuple["Backend", ...] = ()
-    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
-
     def __new__(cls, *args: Any, **options: Any) -> Self:
         # Here, so that subclasses need not call super().__init__().
         self = super().__new__(cls)
-        object.__setattr__(self, "_arguments", (args, options))  # it may be a frozen dataclass
+        notes_on(self).arguments = args, options
         return self
 
     def __init__(self) -> None:
@@ -98,29 +89,45 @@ class Backend:
         """The backend that writes checkpoints in this one's place, as they outlive a Python."""
         return self
 
-    def _write(self, obj: Any, protocol: int, buffer_callback: BufferCallback | None) -> Encoded:
-        """`encode`, as the core calls it: no hook or reducer in force is passed over."""
-        if not is_customized():
-            return self.encode(obj, protocol, buffer_callback)
-        with delaying_forks():
-            from .skipped import refuse_if_skipped  # which few programs need
-
-        encoded, routed = with_routed_noted(self.encode, obj, protocol, buffer_callback)
-        writes_code = "functions" in self.capabilities
-        refuse_if_skipped(obj, routed, writes_code, lambda each: self.encode(each, protocol, None))
-        return encoded
-
     def __reduce__(self) -> tuple[Any, ...]:
-        args, options = self._arguments
+        args, options = notes_on(self).arguments
         return functools.partial(type(self), *args, **options), ()
 
     def __repr__(self) -> str:
-        options = "".join(f" {key}={value!r}" for key, value in self._arguments[1].items())
+        options = "".join(f" {key}={value!r}" for key, value in notes_on(self).arguments[1].items())
         return f"<backend {getattr(self, 'name', None)!r}{options}>"
 
 
+class Linked(Backend):
+    """A backend that stands for others, which the core tries in turn."""
+
+    links: tuple[Backend, ...]
+
+
 def links_of(backend: Backend) -> tuple[Backend, ...]:
-    return backend._links or (backend,)
+    return backend.links if isinstance(backend, Linked) else (backend,)
+
+
+class Notes:
+    """What the core knows of one backend. It is kept apart, as the instance is the plugin's own."""
+
+    #: Those of its constructor.
+    arguments: tuple[tuple[Any, ...], dict[str, Any]] = (), {}
+    #: For a small dump: the function that makes a payload of its body, if the core adds nothing.
+    framer: Any = None
+    #: For workers: the backend as a payload.
+    packed: bytes | None = None
+
+
+# By id, since a backend need not be hashable.
+_notes: dict[int, Notes] = {}
+
+
+def notes_on(backend: Backend) -> Notes:
+    if (notes := _notes.get(id(backend))) is None:
+        notes = _notes[id(backend)] = Notes()
+        weakref.finalize(backend, _notes.pop, id(backend), None).atexit = False
+    return notes
 
 
 def check_backend_name(backend: Backend | type[Backend]) -> None:

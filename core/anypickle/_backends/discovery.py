@@ -13,8 +13,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .._base.errors import BackendError, summarize
-from .._base.forks import delaying_forks
+from .._errors import BackendError, summarize
+from .._forks import delaying_forks
 from .._private_apis.interpreter import is_importing
 from .backend import Backend
 

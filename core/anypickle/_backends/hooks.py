@@ -5,8 +5,8 @@ from typing import Any
 
 import pluggy
 
-from .._base.errors import BackendError
-from .._base.reducers import Reducers
+from .._errors import BackendError
+from .._hooks.reducers import Reducers
 from .backend import CAPABILITIES, Backend, check_backend_name
 from .offer_kinds import OFFERS, PRESETS, Offer
 from .pickler_backend import PicklerBackend

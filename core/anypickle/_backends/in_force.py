@@ -4,8 +4,9 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from .._base.scope import Result, Scope, call_with, new_stack
+from .._scope import Result, Scope, call_with, new_stack
 from .backend import Backend
+from .driver import announces_itself
 
 blocks: ContextVar[tuple["BackendScope", ...]] = new_stack("anypickle.backend")
 default: Backend | None = None
@@ -35,4 +36,4 @@ def backend_is_writing() -> bool:
     open_blocks = blocks.get()
     if not open_blocks or type(open_blocks[-1]) is not AttemptScope:
         return False
-    return not open_blocks[-1].value._intercepts_serializables
+    return not announces_itself(open_blocks[-1].value)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from .._base.naming import split_exact_name
-from .._base.reducers import checked_reducers
+from .._hooks.reducers import checked_reducers
+from ..introspection._naming import split_exact_name
 
 
 class Offer(NamedTuple):

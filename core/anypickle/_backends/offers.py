@@ -4,8 +4,8 @@ import importlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._base.errors import PluginError, summarize
-from .._base.forks import delaying_forks
+from .._errors import PluginError, summarize
+from .._forks import delaying_forks
 from .discovery import PluginEntry, own_entry, plugin_entries, registered_plugins
 from .offer_kinds import PRESETS, Offer
 

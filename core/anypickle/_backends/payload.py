@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
-from .._base.errors import CorruptPayloadError, IncompatiblePayloadError, LoadError
+from .._errors import CorruptPayloadError, IncompatiblePayloadError, LoadError
 from .backend import Backend, Bytes, Chunk
 
 DEFAULT_PROTOCOL = 5

@@ -2,26 +2,32 @@
 
 import copyreg
 import functools
+import pickle
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from .._base.errors import DumpError
-from .._base.parts import own_dict
-from .._base.reducers import reducer_in_force
-from .._base.state import (
-    hooks_for,
-    note_reduction,
-    route,
-    state_reducer,
-    unrouted,
-    with_routed_noted,
-)
+from .._errors import DumpError
+from .._hooks.once import RunOnce, once_in_force, with_routed_noted
+from .._hooks.reducers import reducer_in_force
+from .._hooks.state import hooks_for, note_reduction, route, state_reducer
+from ..introspection import own_dict
 
 
 def derive(base: type[Any], **members: Any) -> type[Any]:
     """A subclass that passes for its base: dill knows its own picklers by `__module__`."""
     return type(base.__name__, (base,), {"__module__": base.__module__, **members})
+
+
+@functools.lru_cache(maxsize=64)
+def subclassed(base: type[Any]) -> type[Any]:
+    """Return a class that the core watches, as for speed it does not watch pickle's own."""
+    return derive(base) if base is pickle.Pickler else base
+
+
+@functools.lru_cache(maxsize=64)
+def without_fixing_imports(base: type[Any]) -> type[Any]:
+    return derive(base, __init__=functools.partialmethod(base.__init__, fix_imports=False))
 
 
 def hooked(
@@ -45,7 +51,10 @@ def hooked(
 
 @functools.lru_cache(maxsize=64)
 def watched(base: type[Any], protocol: int) -> type[Any]:
-    """A pickler that notices bytecode, and tells `Serializable` objects that it needs no help."""
+    """Return a pickler class that notices bytecode, and itself calls the objects' pickling code.
+
+    So that code runs once in a dump, and `Serializable` objects know that they need no help.
+    """
     inherited = getattr(base, "reducer_override", None)
 
     def reducer_override(self: Any, obj: Any) -> Any:
@@ -54,7 +63,9 @@ def watched(base: type[Any], protocol: int) -> type[Any]:
             self.wrote_bytecode = True
         if inherited is not None and (reduced := inherited(self, obj)) is not NotImplemented:
             return reduced
-        reducer = state_reducer(kind)
+        reducer, once = state_reducer(kind), once_in_force.get()
+        if reducer is None and once and once.has_own_code(kind) and not issubclass(kind, type):
+            reducer = once.reduce
         if (
             reducer is None
             or kind in getattr(self, "dispatch_table", copyreg.dispatch_table)
@@ -67,6 +78,17 @@ def watched(base: type[Any], protocol: int) -> type[Any]:
 
 
 @functools.lru_cache(maxsize=64)
+def noting_visits(base: type[Any]) -> type[Any]:
+    """Return a pickler class that tells the dump's `RunOnce` of each object that it reduces."""
+
+    def reducer_override(self: Any, obj: Any) -> Any:
+        RunOnce.current().note_visit(vars(self).setdefault("_visitor", object()), obj)
+        return base.reducer_override(self, obj)
+
+    return derive(base, notes_visits=True, reducer_override=reducer_override)
+
+
+@functools.lru_cache(maxsize=64)
 def with_reducers(base: type[Any]) -> type[Any]:
     """A pickler that asks the reducers in force first."""
 
@@ -74,7 +96,8 @@ def with_reducers(base: type[Any]) -> type[Any]:
         reducer = reducer_in_force(type(obj))
         if reducer is None:
             return NotImplemented
-        if not isinstance(reduced := reducer(obj), tuple | str) and reduced is not NotImplemented:
+        reduced = RunOnce.current().reduction("reducer", obj, reducer)
+        if not isinstance(reduced, tuple | str) and reduced is not NotImplemented:
             raise TypeError(
                 f"the reducer for {type(obj).__name__} must return a tuple, as __reduce__ does, "
                 f"not {type(reduced).__name__}"
@@ -109,7 +132,10 @@ def with_state_hooks(base: type[Any]) -> type[Any]:
             found = reduced if each is obj else inherited(self, each)
             if found is not NotImplemented:
                 return found
-            return table[kind](each) if kind in table else unrouted(kind)(each, protocol)
+            once = RunOnce.current()
+            if kind in table:
+                return once.reduction("copyreg", each, table[kind])
+            return once.reduce(each, protocol)
 
         return route(reduce_ex, obj, self._protocol_for_hooks)
 

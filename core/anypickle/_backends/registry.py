@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from .._base.errors import BackendError, UnavailableBackendError, UnknownBackendError, summarize
-from .._base.forks import delaying_forks
+from .._errors import BackendError, UnavailableBackendError, UnknownBackendError, summarize
+from .._forks import delaying_forks
 from . import discovery, offers
 from .backend import Backend
 from .discovery import OWN_DISTRIBUTION, PluginEntry, own_entry, plugin_entries, registered_plugins

@@ -3,27 +3,24 @@
 The core cannot reach into such a backend, so it looks at the object afterwards.
 """
 
-import contextlib
 import gc
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from types import FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any
 
-from .._base.arrays import is_object_array
-from .._base.errors import DumpError
-from .._base.naming import is_from_main, is_importable
-from .._base.parts import ATOMS, live_parts, reachable
-from .._base.reducers import reducer_in_force
-from .._base.state import Routed, has_router, is_due_for_hooks
+from .._errors import DumpError
+from .._hooks.once import Routed
+from .._hooks.reducers import reducer_in_force
+from .._hooks.router import has_router
+from .._hooks.state import is_due_for_hooks
+from ..introspection import SCALARS, is_from_main, is_importable, pickling_methods, reachable
+from ..introspection._parts import is_object_array, live_parts
 
 _NEVER_WRITTEN = (ModuleType, FrameType, TracebackType)
-_WAYS = ("__getstate__", "__reduce__", "__reduce_ex__")
 _WAY_OUT = "Use a backend with a pickler, such as 'auto' or 'pickle'."
 
 
-def refuse_if_skipped(
-    root: Any, routed: Routed, writes_code: bool, encode: Callable[[Any], object]
-) -> None:
+def refuse_if_skipped(root: Any, routed: Routed, writes_code: bool) -> None:
     """`routed` has the objects that the hooks saw while the backend wrote `root`."""
 
     def parts_of(obj: Any) -> Iterable[Any]:
@@ -36,12 +33,10 @@ def refuse_if_skipped(
         if issubclass(kind, _NEVER_WRITTEN):
             return ()
         held = obj.flat if is_object_array(obj) else gc.get_referents(obj)
-        return [part for part in held if type(part) not in ATOMS]
+        return [part for part in held if type(part) not in SCALARS]
 
     def certain_parts_of(obj: Any) -> Iterable[Any]:
-        may_leave_out = id(obj) not in routed and any(
-            type(getattr(type(obj), name, None)) is FunctionType for name in _WAYS
-        )
+        may_leave_out = id(obj) not in routed and pickling_methods(type(obj))
         return () if may_leave_out else parts_of(obj)
 
     unseen = []
@@ -55,8 +50,8 @@ def refuse_if_skipped(
             if not has_router(kind):
                 raise _skipped(obj)
             unseen.append(obj)
-    if unseen and _asks_objects(encode):
-        # Then one that the hooks did not see may be one that a `__getstate__` left out.
+    if unseen and routed:
+        # The backend does run hooks, so one that they missed may be one that a state left out.
         certain = set(map(id, reachable([root], certain_parts_of)))
         unseen = [obj for obj in unseen if id(obj) in certain]
     if unseen:
@@ -67,16 +62,3 @@ def _skipped(obj: Any) -> DumpError:
     return DumpError(
         f"a state hook applies to {type(obj).__name__}, and the backend does not run it\n{_WAY_OUT}"
     )
-
-
-def _asks_objects(encode: Callable[[Any], object]) -> bool:
-    asked = []
-
-    class Canary:
-        def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-            asked.append(protocol)
-            return int, ()
-
-    with contextlib.suppress(Exception):  # only the question matters
-        encode(Canary())
-    return bool(asked)

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from .._base.errors import BackendError
-from .._base.forks import delaying_forks
-from .backend import Backend, links_of
+from .._errors import BackendError
+from .._forks import delaying_forks
+from .backend import Backend, links_of, notes_on
 
 
 def spelling_of(backend: Backend) -> str:
@@ -14,7 +14,7 @@ def spelling_of(backend: Backend) -> str:
 
 
 def _spelling_of_link(link: Backend) -> str:
-    positional, options = link._arguments
+    positional, options = notes_on(link).arguments
     given = [*map(repr, positional), *(f"{name}={options[name]!r}" for name in sorted(options))]
     return f"{link.name}({','.join(given)})" if given else link.name
 

@@ -13,16 +13,17 @@ from typing import Any
 
 from .._allowlist.allow_list import allow_list_in_force
 from .._backends.backend import Backend, Chunk, Chunks, links_of
+from .._backends.driver import Driver
 from .._backends.in_force import attempt
-from .._backends.payload import DEFAULT_PROTOCOL, frame, split
+from .._backends.payload import DEFAULT_PROTOCOL, Header, frame, split
 from .._backends.pickler_backend import PicklerBackend
-from .._base.errors import as_load_error
-from .._base.parts import ATOMS
-from .._base.state import is_routed
 from .._diagnosis.context import DumpContext
-from .._io.reading import admit, load_bytes
+from .._errors import as_load_error
+from .._hooks.router import is_routed
+from .._io.reading import admit, load_bytes, unpickler_class_for
 from .._io.writing import first_success
-from .own_ways import own_ways
+from ..introspection import SCALARS
+from .pickling_code import python_pickling_methods
 
 #: The constructor calls of objects that are written without their state, by id.
 Blanks = dict[int, tuple[Any, ...]]
@@ -68,7 +69,7 @@ class ChannelWriter:
 
     def _write_with(self, link: Backend, obj: Any) -> tuple[int | None, bytes]:
         if not isinstance(link, PicklerBackend):
-            return None, _framed(link, *link._write(obj, DEFAULT_PROTOCOL, None))
+            return None, _framed(link, *Driver(link).write(obj, DEFAULT_PROTOCOL, None))
         # Put back only on success: a failure leaves memo entries that the reading end lacks.
         stream = self._streams.pop(id(link), None) or _Stream(
             link, next(self._stream_numbers), self._positions, self._reduce
@@ -100,7 +101,7 @@ class _Stream:
     ) -> None:
         self.number = number
         self._chunks: Chunks = []
-        self._pickler = link._pickler_maker(
+        self._pickler = Driver(link).pickler_maker(
             DEFAULT_PROTOCOL,
             persistent_id=lambda obj: positions.get(id(obj)),
             reducer=reduce,
@@ -121,15 +122,17 @@ def try_writing(backend: Backend, obj: Any) -> list[Any] | None:
 
         def persistent_id(part: Any) -> int | None:
             kind = type(part)
-            if part is obj or not (is_routed(kind) or (kind not in ATOMS and own_ways(kind))):
+            if part is obj or not (
+                is_routed(kind) or (kind not in SCALARS and python_pickling_methods(kind))
+            ):
                 return None
             inside.append(part)
             return len(inside)
 
         if isinstance(link, PicklerBackend):
-            link._pickler_maker(DEFAULT_PROTOCOL, persistent_id=persistent_id)([]).dump(obj)
+            Driver(link).pickler_maker(DEFAULT_PROTOCOL, persistent_id=persistent_id)([]).dump(obj)
         else:
-            link._write(obj, DEFAULT_PROTOCOL, None)
+            Driver(link).write(obj, DEFAULT_PROTOCOL, None)
         return inside
 
     for link in links_of(backend):
@@ -157,7 +160,7 @@ def receive(channel: Channel, borrowed: tuple[Any, ...], stream: int | None, pay
     with as_load_error(f"a field that backend {header.info.backend!r} wrote"):
         if stream not in channel.streams:
             file = io.BytesIO()
-            channel.streams[stream] = file, _unpickler_of(reader, file, table)
+            channel.streams[stream] = file, _unpickler_of(header, reader, file, table)
         file, unpickler = channel.streams[stream]
         file.seek(0)
         file.truncate(file.write(body))
@@ -165,7 +168,7 @@ def receive(channel: Channel, borrowed: tuple[Any, ...], stream: int | None, pay
         return unpickler.load()
 
 
-def _unpickler_of(reader: Backend, file: io.BytesIO, table: list[Any]) -> Any:
+def _unpickler_of(header: Header, reader: Backend, file: io.BytesIO, table: list[Any]) -> Any:
     if (allow_list := allow_list_in_force.get()) is not None:
         from .._allowlist.unpickler import RestrictedUnpickler, guards_of
 
@@ -174,4 +177,6 @@ def _unpickler_of(reader: Backend, file: io.BytesIO, table: list[Any]) -> Any:
         return unpickler
     if not isinstance(reader, PicklerBackend):
         raise TypeError(f"{reader!r} is no longer a PicklerBackend")
-    return reader._unpickler(file, table.__getitem__)
+    return Driver(reader).new_unpickler(
+        file, table.__getitem__, unpickler_class_for(header, reader)
+    )

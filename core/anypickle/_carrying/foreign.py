@@ -15,11 +15,12 @@ from typing import Any
 
 from .._backends.backend import Backend, links_of
 from .._backends.pickler_backend import PicklerBackend
-from .._base.parts import ATOMS, is_split_for_slots, padded
-from .._base.stand_ins import Call, Later, first, last
-from .._base.state import reaches_other_classes, set_state
+from .._hooks.state import reaches_other_classes, set_state
 from .._private_apis.pickle import asks_for_itself, identify_dump, past_delegation, pickler_in
+from .._stand_ins import Call, Later, first, last
 from .._switch.selection import current_backend
+from ..introspection import SCALARS
+from ..introspection._parts import is_split_for_slots, padded
 from .channel import Blanks, ChannelWriter, receive
 from .probe import Probe, is_plainly_fine, map_fields
 
@@ -174,7 +175,7 @@ class _ForeignDump:
         return None
 
     def _field(self, value: Any) -> Any:
-        if type(value) in ATOMS or not self._probe.needs_backend(value):
+        if type(value) in SCALARS or not self._probe.needs_backend(value):
             return value
         if self._carriers is None:
             self._carriers, self._is_kept = weakref.WeakValueDictionary(), True

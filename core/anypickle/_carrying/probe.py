@@ -3,6 +3,7 @@
 import copyreg
 import functools
 import gc
+import pickle
 import sys
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -11,23 +12,18 @@ from typing import Any
 
 from .._backends.backend import Backend, links_of
 from .._backends.pickler_backend import PicklerBackend
-from .._base.forks import cached_property
-from .._base.naming import is_importable, is_interactive_definition
-from .._base.parts import (
-    ATOMS,
-    COLLECTIONS,
-    Reduction,
-    function_parts,
-    is_split_for_slots,
-    padded,
-    reachable,
-)
-from .._base.reducers import reducer_in_force
-from .._base.snapshot import Snapshot
-from .._base.state import is_due_for_hooks, is_routed, route
+from .._forks import cached_property
+from .._hooks.reducers import reducer_in_force
+from .._hooks.router import is_routed
+from .._hooks.state import is_due_for_hooks, route
 from .._private_apis.pools import is_pickling_for_a_new_process, multiprocessing_types
+from ..introspection import SCALARS, is_importable, reachable
+from ..introspection._digest import own_digest
+from ..introspection._naming import is_interactive_definition
+from ..introspection._objects import COLLECTIONS
+from ..introspection._parts import Reduction, function_parts, is_split_for_slots, padded
 from .channel import try_writing
-from .own_ways import own_ways, what_ways_may_add
+from .pickling_code import python_pickling_methods, what_methods_may_add
 
 _NEW_OBJECT = vars(copyreg)["__newobj__"]
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
@@ -58,7 +54,7 @@ class Probe:
         self.cost = 0
 
     def needs_backend(self, obj: Any) -> bool:
-        if type(obj) in ATOMS:
+        if type(obj) in SCALARS:
             return False
         if id(obj) not in self._seen:
             self._explore(obj)
@@ -72,7 +68,7 @@ class Probe:
 
         inside, outside = set(), []
         for obj in reachable(roots, parts_of):
-            if id(obj) in done or type(obj) in ATOMS:
+            if id(obj) in done or type(obj) in SCALARS:
                 continue
             if self.needs_backend(obj):
                 inside.add(id(obj))
@@ -115,7 +111,7 @@ class Probe:
             self._seen[id(obj)] = obj
             is_needy, everything = self._inspect(obj)
             self.cost += _COST_OF_AN_OBJECT + len(everything)
-            parts = parts_of[id(obj)] = [part for part in everything if type(part) not in ATOMS]
+            parts = parts_of[id(obj)] = [part for part in everything if type(part) not in SCALARS]
             if is_needy:
                 needy.append(id(obj))
             for part in parts:
@@ -130,7 +126,7 @@ class Probe:
     def _inspect(self, obj: Any) -> tuple[bool, Collection[Any]]:
         """Whether `obj` needs the backend for its own sake, and what it holds."""
         kind = type(obj)
-        if id(obj) in self._known_fine:
+        if id(obj) in self._known_fine or kind is pickle.PickleBuffer:
             return False, ()
         if kind in _CONTAINERS and self._is_plain_throughout(obj):
             return False, ()
@@ -151,8 +147,8 @@ class Probe:
             return False, ()
         if reducer_in_force(kind) or is_due_for_hooks(obj):
             return self._inspect_customized(obj)
-        if kind not in copyreg.dispatch_table and own_ways(kind):
-            return self._inspect_own_way(obj)
+        if kind not in copyreg.dispatch_table and python_pickling_methods(kind):
+            return self._inspect_own_code(obj)
         return self._inspect_reduction(obj, _reduce)
 
     def _is_plain_throughout(self, container: Any) -> bool:
@@ -163,12 +159,12 @@ class Probe:
         while level:
             held = gc.get_referents(*level)
             self.cost += len(held)
-            if (kinds := set(map(type, held))) <= ATOMS:
+            if (kinds := set(map(type, held))) <= SCALARS:
                 break
-            if not kinds <= ATOMS | _CONTAINERS:
+            if not kinds <= SCALARS | _CONTAINERS:
                 self._mixed |= seen  # or each level below would be gone over again
                 return False
-            inner = held if kinds <= _CONTAINERS else [p for p in held if type(p) not in ATOMS]
+            inner = held if kinds <= _CONTAINERS else [p for p in held if type(p) not in SCALARS]
             by_id = dict(zip(map(id, inner), inner, strict=True))
             for key in (*(seen & by_id.keys()), *self._known_fine.intersection(by_id)):
                 by_id.pop(key, None)
@@ -204,27 +200,27 @@ class Probe:
             usual.append((reducer or _reduce)(each))
             return usual[-1]
 
-        before = Snapshot(obj)
+        before = own_digest(obj)
         try:
             reduced = self._keep(obj, routed := route(reduce_ex, obj, 5))
         except Exception:
             return True, self._try_writing(obj) or ()  # the backend's way, or its error
-        is_usual = not reducer and routed is usual[0] and not before.is_outdated()
+        is_usual = not reducer and routed is usual[0] and own_digest(obj) == before
         is_needy, held = self._inspect_reduction(obj, lambda _: reduced)
-        if is_usual and not own_ways(type(obj)):
+        if is_usual and not python_pickling_methods(type(obj)):
             self.reductions.pop(id(obj), None)  # the backend may know better
         return is_needy or not is_usual, held
 
-    def _inspect_own_way(self, obj: Any) -> tuple[bool, Collection[Any]]:
+    def _inspect_own_code(self, obj: Any) -> tuple[bool, Collection[Any]]:
         cost = self._cautious.cost
         is_suspect = self._cautious.needs_backend(obj)
         self.cost += self._cautious.cost - cost
         if not is_suspect:
             return False, ()
-        before = Snapshot(obj)
+        before = own_digest(obj)
         is_needy, held = self._inspect_reduction(obj, lambda _: self._keep(obj, _reduce(obj)))
         # The other pickler would run its code again, and get something else.
-        return is_needy or (id(obj) in self.reductions and before.is_outdated()), held
+        return is_needy or (id(obj) in self.reductions and own_digest(obj) != before), held
 
     def _keep(self, obj: Any, reduced: Any) -> Any:
         if isinstance(reduced, str):
@@ -253,9 +249,9 @@ class Probe:
 class _CautiousProbe(Probe):
     """A probe that runs no object's own code. What it clears needs no backend; the rest may."""
 
-    def _inspect_own_way(self, obj: Any) -> tuple[bool, Collection[Any]]:
+    def _inspect_own_code(self, obj: Any) -> tuple[bool, Collection[Any]]:
         if (kind := type(obj)) not in self._additions:
-            self._additions[kind] = what_ways_may_add(kind)
+            self._additions[kind] = what_methods_may_add(kind)
         if (additions := self._additions[kind]) is None:
             return True, ()
         return _must_carry(self._backend, obj), [kind, *gc.get_referents(obj), *additions]
@@ -303,9 +299,11 @@ def is_plainly_fine(backend: Backend, reduced: tuple[Any, ...]) -> bool:
 def _is_shallow(value: Any, levels: int) -> bool:
     kind = type(value)
     if (kind is not dict and kind not in COLLECTIONS) or len(value) > 32 or not levels:
-        return kind in ATOMS
+        return kind in SCALARS
     held = (*value, *value.values()) if kind is dict else value
-    return ATOMS.issuperset(map(type, held)) or all(_is_shallow(part, levels - 1) for part in held)
+    return SCALARS.issuperset(map(type, held)) or all(
+        _is_shallow(part, levels - 1) for part in held
+    )
 
 
 def _pickles_by_name(definition: Any) -> bool:

@@ -4,8 +4,9 @@ import functools
 from typing import Any, TypeVar
 
 from .._backends.in_force import backend_is_writing
-from .._base.forks import delaying_forks
-from .._base.state import Router, is_routed, route
+from .._forks import delaying_forks
+from .._hooks.router import Router, is_routed
+from .._hooks.state import route
 from .._private_apis.interpreter import calling_frame, module_of
 
 Class = TypeVar("Class", bound=type)

@@ -6,20 +6,27 @@ from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from .._backends.backend import Backend
+from .._backends.driver import Driver
 from .._backends.payload import views_of
-from .._backends.pickler_backend import PicklerBackend
-from .._base.arrays import array_cells, is_object_array
-from .._base.parts import Part, Reduction, live_parts
-from .._base.reducers import reducer_in_force
-from .._base.state import is_routed, state_reducer
+from .._hooks.once import RunOnce
+from .._hooks.reducers import reducer_in_force
+from .._hooks.router import is_routed
+from .._hooks.state import state_reducer
+from ..introspection import has_only_attributes, overrides, own_slots
+from ..introspection._parts import Part, Reduction, array_cells, is_object_array, live_parts
 
 #: A text or bytes object of this length is worth a path of its own.
 LONG = 1000
 
-_DEFAULTS = ("__reduce_ex__", "__reduce__", "__getstate__", "__getattribute__")
+_DEFAULTS = (
+    "__reduce_ex__",
+    "__reduce__",
+    "__getstate__",
+    "__getattribute__",
+    "__getnewargs__",
+    "__getnewargs_ex__",
+)
 _WROTE_CODE = ("wrote_bytecode", "wrote_source")
-_CUSTOM = {"__getnewargs__", "__getnewargs_ex__"}
 
 
 class Finding(NamedTuple):
@@ -40,12 +47,9 @@ class Inspector:
     def is_plain(self, obj: Any) -> bool:
         """Whether all instances of this type are written as their class and their `__dict__`."""
         kind = type(obj)
-        if kind is object:
+        if kind is object or not has_only_attributes(kind) or any(map(own_slots, kind.__mro__)):
             return False
-        return all(getattr(kind, name) is getattr(object, name) for name in _DEFAULTS) and all(
-            base is object or (_is_unslotted_python(base) and _CUSTOM.isdisjoint(vars(base)))
-            for base in kind.__mro__
-        )
+        return not overrides(kind, object, *_DEFAULTS)
 
     def inspect(self, obj: Any, beside: Iterable[Any] = ()) -> Finding:
         if issubclass(type(obj), type | FunctionType | ModuleType):
@@ -57,17 +61,10 @@ def _finding(parts: list[Part], own_size: int, is_by_value: bool = False) -> Fin
     return Finding([part for _, part in parts], parts.copy, own_size, None, is_by_value)
 
 
-def _is_unslotted_python(cls: type) -> bool:
-    members = vars(cls)
-    if cls.__flags__ & (1 << 8) or type(members.get("__new__")) is type(len):  # compiled
-        return False
-    return cls.__dictoffset__ != 0 and not members.get("__slots__")
-
-
 class PicklerInspector(Inspector):
     """An inspector that has the backend's pickler write each object without its parts."""
 
-    def __init__(self, backend: PicklerBackend, protocol: int) -> None:
+    def __init__(self, driver: Driver, protocol: int) -> None:
         self._protocol = protocol
         self._left_out: dict[int, Part] = {}
         self._reached: dict[int, Part] = {}
@@ -79,7 +76,7 @@ class PicklerInspector(Inspector):
             reached[id(obj)] = left_out[id(obj)]
             return "0"
 
-        self._new_pickler = backend._pickler_maker(protocol, persistent_id=persistent_id)
+        self._new_pickler = driver.pickler_maker(protocol, persistent_id=persistent_id)
         self._asked = self._new_pickler([])
 
     def is_plain(self, obj: Any) -> bool:
@@ -92,7 +89,7 @@ class PicklerInspector(Inspector):
         if not self._is_special(obj):
             try:
                 kind: Any = type(obj)
-                reduced = (state_reducer(kind) or kind.__reduce_ex__)(obj, self._protocol)
+                reduced = (state_reducer(kind) or RunOnce.current().reduce)(obj, self._protocol)
                 if not isinstance(reduced, str):
                     reduction = Reduction(obj, reduced)
                     return Finding(reduction.held(), reduction.parts, 10)
@@ -112,7 +109,8 @@ class PicklerInspector(Inspector):
         if is_routed(kind) or not hasattr(pickler, "reducer_override"):
             return False
         try:
-            return pickler.reducer_override(obj) is not NotImplemented
+            reduced = pickler.reducer_override(obj)
+            return reduced is not NotImplemented and not RunOnce.current().is_own(obj, reduced)
         except Exception:
             return True
 
@@ -147,7 +145,5 @@ def _is_trivial(obj: Any) -> bool:
     return kind in (type(None), bool, int, float) or (kind is tuple and not obj)
 
 
-def inspector_for(backend: Backend, protocol: int) -> Inspector:
-    if isinstance(backend, PicklerBackend):
-        return PicklerInspector(backend, protocol)
-    return Inspector()
+def inspector_for(driver: Driver, protocol: int) -> Inspector:
+    return PicklerInspector(driver, protocol) if driver.has_pickler else Inspector()

@@ -5,14 +5,18 @@ from types import FunctionType
 from typing import Any
 
 from .._backends.backend import Backend
+from .._backends.driver import Driver
 from .._backends.in_force import attempt
 from .._backends.payload import DEFAULT_PROTOCOL, frame
 from .._backends.pickler_backend import PicklerBackend
+from .._backends.pickler_classes import subclassed
 from .._backends.registry import configure, list_backends
-from .._base.errors import BackendError, DumpError, summarize
-from .._base.forks import cached_property
-from .._base.paths import publish
+from .._errors import BackendError, DumpError, summarize
+from .._forks import cached_property
+from .._hooks.once import RunOnce, once_in_force
 from .._private_apis.pickle import is_own_note
+from .._publishing import publish
+from .._scope import call_with
 from .context import DumpContext, Roots
 from .inspector import inspector_for
 from .tree import ObjectTree
@@ -115,7 +119,7 @@ def whereabouts(function: FunctionType) -> str:
 def try_dump(backend: Backend, obj: Any) -> int | Exception:
     """The size of the payload that the backend writes, or else its error."""
     try:
-        encoded = attempt(backend, backend._write, obj, DEFAULT_PROTOCOL, None)
+        encoded = attempt(backend, Driver(backend, subclassed).write, obj, DEFAULT_PROTOCOL, None)
         return sum(map(len, frame(backend, DEFAULT_PROTOCOL, *encoded)))
     except Exception as error:
         return error.with_traceback(None)
@@ -139,12 +143,11 @@ def first_problems(obj: Any, backend: Backend, error: Exception, context: DumpCo
     """The lines of a `DumpError`. They name no other backend, which would mean importing it."""
 
     def search() -> list[Problem]:
-        writer = context.writer_for(backend)
-        inspector = inspector_for(writer, context.protocol)
+        inspector = inspector_for(context.driver_for(backend), context.protocol)
         tree = ObjectTree(obj, inspector, context.borrowed, context.is_elsewhere, _MOST_COUNTED)
         return find_problems(tree, backend, error, context.roots)
 
-    problems = attempt(backend, search)
+    problems = call_with(once_in_force, RunOnce.current(), attempt, backend, search)
     shown = problems[:_IN_AN_ERROR]
     lines = [*map(repr, shown)]
     if len(problems) > len(shown):

@@ -4,7 +4,7 @@ from types import FunctionType
 from typing import Any
 
 from .._backends.backend import Backend
-from .._base.paths import publish
+from .._publishing import publish
 from .problems import Location, Problem, find_problems, remarks_on, whereabouts
 from .tree import ObjectTree
 

@@ -6,7 +6,8 @@ import weakref
 from collections.abc import Callable, Collection
 from typing import Any
 
-from .._base.parts import COLLECTIONS, WEAK_CONTAINERS, attribute_step, item_namer, live_parts
+from ..introspection._objects import COLLECTIONS
+from ..introspection._parts import WEAK_CONTAINERS, attribute_step, item_namer, live_parts
 from .inspector import LONG, Finding, Inspector
 
 _BLOBS = frozenset({str, bytes, bytearray, pickle.PickleBuffer})

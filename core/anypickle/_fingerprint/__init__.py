@@ -4,7 +4,7 @@ from typing import Any
 
 from xxhash import xxh3_128
 
-from .._base.paths import publish
+from .._publishing import publish
 from .findings import settled
 from .graph import Graph
 from .report import PartsGraph

@@ -10,7 +10,7 @@ from xxhash import xxh3_128, xxh3_128_digest
 
 from .._private_apis.caches import TABLE_INTERNALS
 from .._private_apis.torch import hooks_of
-from .instances import fields_of
+from .instances import attribute_steps
 from .libraries import release_of
 from .node import AsValue, Node, named
 
@@ -39,12 +39,14 @@ def _describe_array(obj: Any) -> Node:
     parts: dict[str, Any] = {".__class__": type(obj), ".dtype": array.dtype}
     if masked and isinstance(obj, masked.MaskedArray) and obj is not masked.masked:
         usual = vars(masked.MaskedArray(0))
-        parts |= {step: each for step, each in fields_of(obj).items() if step[1:] not in usual}
+        parts |= {
+            step: each for step, each in attribute_steps(obj).items() if step[1:] not in usual
+        }
         # Through a view, since reading these stores them.
         parts[".mask"], parts[".hardmask"] = masked.getmaskarray(obj).view(), bool(obj.hardmask)
         parts[".fill_value"] = obj.view().fill_value
     elif type(obj) is not numpy.ndarray and not (is_scalar and type(obj).__module__ == "numpy"):
-        parts |= fields_of(obj)
+        parts |= attribute_steps(obj)
     digest = None
     if array.dtype.names:  # whose padding has arbitrary bytes
         parts |= {f"[{name!r}]": array[name] for name in array.dtype.names}
@@ -115,7 +117,7 @@ def _describe_table(table: Any) -> Node:
             parts[f"[{name!r}]" if is_named else f".iloc[:, {position}]"] = _values_of(column)
     parts |= {f".{name}": getattr(table, name, None) for name in table._metadata}
     inside = {*TABLE_INTERNALS, *table._metadata, *_members_of(type(table))}
-    parts |= {step: each for step, each in fields_of(table).items() if step[1:] not in inside}
+    parts |= {step: each for step, each in attribute_steps(table).items() if step[1:] not in inside}
     parts[".attrs"] = dict(table.attrs)
     return named(("table", table.flags.allows_duplicate_labels), parts)
 
@@ -135,7 +137,7 @@ def _describe_index(index: Any) -> Node:
 
 def _describe_tensor(tensor: Any) -> Node:
     torch = sys.modules["torch"]
-    parts: dict[str, Any] = {".__class__": type(tensor), **fields_of(tensor)}
+    parts: dict[str, Any] = {".__class__": type(tensor), **attribute_steps(tensor)}
     if torch.nn.parameter.is_lazy(tensor):
         return named("lazy tensor", parts)
     if tensor.is_leaf and tensor.grad is not None:

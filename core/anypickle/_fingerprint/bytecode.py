@@ -1,4 +1,4 @@
-"""What a code object does, without its place in a file, and what it imports."""
+"""What a code object does, without its place in a file."""
 
 import bisect
 import dis
@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_128_digest
 
-from .._base.errors import DumpError
-from .._base.functions import instructions
+from .._errors import DumpError
 
 _FLAGS = (
     inspect.CO_VARARGS
@@ -36,18 +35,6 @@ _SAME_AS = {
 }
 _ENDS = {"JUMP", "RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE"}
 _NAMING = {*dis.hasname, *dis.haslocal, *dis.hasfree}
-
-
-class Import(NamedTuple):
-    """What an `import` statement in a function binds to one variable."""
-
-    module: str
-    level: int
-    #: From the module on, or without `from`, from its top package on.
-    path: tuple[str, ...]
-    is_from: bool
-    #: None if it becomes a global, which other functions may use too.
-    variable: str | None
 
 
 class _Step(NamedTuple):
@@ -140,22 +127,3 @@ def _constant(value: Any) -> Any:
     if value is None or value is ... or kind in (bool, int, float, complex, str, bytes):
         return value
     raise DumpError(f"its code has been given a constant of type {kind.__name__}")
-
-
-@functools.lru_cache(maxsize=4096)
-def imports_in(code: CodeType) -> tuple[Import, ...]:
-    steps, found = instructions(code), []
-    for at in (at for at, step in enumerate(steps) if step[0] == "IMPORT_NAME"):
-        level, is_from = steps[at - 2][1], steps[at - 1][1] is not None
-        path: tuple[str, ...] = ()
-        left = len(steps[at - 1][1]) if is_from else 1
-        for operation, argument in steps[at + 1 :]:
-            if operation == "IMPORT_FROM":
-                path = (argument,) if is_from else (*path, argument)
-            elif operation.startswith("STORE_"):
-                name = argument[0] if type(argument) is tuple else argument
-                is_local = operation.startswith(("STORE_FAST", "STORE_DEREF"))
-                found.append(Import(steps[at][1], level, path, is_from, name if is_local else None))
-                if not (left := left - 1):
-                    break
-    return tuple(found)

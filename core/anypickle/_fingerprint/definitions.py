@@ -6,17 +6,25 @@ import sys
 from types import CellType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from .._base.functions import annotations_of
-from .._base.guesses import named_in_hints
-from .._base.naming import is_importable, public_module
-from .._base.parts import attribute_step, own_dict
-from .._private_apis.caches import CLASS_CACHES, is_seeded_hash, virtual_subclasses
+from .._private_apis.caches import CLASS_CACHES, is_seeded_hash
+from ..introspection import (
+    annotations_of,
+    is_compiled,
+    is_importable,
+    named_in_hints,
+    own_dict,
+    variables_of,
+    virtual_subclasses,
+)
+from ..introspection._functions import module_variables
+from ..introspection._naming import public_module
+from ..introspection._parts import attribute_step
 from .bytecode import digest_of
 from .findings import findings
-from .libraries import release_of, release_of_globals
+from .libraries import release_of
 from .node import Node, named
-from .patches import COMPILED, in_class, is_users
-from .variables import contents_of, uses_of, variables_of
+from .patches import in_class, is_users
+from .variables import outside_values, uses_of
 
 _OF_A_DISPATCHER = {"register", "dispatch", "_clear_cache", "__wrapped__", *CLASS_CACHES}
 _ANNOTATING = ("__annotations__", "__annotate__", "__annotate_func__", "__annotations_cache__")
@@ -25,7 +33,7 @@ _FUNCTOOLS = vars(functools)
 
 def describe_function(function: FunctionType) -> Node:
     code, attributes = function.__code__, vars(function)
-    release = release_of_globals(function.__globals__)
+    release = release_of(function.__globals__)
     is_dispatcher = function.__globals__ is _FUNCTOOLS and "registry" in attributes
     if release and (home := release_of(function.__module__)) and is_importable(function):
         registry = attributes["registry"] if is_dispatcher else {}
@@ -41,15 +49,12 @@ def describe_function(function: FunctionType) -> Node:
         step = f".<closure {name}>"
         is_module = issubclass(type(held := _contents(cell)), ModuleType)
         parts |= uses_of(step, held, code, name) if is_module else {step: cell}
-    if function.__defaults__:
-        names = reversed(code.co_varnames[: code.co_argcount])
-        pairs = zip(names, reversed(function.__defaults__), strict=False)
-        parts |= {f".<default {name}>": value for name, value in pairs}
-    if function.__kwdefaults__:
-        parts |= {f".<default {name}>": value for name, value in function.__kwdefaults__.items()}
+    if function.__defaults__ or function.__kwdefaults__:
+        defaults = (each for each in variables_of(function) if each.kind == "default")
+        parts |= {f".<default {each.name}>": each.value for each in defaults}
     is_generated = code.co_filename.startswith("<") and not code.co_filename.startswith("<frozen")
     if release is None or is_generated:
-        parts |= variables_of(function)
+        parts |= outside_values(function)
     if hints := annotations_of(function):
         parts |= _hints(hints, function.__globals__)
     if attributes:
@@ -72,7 +77,7 @@ def describe_class(cls: Any) -> Node:
     parts: dict[str, Any] = {}
     if findings.get().lists_subclasses and cls is not object and (below := _subclasses(cls)):
         parts[".__subclasses__()"] = below
-    if cls.__flags__ & COMPILED:
+    if is_compiled(cls):
         return _by_name(cls, release, parts)
     if release and is_importable(cls):
         patches = {attribute_step(name): value for name, value in in_class(cls).items()}
@@ -94,9 +99,9 @@ def describe_class(cls: Any) -> Node:
 
 def describe_module(module: ModuleType) -> Node:
     namespace = own_dict(module)
-    if release := release_of_globals(namespace):
+    if release := release_of(namespace):
         return Node(("module", namespace["__name__"], release), is_value=True)
-    return _definition("module", {f".{k}": v for k, v in contents_of(namespace).items()})
+    return _definition("module", {f".{k}": v for k, v in module_variables(namespace).items()})
 
 
 def _definition(label: Any, parts: dict[str, Any]) -> Node:
@@ -126,8 +131,7 @@ def _hints(hints: Any, namespace: dict[str, Any]) -> dict[str, Any]:
     is_wanted = (
         name
         for name in sorted(in_text)
-        if not isinstance(in_text[name], ModuleType)
-        or release_of_globals(own_dict(in_text[name])) is None
+        if not isinstance(in_text[name], ModuleType) or release_of(own_dict(in_text[name])) is None
     )
     return found | {f".<annotated {name}>": in_text[name] for name in is_wanted}
 

@@ -21,12 +21,13 @@ from typing import Any
 
 from xxhash import xxh3_128_digest
 
-from .._base.errors import DumpError
-from .._base.parts import WEAK_CONTAINERS, brief, own_dict
-from .._base.reducers import reducer_blocks, reducer_in_force
+from .._errors import DumpError
+from .._hooks.reducers import reducer_blocks, reducer_in_force
+from ..introspection import own_dict, place_of
+from ..introspection._parts import WEAK_CONTAINERS, brief
 from . import arrays, definitions
 from .bytecode import digest_of
-from .instances import describe_instance, fields_of, has_own_way
+from .instances import attribute_steps, describe_instance, has_users_pickling
 from .libraries import release_of
 from .node import AsValue, Node, is_atom, named
 
@@ -55,7 +56,7 @@ def describe(obj: Any) -> Node:
     reducer = copyreg.dispatch_table.get(kind)
     is_users = reducer is not None and not release_of(getattr(reducer, "__module__", None))
     describer = None if is_users else _describer_for(kind)
-    if describer is None or (has_own_way(kind) and not issubclass(kind, enum.Enum)):
+    if describer is None or (has_users_pickling(kind) and not issubclass(kind, enum.Enum)):
         return describe_instance(obj, reducer)
     return describer(obj)
 
@@ -106,7 +107,7 @@ def _holding(parts_of: Callable[[Any], dict[str, Any]], is_value: bool = False) 
     def describer(obj: Any) -> Node:
         parts: dict[str, Any] = {".__class__": type(obj), **parts_of(obj)}
         return named(
-            "instance", parts if type(obj) in _STANDARD else parts | fields_of(obj), is_value
+            "instance", parts if type(obj) in _STANDARD else parts | attribute_steps(obj), is_value
         )
 
     return describer
@@ -135,23 +136,11 @@ def _describe_method(method: Any) -> Node:
     return named(("builtin method", method.__qualname__), {".__self__": owner}, True)
 
 
-def _describe_marker(marker: object) -> Node:
+def _describe_sentinel(sentinel: object) -> Node:
     """A bare `object()` has only the name under which a library keeps it, if one does."""
-    module, variable = _markers_in(len(sys.modules)).get(id(marker), ("", ""))
-    if own_dict(sys.modules.get(module)).get(variable) is marker:
-        return Node(("global", module, variable, release_of(module)), is_value=True)
-    return Node("object")
-
-
-@functools.lru_cache(maxsize=1)
-def _markers_in(module_count: int) -> dict[int, tuple[str, str]]:
-    # A module takes its place when its import ends, so the one that made a marker comes first.
-    return {
-        id(value): (name, variable)
-        for name, module in reversed(list(sys.modules.items()))
-        for variable, value in reversed(list(own_dict(module).items()))
-        if type(value) is object and name != "builtins" and release_of(name)
-    }
+    place = place_of(sentinel)
+    release = place and release_of(place[0])
+    return Node(("global", place, release), is_value=True) if release else Node("object")
 
 
 def _describe_as_value(marked: AsValue) -> Node:
@@ -161,7 +150,7 @@ def _describe_as_value(marked: AsValue) -> Node:
 
 
 def _describe_cache(cache: Any) -> Node:
-    attributes = {k: v for k, v in fields_of(cache).items() if not k.startswith(".__")}
+    attributes = {k: v for k, v in attribute_steps(cache).items() if not k.startswith(".__")}
     attributes.pop(".cache_parameters", None)
     return named(
         ("cache", *cache.cache_parameters().values()), {"": cache.__wrapped__, **attributes}
@@ -170,7 +159,7 @@ def _describe_cache(cache: Any) -> Node:
 
 def _describe_partial(partial: Any) -> Node:
     parts = {".__class__": type(partial), ".func": partial.func, ".args": partial.args}
-    fields = {k: v for k, v in fields_of(partial).items() if k != ".__module__"}
+    fields = {k: v for k, v in attribute_steps(partial).items() if k != ".__module__"}
     return named("partial", {**parts, ".keywords": partial.keywords, **fields})
 
 
@@ -178,7 +167,9 @@ def _describe_exception(error: BaseException) -> Node:
     """pickle forgets its cause and its slots."""
     reduction = describe_instance(error)
     parts = {reduction.step(at): part for at, part in enumerate(reduction.parts)}
-    parts |= {step: each for step, each in fields_of(error).items() if step[1:] not in vars(error)}
+    parts |= {
+        step: each for step, each in attribute_steps(error).items() if step[1:] not in vars(error)
+    }
     return named("exception", parts | {".args": error.args, ".__cause__": error.__cause__})
 
 
@@ -233,7 +224,7 @@ _BUILT_IN: dict[type, Describer] = {
     types.CellType: definitions.describe_cell,
 }
 _STANDARD: dict[type, Describer] = {
-    object: _describe_marker,
+    object: _describe_sentinel,
     types.ModuleType: definitions.describe_module,
     types.CodeType: lambda code: Node(("code", digest_of(code)), is_value=True),
     types.MethodType: _describe_method,

@@ -13,10 +13,6 @@ class Findings:
     #: That has just been found, or a module has been imported, which can change anything.
     is_outdated = False
 
-    def __init__(self) -> None:
-        #: By its id, how often a large object has been copied.
-        self.copies: dict[int, int] = {}
-
 
 findings: ContextVar[Findings] = ContextVar("anypickle.fingerprint")
 
@@ -29,6 +25,6 @@ def settled(walk: Callable[[], Result]) -> Result:
             result = walk()
             if not found.is_outdated:
                 return result
-            found.is_outdated, found.copies = False, {}
+            found.is_outdated = False
     finally:
         findings.reset(token)

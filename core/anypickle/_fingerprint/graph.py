@@ -11,7 +11,7 @@ from typing import Any
 
 from xxhash import xxh3_128_digest
 
-from .._base.errors import DumpError, summarize
+from .._errors import DumpError, summarize
 from .describe import describe
 from .node import LONG, NUMBERS, Node
 from .ordering import Shapes

@@ -3,24 +3,21 @@
 import copyreg
 import functools
 import itertools
-import sys
 from collections import Counter
 from collections.abc import Callable
-from types import MemberDescriptorType
 from typing import Any
 
-from .._base.errors import DumpError
-from .._base.parts import attribute_step, is_split_for_slots, live_parts, own_dict, padded
-from .._base.state import state_reducer, unrouted
-from .._private_apis.caches import INSTANCE_CACHES
+from .._errors import DumpError
+from .._hooks.router import is_routed, unrouted
+from .._hooks.state import state_reducer
+from ..introspection import has_only_attributes, overrides, own_dict, pickling_methods, slot_values
+from ..introspection._known_types import caches_of
+from ..introspection._parts import attribute_step, is_split_for_slots, live_parts, padded
 from .libraries import release_of
 from .node import AsValue, Node, is_atom, named
-from .patches import COMPILED
-from .warmed import is_only_warmed
 
 MOST_UNCOUNTED = 1_000_000
 _NEW = vars(copyreg)["__newobj__"]
-_WAYS = ("__reduce__", "__getstate__", "__getnewargs__", "__getnewargs_ex__")
 
 
 def describe_instance(obj: Any, reducer: Callable[[Any], Any] | None = None) -> Node:
@@ -34,14 +31,14 @@ def describe_instance(obj: Any, reducer: Callable[[Any], Any] | None = None) -> 
         home = getattr(obj, "__module__", None) or kind.__module__
         if release := release_of(home):
             return Node(("global", home, reduced, release), is_value=True)
-        return named(("global", reduced), {".__class__": kind, **fields_of(obj)})
+        return named(("global", reduced), {".__class__": kind, **attribute_steps(obj)})
     constructor, arguments, state, listed, pairs, setter = padded(reduced)
     parts: dict[str, Any] = {".__class__": kind}
     if constructor is not _NEW or arguments != (kind,):
         parts[".__reduce__()[0]"] = constructor
         parts |= {f".__reduce__()[1][{at}]": each for at, each in enumerate(arguments)}
-    if state is None and reducer is None and _has_no_say(kind):
-        parts |= fields_of(obj)  # which the way of its base would lose
+    if state is None and reducer is None and _uses_inherited_pickling(kind):
+        parts |= attribute_steps(obj)  # which the way of its base would lose
     elif setter is None and (fields := _by_name(obj, state)) is not None:
         parts |= fields
     else:
@@ -60,7 +57,7 @@ def describe_instance(obj: Any, reducer: Callable[[Any], Any] | None = None) -> 
     return node
 
 
-def fields_of(obj: Any) -> dict[str, Any]:
+def attribute_steps(obj: Any) -> dict[str, Any]:
     """Its attributes by their steps, as the state hooks leave them."""
     reduce_ex = state_reducer(type(obj), _reduce_plain) or _reduce_plain
     state = padded(reduce_ex(obj, 4))[2]
@@ -68,11 +65,10 @@ def fields_of(obj: Any) -> dict[str, Any]:
     return {".__getstate__()": state} if fields is None else fields
 
 
-def has_own_way(kind: type) -> bool:
+def has_users_pickling(kind: type) -> bool:
     """Whether the user's code says how it is pickled."""
-    ways = (*_WAYS[:2], "__reduce_ex__")
-    owners = (base for base in kind.__mro__[:-1] if not vars(base).keys().isdisjoint(ways))
-    return any(not release_of(base.__module__) and _defines_a_way(base) for base in owners)
+    methods = pickling_methods(kind, ("__reduce_ex__", "__reduce__", "__getstate__"))
+    return any(not release_of(method.owner.__module__) for method in methods)
 
 
 def is_immutable(kind: Any) -> bool:
@@ -94,47 +90,19 @@ def _is_frozen(kind: Any) -> bool:
     )
 
 
-def _defines_a_way(base: type) -> bool:
-    """The `__reduce_ex__` of a Serializable only stands in front of the one that it replaced."""
-    members = (vars(base).get(name) for name in ("__reduce__", "__getstate__", "__reduce_ex__"))
-    return any(each is not None and getattr(each, "replaced", True) for each in members)
-
-
-def _has_no_say(kind: type) -> bool:
-    return (kind is Counter or not release_of(kind.__module__)) and not has_own_way(kind)
+def _uses_inherited_pickling(kind: type) -> bool:
+    return (kind is Counter or not release_of(kind.__module__)) and not has_users_pickling(kind)
 
 
 def _is_plain(kind: Any) -> bool:
-    """Then pickle is not asked, as it would leave a note in the class."""
-    if kind.__reduce__ is not object.__reduce__ or kind.__getstate__ is not object.__getstate__:
-        return False
-    generic = getattr(sys.modules.get("typing"), "Generic", None)
-    for base in kind.__mro__[:-1]:
-        members = vars(base)
-        is_compiled = base.__flags__ & COMPILED or type(members.get("__new__")) is type(len)
-        if (is_compiled and base is not generic) or not members.keys().isdisjoint(_WAYS):
-            return False
-        if getattr(members.get("__reduce_ex__"), "replaced", "__reduce_ex__" in members):
-            return False
-    # A compiled class that does not say so has room for more than its attributes.
-    room = sum(len(_slots_of(base)) for base in kind.__mro__) + 2
-    return bool(kind.__basicsize__ <= object.__basicsize__ + 8 * room and not kind.__itemsize__)
-
-
-def _slots_of(base: type) -> list[tuple[str, Any]]:
-    members = vars(base).items() if "__slots__" in vars(base) else ()
-    return [(name, each) for name, each in members if type(each) is MemberDescriptorType]
+    """Return whether its state is just its attributes. Asking pickle would leave a note in it."""
+    is_usual = not overrides(kind, object, "__reduce__", "__getstate__", "__getnewargs__")
+    is_usual &= is_routed(kind) or kind.__reduce_ex__ is object.__reduce_ex__
+    return is_usual and not pickling_methods(kind) and has_only_attributes(kind)
 
 
 def _reduce_plain(obj: Any, protocol: int) -> tuple[Any, ...]:
-    slots = {}
-    for base in type(obj).__mro__[:-1]:
-        for name, member in _slots_of(base):
-            try:
-                slots[name] = member.__get__(obj)
-            except AttributeError:  # empty
-                continue
-    attributes = own_dict(obj) or None
+    attributes, slots = own_dict(obj) or None, slot_values(obj)
     return _NEW, (type(obj),), (attributes, slots) if slots else attributes
 
 
@@ -153,17 +121,10 @@ def _by_name(obj: Any, state: Any) -> dict[str, Any] | None:
     fields = {name: value for half in halves for name, value in (half or {}).items()}
     if not all(type(name) is str for name in fields):
         return None
-    caches: set[str] = set()
-    for base in type(obj).__mro__[:-1]:
-        members, is_users = vars(base), not release_of(base.__module__)
-        if not is_users:
-            package = str(base.__module__).partition(".")[0]
-            for key in package, f"{package}.{base.__name__}":
-                caches.update(INSTANCE_CACHES.get(key, ()))
-        for name in fields.keys() & members.keys():
-            is_cached = type(members[name]) is functools.cached_property
-            if is_cached and (not is_users or is_only_warmed(members[name].func, fields, name)):
-                caches.add(name)
+    caches = caches_of(type(obj))
+    for base in type(obj).__mro__[:-1]:  # a user's may have been assigned, or be stale
+        cached = (n for n in fields if type(vars(base).get(n)) is functools.cached_property)
+        caches.update(name for name in cached if release_of(base.__module__))
     return {attribute_step(name): value for name, value in fields.items() if name not in caches}
 
 

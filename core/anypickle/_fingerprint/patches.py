@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from .._base.parts import own_dict
-from .libraries import release_of, release_of_globals
+from ..introspection import is_compiled, own_dict
+from .libraries import release_of
 
-COMPILED = 1 << 8
 _WRAPPED = {classmethod: "__func__", staticmethod: "__func__", MethodType: "__func__"}
 _WRAPPED |= {property: "fget", functools.partial: "func"}
 
@@ -17,7 +16,7 @@ _WRAPPED |= {property: "fget", functools.partial: "func"}
 def is_users(value: Any, depth: int = 4) -> bool:
     """Whether it is the user's function or class, an instance of one, or a wrapper round one."""
     kind = type(value)
-    if kind is FunctionType and release_of_globals(value.__globals__) is None:
+    if kind is FunctionType and release_of(value.__globals__) is None:
         return True
     cls = value if issubclass(kind, type) else kind
     if cls.__module__ in sys.modules and not release_of(cls.__module__):
@@ -38,7 +37,7 @@ def in_module(module: Any, path: str, names: Iterable[str]) -> dict[str, Any]:
 
 
 def in_class(cls: type, names: frozenset[str] | None = None) -> dict[str, Any]:
-    members = (vars(base) for base in cls.__mro__[::-1] if not base.__flags__ & COMPILED)
+    members = (vars(base) for base in cls.__mro__[::-1] if not is_compiled(base))
     return {
         name: value
         for each in members
@@ -61,5 +60,5 @@ def _exported(module: ModuleType, size: int) -> list[tuple[str, type]]:
     return sorted(
         (name, value)
         for name, value in list(own_dict(module).items())
-        if issubclass(type(value), type) and not value.__flags__ & COMPILED
+        if issubclass(type(value), type) and not is_compiled(value)
     )

@@ -8,36 +8,29 @@ import sys
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from .._base.errors import DumpError
-from .._base.functions import attribute_chains, names_in
-from .._base.guesses import globals_in_strings, strings_of
-from .._base.naming import split_exact_name
-from .._base.parts import own_dict
+from .._errors import DumpError
+from ..introspection import mentions, own_dict
+from ..introspection._bytecode import Import
+from ..introspection._functions import is_shells_name, module_variables
+from ..introspection._guesses import globals_in_strings, strings_of
+from ..introspection._naming import split_exact_name
 from . import patches
-from .bytecode import Import, imports_in
 from .findings import findings
-from .libraries import release_of_globals, release_without_importing
+from .libraries import release_of, release_without_importing
 from .patches import is_users
 
 _EVALUATING = {"eval", "exec", "globals"}
 _NAMESPACES = {"__globals__", "f_globals"}
 _MISSING = "missing"
 _IMPORTING = {"import_module", "__import__"}
-# Each shell has its own.
-_OF_SHELLS = {"In", "Out", "display", "exit", "get_ipython", "help", "input", "open", "quit"}
 _SHELLS = {"IPython", "_pyrepl", "_sitebuiltins", "builtins", "google", "ipykernel", "marimo"}
-_MACHINERY = {
-    *("annotate", "annotations", "builtin", "builtins", "cached", "conditional_annotations"),
-    *("file", "loader", "name", "package", "path", "session", "spec", "vsc_ipynb_file"),
-    "warningregistry",
-}
 
 
-def variables_of(function: Any) -> dict[str, Any]:
-    """By their steps in a path."""
+def outside_values(function: Any) -> dict[str, Any]:
+    """Return all that a function takes from outside its closure and defaults, by step."""
     code, namespace = function.__code__, function.__globals__
     found: dict[str, Any] = {}
-    for name in _outside_names(code):
+    for name in sorted({*mentions(code).globals} - {"__file__"}):
         value = namespace.get(name, found)
         if value is found:
             value = function.__builtins__.get(name, found)
@@ -48,10 +41,8 @@ def variables_of(function: Any) -> dict[str, Any]:
             found[".<global __name__>"] = "__main__" if value == "__mp_main__" else value
         elif not _is_a_shells(name, value):
             found |= uses_of(f".<global {name}>", value, code, name)
-    if not _every_name(code):
-        return found
     is_open = _looks_up_names(function)
-    for each in imports_in(code):
+    for each in mentions(code).imports:
         found |= _uses_of_import(function, each, is_open)
     if "__subclasses__" in _every_name(code) and not findings.get().lists_subclasses:
         findings.get().lists_subclasses = findings.get().is_outdated = True
@@ -63,14 +54,14 @@ def uses_of(step: str, value: Any, code: CodeType, variable: str | None) -> dict
     if not issubclass(type(value), ModuleType) or variable is None:
         return {step: value}
     found: dict[str, Any] = {}
-    if release_of_globals(own_dict(value)):
+    if release_of(own_dict(value)):
         found |= patches.in_classes_of(value, step, _every_name(code))
-    for chain in _chains_from(code, variable):
+    for chain in mentions(code).chains_from(variable):
         reached, path = value, step
         for at, name in enumerate(chain):
             if not issubclass(type(reached), ModuleType):
                 break
-            if release_of_globals(members := own_dict(reached)):
+            if release_of(members := own_dict(reached)):
                 found |= patches.in_module(reached, path, chain[at:])
                 break
             if name not in members and "__path__" in members:  # which may be imported on demand
@@ -83,39 +74,11 @@ def uses_of(step: str, value: Any, code: CodeType, variable: str | None) -> dict
     return found
 
 
-def contents_of(namespace: dict[str, Any]) -> dict[str, Any]:
-    """All of a module's variables, but for its ties to its file and a shell's history."""
-    is_shell = "_ih" in namespace
-    return {
-        name: namespace[name]
-        for name in sorted(filter(lambda name: type(name) is str, list(namespace)))
-        if not (name.startswith("__") and name[2:-2] in _MACHINERY and name.endswith("__"))
-        if not (is_shell and _is_history(name))
-    }
-
-
 def _is_a_shells(name: str, value: Any) -> bool:
     if name == "open":
         return getattr(value, "__wrapped__", value) is open and not is_users(value)
-    home = getattr(value, "__module__", None) if name in _OF_SHELLS and callable(value) else None
+    home = getattr(value, "__module__", None) if is_shells_name(name) and callable(value) else None
     return str(home).partition(".")[0] in _SHELLS
-
-
-def _is_history(name: str) -> bool:
-    is_numbered = name.startswith("_") and (name.lstrip("_i") or "0").isdigit()
-    return is_numbered or name in _OF_SHELLS or name in ("_ih", "_oh", "_dh", "_exit_code")
-
-
-@functools.lru_cache(maxsize=4096)
-def _outside_names(code: CodeType) -> list[str]:
-    # The body of a class reads `__name__` only to note its module.
-    in_classes = set(names_in(code, "LOAD_NAME")) - {"__name__"}
-    return sorted({*names_in(code, "LOAD_GLOBAL", "OR_GLOBALS"), *in_classes} - {"__file__"})
-
-
-@functools.lru_cache(maxsize=4096)
-def _chains_from(code: CodeType, variable: str) -> list[tuple[str, ...]]:
-    return sorted(chain[1:] for chain in attribute_chains(code) if chain[0] == variable)
 
 
 def _imported(name: str, package: str | None, path: tuple[str, ...], is_from: bool) -> Any:
@@ -155,21 +118,21 @@ def _uses_of_import(function: FunctionType, each: Import, is_open: bool) -> dict
         )
     module = sys.modules.get(name if each.is_from else name.partition(".")[0])
     found = {step: value}
-    for chain in _chains_from(code, each.variable or "") if module else ():
+    for chain in mentions(code).chains_from(each.variable or "") if module else ():
         found |= patches.in_module(module, f".<import {name}>", (*each.path, *chain))
     return found
 
 
 def _reads(code: CodeType, module: str, name: str) -> bool:
-    return (name,) in (chain[:1] for chain in _chains_from(code, module))
+    return (name,) in (chain[:1] for chain in mentions(code).chains_from(module))
 
 
 def _looks_up_names(function: FunctionType) -> bool:
-    """Then, when in doubt, it depends on all that it might."""
+    """Return whether a function looks up names as it runs, so that its whole module counts."""
     code, namespace = function.__code__, function.__globals__
-    if not _EVALUATING.isdisjoint(_outside_names(code)) or _every_name(code) & _NAMESPACES:
+    if not _EVALUATING.isdisjoint(mentions(code).globals) or _every_name(code) & _NAMESPACES:
         return True
-    aliases = {name: namespace.get(name) for name in _outside_names(code)}
+    aliases = {name: namespace.get(name) for name in mentions(code).globals}
     return _reads(code, "sys", "modules") or any(
         value is eval or value is exec or (value is sys and _reads(code, name, "modules"))
         for name, value in aliases.items()
@@ -178,7 +141,7 @@ def _looks_up_names(function: FunctionType) -> bool:
 
 def _named_by_text(function: FunctionType, is_open: bool) -> dict[str, Any]:
     namespace = function.__globals__
-    guessed = contents_of(namespace) if is_open else globals_in_strings(function)
+    guessed = module_variables(namespace) if is_open else globals_in_strings(function)
     found = {f".<global {name}>": guessed[name] for name in sorted(guessed)}
     if not _IMPORTING.isdisjoint(_every_name(function.__code__)):
         texts = sorted({*filter(_may_name_a_module, strings_of(function))})
@@ -201,4 +164,4 @@ def _is_missing(found: Any) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _every_name(code: CodeType) -> frozenset[str]:
-    return frozenset(names_in(code, "GLOBAL", "NAME", "ATTR", "METHOD", "IMPORT"))
+    return mentions(code).attributes.union(mentions(code).globals)

@@ -4,13 +4,14 @@ import functools
 import pickle
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from .._backends.backend import Backend, Bytes
+from .._backends.driver import Driver
 from .._backends.payload import DEFAULT_PROTOCOL, frame
-from .._backends.pickler_backend import PicklerBackend
 from .._backends.pickler_classes import hooked
 from .._diagnosis.context import DumpContext, Roots
+from .._hooks.once import RunOnce
 from .writing import first_success
 
 #: Returns what `__reduce__` would, or NotImplemented to leave the object to the backend.
@@ -30,29 +31,32 @@ class ExtraReducers:
     smallest_buffer = 1 << 16
 
     def dump(
-        self, obj: Any, chosen: Backend, what: str | None = None, roots: Roots = "obj"
+        self,
+        obj: Any,
+        chosen: Backend,
+        what: str | None = None,
+        roots: Roots = "obj",
+        once: RunOnce | None = None,
     ) -> list[Bytes]:
         """The payload in pieces. `buffers` then has what it left out."""
 
         def write(link: Backend) -> list[Bytes]:
-            writer = self.begin(link)
-            encoded = writer._write(self.root_for(obj), DEFAULT_PROTOCOL, self._is_in_band)
+            driver = self.begin(link)
+            encoded = driver.write(self.root_for(obj), DEFAULT_PROTOCOL, self._is_in_band)
             return frame(link, DEFAULT_PROTOCOL, *encoded)
 
-        context = DumpContext(DEFAULT_PROTOCOL, what, roots, (), self.begin)
+        context = DumpContext(DEFAULT_PROTOCOL, what, roots, (), self.begin, once=once)
         token = _current.set(self)
         try:
             return first_success(obj, chosen, write, context)
         finally:
             _current.reset(token)
 
-    def begin(self, link: Backend) -> Backend:
-        """Forget any earlier attempt, and return the backend that is to write this one."""
+    def begin(self, link: Backend) -> Driver:
+        """Forget any earlier attempt, and return the driver that is to write this one."""
         self.buffers: list[memoryview] = []
         self.reducers: dict[type, Reducer | None] = {}
-        if not isinstance(link, PicklerBackend):
-            return link
-        return link._with_pickler(_with_extra_reducers(cast(Any, link.pickler_class)))
+        return Driver(link, _with_extra_reducers)
 
     def root_for(self, obj: Any) -> Any:
         return obj

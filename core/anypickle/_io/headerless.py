@@ -7,9 +7,9 @@ from typing import Any
 
 from .._allowlist.allow_list import allow_list_in_force
 from .._backends.backend import Backend, links_of
-from .._backends.pickler_backend import PicklerBackend
+from .._backends.driver import Driver
 from .._backends.registry import BUILT_IN, configure
-from .._base.errors import (
+from .._errors import (
     BackendError,
     CorruptPayloadError,
     ForbiddenError,
@@ -17,9 +17,9 @@ from .._base.errors import (
     UnavailableReaderError,
     as_load_error,
 )
-from .._base.forks import delaying_forks
-from .._base.renames import find_global
+from .._forks import delaying_forks
 from .._private_apis.pickle import DILL_PSEUDO_GLOBALS
+from .._renames import find_global
 
 
 class DillAwareUnpickler(pickle.Unpickler):
@@ -117,6 +117,5 @@ def _dill_unpickler(chosen: Backend | None, loaded: list[Any]) -> Any:
         dill = chosen or configure("dill", {})
     except BackendError as error:
         raise UnavailableReaderError(f"the data was written by dill, but {error}") from error
-    assert isinstance(dill, PicklerBackend)
     file = io.BytesIO(pickle.NONE + pickle.BINPERSID + pickle.STOP)
-    return dill._unpickler(file, lambda _: loaded.pop())
+    return Driver(dill).new_unpickler(file, lambda _: loaded.pop())

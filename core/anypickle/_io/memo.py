@@ -1,8 +1,7 @@
-"""Taking a dump back from a pickler whose memo lasts, and putting objects in a memo beforehand."""
+"""Taking a dump back from a pickler whose memo lasts."""
 
 import io
-import pickle
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from .._backends.backend import Bytes
@@ -48,20 +47,3 @@ class WrittenMemo:
             size += sum(opcode.name in _MEMOIZING for opcode, _, _ in pickletools.genops(file))
         self._counted, self._since = size, bytearray()
         return {key: entry for key, entry in pickler.memo.copy().items() if entry[0] < size}
-
-
-def preload_memo(memo: Memo, pairs: Iterable[tuple[Any, Any]]) -> bytes:
-    """Add objects to a pickler's memo, each with a stand-in that loads as it.
-
-    Returns the opcodes that fill an unpickler's memo likewise. They go before the pickle.
-    """
-    file = io.BytesIO()
-    for obj, stand_in in pairs:
-        index = len(memo)
-        memo[id(obj)] = index, obj
-        pickler = pickle.Pickler(file, 2)
-        pickler.fast = True  # without a memo of its own
-        pickler.dump(stand_in)
-        file.seek(-len(pickle.STOP), io.SEEK_END)
-        file.write(pickle.LONG_BINPUT + index.to_bytes(4, "little") + pickle.POP)
-    return file.getvalue()

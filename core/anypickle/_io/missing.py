@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import IO
 
 from .._allowlist.allow_list import Name, allow_list_in_force
-from .._base.errors import LoadError
-from .._base.parts import own_dict
-from .._base.renames import Target, target_of
+from .._errors import LoadError
 from .._private_apis.pickle import DILL_PSEUDO_GLOBALS
+from .._renames import Target, target_of
+from ..introspection import own_dict
 from .scan import scan
 
 _HEADING = "\n  Missing here: "

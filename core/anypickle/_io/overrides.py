@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from .._backends.pickler_classes import hooked, with_reducers, with_state_hooks
-from .._base.reducers import BUILT_INTO_PICKLE
-from .._base.state import is_customized
+from .._backends.pickler_classes import hooked
+from .._hooks.reducers import BUILT_INTO_PICKLE
 
 # Not on the pickler, since a backend may make further picklers of the same class for dry runs.
 overrides_in_force: ContextVar["Overrides | None"] = ContextVar("anypickle.overrides", default=None)
@@ -28,9 +27,10 @@ class Overrides:
         #: What one of them raised, which its author may mean to catch.
         self.error: Exception | None = None
 
-    def pickler_class(self, base: Any) -> Any:
+    def layer(self, base: Any) -> Any:
+        """Return a subclass of a backend's pickler class that asks these overrides."""
         has_reducers = self._reducer_override is not None or self._dispatch_table is not None
-        return _layered(base, self._persistent_id is not None, has_reducers, is_customized())
+        return _layered(base, self._persistent_id is not None, has_reducers)
 
     def persistent_id(self, obj: Any) -> Any:
         return None if self._persistent_id is None else self._call(self._persistent_id, obj)
@@ -60,14 +60,9 @@ class Overrides:
 
 
 @functools.lru_cache(maxsize=64)
-def _layered(base: Any, has_persistent_id: bool, has_reducers: bool, customized: bool) -> Any:
-    """The state hooks have the last word, then the subclass, the reducers, and the backend."""
-    cls: Any = with_reducers(base) if customized else base
-    if has_persistent_id or has_reducers:
-        cls = hooked(
-            cls, _persistent_id if has_persistent_id else None, _reduce if has_reducers else None
-        )
-    return with_state_hooks(cls) if customized else cls
+def _layered(base: Any, has_persistent_id: bool, has_reducers: bool) -> Any:
+    hooks = _persistent_id if has_persistent_id else None, _reduce if has_reducers else None
+    return hooked(base, *hooks) if any(hooks) else base
 
 
 def _persistent_id(obj: Any) -> Any:

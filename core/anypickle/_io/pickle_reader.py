@@ -11,9 +11,9 @@ from .._backends import payload
 from .._backends.backend import Backend, links_of
 from .._backends.pickler_backend import PicklerBackend
 from .._backends.pickler_classes import derive
-from .._base.errors import ForbiddenError, IncompatiblePayloadError
+from .._errors import ForbiddenError, IncompatiblePayloadError
 from .headerless import DillAwareUnpickler, load_headerless
-from .reading import admit, load_payload, read_payload, read_signature
+from .reading import admit, load_payload, read_payload, read_signature, unpickler_class_for
 from .streams import Readable, Replay
 
 
@@ -31,11 +31,11 @@ class PickleReader:
         links: Any = links_of(chosen)
         # Of a chain, the link with an unpickler of its own can read what the others wrote.
         self._reader = next((link for link in links if _has_own_unpickler(link)), None)
+        base = DillAwareUnpickler if self._reader is None else self._reader.unpickler_class
         self._stream = Replay(b"", self._file)
-        self.unpickler = self._in_use = self._new_unpickler(self._reader, self._stream)
+        self.unpickler = self._in_use = self._new_unpickler(self._reader, self._stream, base)
 
-    def _new_unpickler(self, reader: PicklerBackend | None, file: Any) -> Any:
-        base: Any = DillAwareUnpickler if reader is None else reader.unpickler_class
+    def _new_unpickler(self, reader: PicklerBackend | None, file: Any, base: Any) -> Any:
         options = self._options | dict(reader.unpickler_options if reader else {})
         return _overridable(base)(file, **options)
 
@@ -63,7 +63,9 @@ class PickleReader:
                 f"the payload was written by backend {reader.name!r}, which has no unpickler, so "
                 "find_class and persistent_load would be passed over. Use anypickle.load."
             )
-        unpickler = self._new_unpickler(reader, io.BytesIO(body))
+        unpickler = self._new_unpickler(
+            reader, io.BytesIO(body), unpickler_class_for(header, reader)
+        )
         return self._load(unpickler, find_class, persistent_load)
 
     def _load(self, unpickler: Any, *hooks: Any) -> Any:

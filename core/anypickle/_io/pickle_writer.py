@@ -1,17 +1,18 @@
 """Writing bare pickles, one after another with one memo, with a backend's pickler."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from .._backends.backend import Backend, BufferCallback, Bytes, Chunks, links_of
+from .._backends.driver import Driver
 from .._backends.payload import python_check, views_of
 from .._backends.pickler_backend import PicklerBackend
-from .._base.errors import BackendError
-from .._base.scope import call_with
+from .._backends.pickler_classes import subclassed, without_fixing_imports
 from .._diagnosis.context import DumpContext
-from .memo import Memo, WrittenMemo, preload_memo
+from .._errors import BackendError
+from .._scope import call_with
+from .memo import Memo, WrittenMemo
 from .overrides import Overrides, overrides_in_force
-from .writing import first_success
+from .writing import BufferReplay, first_success
 
 
 def check_has_picklers(backend: Backend, user: str) -> None:
@@ -34,12 +35,15 @@ class PickleWriter:
         buffer_callback: BufferCallback | None,
     ) -> None:
         self._backend, self._protocol = backend, protocol
-        self._buffers = _Buffers(buffer_callback, withholds=len(links_of(backend)) > 1)
-        self._options = {} if fix_imports else {"fix_imports": False}
+        is_chain = len(links_of(backend)) > 1
+        self._buffers = BufferReplay(buffer_callback, withholds=is_chain)
+        layer = subclassed if is_chain else None
+        self._inner_layer = layer if fix_imports else without_fixing_imports
         self._chunks: Chunks = []
         self._written = WrittenMemo()
         self._pickler: Any = None
-        self._writer: Backend | None = None
+        #: The id of the link that the pickler is of, and the pickler's class.
+        self._made_of: tuple[int, Any] | None = None
         #: The memo, while there is no pickler.
         self._memo: Memo = {}
 
@@ -56,16 +60,15 @@ class PickleWriter:
     def write(self, obj: Any, overrides: Overrides, is_fast: bool) -> list[Bytes]:
         """One pickle in pieces. After a failure, the memo is as it was."""
 
-        def writer_for(link: Any) -> Backend:
-            writer: Backend = link._with_pickler(overrides.pickler_class(link.pickler_class))
-            return writer
+        def driver_for(link: Backend) -> Driver:
+            return Driver(link, self._inner_layer, overrides.layer)
 
         def write(link: Backend) -> list[Bytes]:
-            return self._write(obj, writer_for(link), is_fast)
+            return self._write(obj, driver_for(link), is_fast)
 
         context = DumpContext(
             self._protocol,
-            writer_for=writer_for,
+            driver_for=driver_for,
             is_elsewhere=lambda part: overrides.persistent_id(part) is not None,
             is_callers=lambda error: error is overrides.error,
         )
@@ -76,12 +79,17 @@ class PickleWriter:
         finally:
             overrides.error = None  # its traceback leads back here
 
-    def _write(self, obj: Any, writer: Any, is_fast: bool) -> list[Bytes]:
-        if self._pickler is None or writer is not self._writer:
-            self._start(writer, self.memo.copy())
+    def _write(self, obj: Any, driver: Driver, is_fast: bool) -> list[Bytes]:
+        if self._pickler is None or self._made_of != (id(driver.backend), driver.pickler_class()):
+            self._start(driver, self.memo.copy())
         self._written.before_dump(self._pickler)
         try:
-            prefix = self._dump(obj, writer, is_fast)
+            self._pickler.fast = is_fast
+            self._pickler.dump(obj)
+            if self._buffers.show():
+                self._start(driver, self._written.part_of(self._pickler))
+                self._pickler.fast = is_fast
+                self._pickler.dump(obj)
             pieces = views_of(self._chunks)
         except BaseException:
             self._memo, self._pickler = self._written.part_of(self._pickler), None
@@ -90,64 +98,15 @@ class PickleWriter:
             self._chunks.clear()
             self._buffers.reset()
         if getattr(self._pickler, "wrote_bytecode", False):
-            prefix = python_check(self._protocol) + prefix
-        pieces = [prefix, *pieces] if prefix else pieces
+            pieces.insert(0, python_check(self._protocol))
         self._written.after_dump(pieces)
         return pieces
 
-    def _dump(self, obj: Any, writer: Any, is_fast: bool) -> bytes:
-        """Fills the chunks, and returns the opcodes that must come before them."""
-        self._pickler.fast = is_fast
-        self._pickler.dump(obj)
-        pairs, is_outdated = (
-            writer.memo_stand_ins(self._pickler, self._chunks),
-            self._buffers.show(),
-        )
-        if not (pairs or is_outdated):
-            return b""
-        memo = self._written.part_of(self._pickler)
-        prefix = preload_memo(memo, (pair for pair in pairs if id(pair[0]) not in memo))
-        if prefix or is_outdated:
-            self._start(writer, memo)
-            self._pickler.fast = is_fast
-            self._pickler.dump(obj)
-        return prefix
-
-    def _start(self, writer: Any, memo: Memo) -> None:
+    def _start(self, driver: Driver, memo: Memo) -> None:
         self._chunks.clear()
         callback = self._buffers.callback and self._buffers.ask
-        pickler = writer._new_pickler(self._chunks, self._protocol, callback, **self._options)
+        pickler = driver.new_pickler(self._chunks, self._protocol, callback)
         if memo:
             pickler.memo = memo
-        self._pickler, self._writer, self._memo = pickler, writer, {}
-
-
-class _Buffers:
-    """The caller's `buffer_callback`, which must see each buffer once, though a dump is repeated.
-
-    In a chain it sees none until a link has succeeded.
-    """
-
-    def __init__(self, callback: Any, withholds: bool) -> None:
-        self.callback, self._withholds = callback, withholds
-        self.reset()
-
-    def reset(self) -> None:
-        self._withheld: list[Any] = []
-        self._answers: list[object] = []
-        self._replay: Iterator[object] | None = None
-
-    def ask(self, buffer: Any) -> object:
-        if self._replay is not None:
-            return next(self._replay)
-        if self._withholds:
-            self._withheld.append(buffer)
-            return False
-        self._answers.append(self.callback(buffer))
-        return self._answers[-1]
-
-    def show(self) -> bool:
-        """Returns whether the caller wants in the pickle what has been left out of it."""
-        self._answers += map(self.callback, self._withheld)
-        self._replay = iter(self._answers)
-        return self._withholds and any(self._answers)
+        self._pickler, self._memo = pickler, {}
+        self._made_of = id(driver.backend), driver.pickler_class()

@@ -10,12 +10,13 @@ from typing import Any, NoReturn
 from .._allowlist.allow_list import allow_list_in_force
 from .._backends import payload
 from .._backends.backend import Backend, Bytes, links_of
+from .._backends.driver import decode_with
 from .._backends.in_force import chosen_in_code
 from .._backends.payload import Header
-from .._backends.pickler_backend import PicklerBackend
+from .._backends.pickler_backend import reads_with_its_class
 from .._backends.pickler_classes import derive
 from .._backends.registry import configure
-from .._base.errors import (
+from .._errors import (
     BackendError,
     EmptyPayloadError,
     ForbiddenError,
@@ -26,8 +27,8 @@ from .._base.errors import (
     UnknownReaderError,
     as_load_error,
 )
-from .._base.forks import delaying_forks
-from .._base.renames import find_global, renames_in_force
+from .._forks import delaying_forks
+from .._renames import find_global, renames_in_force
 from .headerless import load_headerless
 from .streams import Readable, Replay, read_up_to
 
@@ -104,7 +105,8 @@ def load_payload(
     """The object in a body that has been verified."""
     reader, allow_list = admit(header, pinned), allow_list_in_force.get()
     if allow_list is None:
-        return _decode(reader, body, options)
+        cls = unpickler_class_for(header, reader) if reads_with_its_class(reader) else None
+        return _decode(reader, body, options, cls)
     from .._allowlist.unpickler import guards_of, load_restricted
 
     try:
@@ -114,9 +116,9 @@ def load_payload(
             raise
 
 
-def _decode(reader: Backend, body: memoryview, options: dict[str, Any]) -> Any:
+def _decode(reader: Backend, body: memoryview, options: dict[str, Any], cls: Any = None) -> Any:
     try:
-        return reader.decode(body, **options)
+        return decode_with(reader, cls, body, options) if cls else reader.decode(body, **options)
     except Exception:
         with _as_load_error(reader, body):  # only now, as it takes a third of a small load
             raise
@@ -157,19 +159,20 @@ def admit(header: Header, pinned: Backend | None = None) -> Backend:
             )
     payload.check_bytecode(header)
     reader = reader_for(header.info.backend, pinned)
-    has_private_names = header.info.python[:2] == (3, 13) != sys.version_info[:2]
-    is_renaming = renames_in_force.get() is not None
-    if allow_list_in_force.get() is not None or not (is_renaming or has_private_names):
-        return reader
-    if is_renaming and not (isinstance(reader, PicklerBackend) and reader._is_read_by_class):
+    is_renaming = renames_in_force.get() is not None and allow_list_in_force.get() is None
+    if is_renaming and not reads_with_its_class(reader):
         raise IncompatiblePayloadError(
             f"the payload was written by backend {reader.name!r}, which does not read with an "
             "Unpickler, so rename= and map_location= would be passed over. Leave them out."
         )
-    if not isinstance(reader, PicklerBackend):
-        return reader
-    base: Any = reader.unpickler_class
-    return reader._copy_with(unpickler_class=_finding_present_names(base))
+    return reader
+
+
+def unpickler_class_for(header: Header, reader: Any) -> Any:
+    """Return a backend's unpickler class, made to follow renames if this payload needs that."""
+    has_private_names = header.info.python[:2] == (3, 13) != sys.version_info[:2]
+    is_renaming = has_private_names or renames_in_force.get() is not None
+    return _finding_present_names(reader.unpickler_class) if is_renaming else reader.unpickler_class
 
 
 @functools.lru_cache(maxsize=64)

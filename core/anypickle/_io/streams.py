@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from .._backends.backend import Bytes
 from .._backends.payload import MAGIC, SIGNATURE_SIZE
-from .._base.errors import CorruptPayloadError
+from .._errors import CorruptPayloadError
 
 _FIRST_STEP, _LARGEST_STEP = 1 << 16, 1 << 22
 

@@ -1,17 +1,21 @@
 """From an object to a payload: trying each link of a chain, and the error if all fail."""
 
+import functools
 import operator
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeVar
 
-from .._backends.backend import Backend, BufferCallback, Bytes, Encoded, links_of
+from .._backends.backend import Backend, BufferCallback, Bytes, links_of
+from .._backends.driver import Driver
 from .._backends.in_force import attempt
 from .._backends.payload import DEFAULT_PROTOCOL, frame
-from .._backends.pickler_backend import PicklerBackend
-from .._base.errors import DumpError, summarize
-from .._base.forks import delaying_forks
+from .._backends.pickler_classes import subclassed, without_fixing_imports
 from .._diagnosis.context import DumpContext
+from .._errors import DumpError, summarize
+from .._forks import delaying_forks
+from .._hooks.once import RunOnce, once_in_force
+from .._scope import call_with
 
 Result = TypeVar("Result")
 Failures = list[tuple[Backend, Exception]]
@@ -28,11 +32,17 @@ def write_payload(
     protocol = DEFAULT_PROTOCOL if protocol is None else checked_protocol(protocol, buffer_callback)
 
     def write(link: Backend) -> list[Bytes]:
-        if protocol < 3 and not fix_imports and isinstance(link, PicklerBackend):
-            link = link._copy_with(pickler_options={**link.pickler_options, "fix_imports": False})
+        keeps_names = protocol < 3 and not fix_imports
+        # In a chain the next link must not run the objects' code again, so this one is watched.
+        layer = without_fixing_imports if keeps_names else None if link is chosen else subclassed
+        driver = Driver(link, layer)
         if buffer_callback is None or link is chosen:
-            return frame(link, protocol, *link._write(obj, protocol, buffer_callback))
-        return frame(link, protocol, *_withholding_buffers(link, obj, protocol, buffer_callback))
+            return frame(link, protocol, *driver.write(obj, protocol, buffer_callback))
+        buffers = BufferReplay(buffer_callback, withholds=True)
+        encoded = driver.write(obj, protocol, buffers.ask)
+        if buffers.show():
+            encoded = driver.write(obj, protocol, buffers.ask)
+        return frame(link, protocol, *encoded)
 
     return first_success(obj, chosen, write, DumpContext(protocol))
 
@@ -41,6 +51,13 @@ def first_success(
     obj: Any, chosen: Backend, write: Callable[[Backend], Result], context: DumpContext
 ) -> Result:
     """Call `write` with each link of `chosen` in force, until one can serialize `obj`."""
+    attempts = functools.partial(_try_links, obj, chosen, write, context)
+    return call_with(once_in_force, context.once or RunOnce(), attempts)
+
+
+def _try_links(
+    obj: Any, chosen: Backend, write: Callable[[Backend], Result], context: DumpContext
+) -> Result:
     failures: Failures = []
     try:
         for link in links_of(chosen):
@@ -66,17 +83,35 @@ def checked_protocol(protocol: int, buffer_callback: BufferCallback | None) -> i
     return protocol
 
 
-def _withholding_buffers(
-    link: Backend, obj: Any, protocol: int, buffer_callback: BufferCallback
-) -> Encoded:
-    """Shows the caller no buffer until the attempt has succeeded."""
-    buffers: list[pickle.PickleBuffer] = []
-    encoded = link._write(obj, protocol, buffers.append)
-    in_band = [buffer_callback(buffer) for buffer in buffers]
-    if not any(in_band):
-        return encoded
-    answers = iter(in_band)
-    return link._write(obj, protocol, lambda _: next(answers))
+class BufferReplay:
+    """The caller's `buffer_callback`, which must see each buffer once, though a dump is repeated.
+
+    In a chain it sees none until a link has succeeded.
+    """
+
+    def __init__(self, callback: Any, withholds: bool) -> None:
+        self.callback, self._withholds = callback, withholds
+        self.reset()
+
+    def reset(self) -> None:
+        self._withheld: list[Any] = []
+        self._answers: list[object] = []
+        self._replay: Iterator[object] | None = None
+
+    def ask(self, buffer: Any) -> object:
+        if self._replay is not None:
+            return next(self._replay)
+        if self._withholds:
+            self._withheld.append(buffer)
+            return False
+        self._answers.append(self.callback(buffer))
+        return self._answers[-1]
+
+    def show(self) -> bool:
+        """Return whether the caller wants in the pickle what has been left out of it."""
+        self._answers += map(self.callback, self._withheld)
+        self._replay = iter(self._answers)
+        return self._withholds and any(self._answers)
 
 
 def raise_dump_error(

@@ -1,6 +1,5 @@
-"""What classes and instances keep for themselves, and would make again. A fingerprint skips it."""
+"""What classes and instances keep for themselves, and would make again. Digests skip it."""
 
-import abc
 from types import FunctionType
 
 #: In a class or a function. They are filled on use, or hold addresses and line numbers.
@@ -18,7 +17,7 @@ INSTANCE_CACHES = {
     "json.JSONDecoder": {"memo", "scan_once"},
     "numpy.memmap": {"_mmap", "filename", "offset"},
     "numpy.vectorize": {"_ufunc"},
-    "pandas": {"_cache", "_readonly"},
+    "pandas": {"_cache", "_readonly", "_references", "_id", "_item_cache", "_cacher", "_is_copy"},
     "pydantic.Decorator": {"cls_ref"},
     "pydantic.FieldInfo": {"_original_annotation"},
     "pydantic.PydanticRecursiveRef": {"type_ref"},
@@ -38,11 +37,3 @@ def is_seeded_hash(function: FunctionType) -> bool:
     """attrs writes the hash of a text, which differs in each process, into the code."""
     code = function.__code__
     return code.co_name == "__hash__" and code.co_filename.startswith("<attrs generated")
-
-
-def virtual_subclasses(cls: type) -> list[type]:
-    """Those that were passed to `register`."""
-    if not issubclass(type(cls), abc.ABCMeta) or "_abc_impl" not in vars(cls):
-        return []
-    references = abc._get_dump(cls)[0]  # type: ignore[attr-defined]
-    return [subclass for reference in references if (subclass := reference()) is not None]

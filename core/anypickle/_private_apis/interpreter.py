@@ -1,9 +1,11 @@
-"""CPython's frames, and the dict behind `os.environ`."""
+"""CPython's frames, the dict behind `os.environ`, and what `abc` keeps."""
 
+import abc
 import os
 import sys
 from collections.abc import Iterator
 from types import FrameType
+from typing import Any
 
 _BACKEND_KEY = getattr(os.environ, "encodekey", str)("ANYPICKLE_BACKEND")
 
@@ -31,12 +33,13 @@ def module_of(frame: FrameType | None) -> str:
     return "" if frame is None else str(frame.f_globals.get("__name__"))
 
 
-def is_called_from(module: str) -> bool:
-    """Whether that module's code is on the stack. A flag would cost a generator each step."""
-    return module in map(module_of, frames_from(sys._getframe(1)))
-
-
 def is_importing(module: str) -> bool:
     """Whether this thread is in the midst of importing that module, or a package that holds it."""
     bodies = (f for f in frames_from(sys._getframe(1)) if f.f_code.co_name == "<module>")
     return any(f"{module}.".startswith(f"{module_of(body)}.") for body in bodies)
+
+
+def registered_with_abc(cls: type) -> Any:
+    """Return weak references to the virtual subclasses of a class. `abc` has no public list."""
+    is_abstract = issubclass(type(cls), abc.ABCMeta) and "_abc_impl" in vars(cls)
+    return abc._get_dump(cls)[0] if is_abstract else ()  # type: ignore[attr-defined]

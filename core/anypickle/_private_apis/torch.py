@@ -88,3 +88,8 @@ def hooks_of(tensor: Any) -> tuple[Any, ...]:
         getattr(tensor, f"_{name}_hooks", None) for name in ("backward", "post_accumulate_grad")
     )
     return tuple(tuple(table.values()) for table in tables if table)
+
+
+def without_overrides() -> Any:
+    """Return a context manager in which no subclass's `__torch_function__` runs."""
+    return sys.modules["torch"]._C.DisableTorchFunction()

@@ -6,18 +6,20 @@ from typing import Any
 
 from .._allowlist.allow_list import Allow, allow_list_in_force, restricted
 from .._backends import in_force
-from .._backends.backend import BufferCallback, Bytes
-from .._backends.in_force import blocks
-from .._backends.payload import DEFAULT_PROTOCOL, familiar_body
+from .._backends.backend import Backend, BufferCallback, Bytes, notes_on
+from .._backends.driver import announces_itself
+from .._backends.in_force import AttemptScope, blocks
+from .._backends.payload import DEFAULT_PROTOCOL, familiar_body, framer
+from .._backends.pickler_backend import reads_as_pickle
 from .._backends.registry import plain_instances
-from .._base.reducers import ever_customized
-from .._base.renames import Rename, renames_in_force, renaming
-from .._base.state import is_customized
 from .._diagnosis.context import DumpContext
+from .._hooks.reducers import ever_customized
+from .._hooks.state import is_customized
 from .._io.reading import load_bytes, load_stream, pickle_options, raise_load_error
 from .._io.streams import Readable, Writable, write_all
 from .._io.writing import raise_dump_error, write_payload
 from .._private_apis.interpreter import may_have_backend_variable
+from .._renames import Rename, renames_in_force, renaming
 from .selection import Choice, chosen_or_current, chosen_or_none, current_backend
 
 
@@ -35,15 +37,23 @@ def dumps(
         is_default = not (blocks.get() or in_force.default or may_have_backend_variable())
         chosen: Any = (is_default and plain_instances.get("auto")) or current_backend()
         # It is in force already, and opening a scope would double the time of a small dump.
-        if chosen._intercepts_serializables and not (ever_customized and is_customized()):
+        framed = notes_on(chosen).framer or _direct_framer(chosen)
+        is_nested = not is_default and AttemptScope in map(type, blocks.get())
+        if framed and not is_nested and not (ever_customized and is_customized()):
             try:
                 chunks, has_bytecode = chosen.encode(obj, DEFAULT_PROTOCOL, None)
             except Exception as error:
                 raise_dump_error(obj, chosen, [(chosen, error)], DumpContext())
-            return chosen._framed(chunks, has_bytecode)  # type: ignore[no-any-return]
+            return framed(chunks, has_bytecode)  # type: ignore[no-any-return]
     return b"".join(
         write_payload(obj, chosen_or_current(backend), protocol, buffer_callback, fix_imports)
     )
+
+
+def _direct_framer(chosen: Backend) -> Any:
+    if announces_itself(chosen):
+        notes_on(chosen).framer = framer(chosen)
+    return notes_on(chosen).framer
 
 
 def dump(
@@ -88,7 +98,7 @@ def loads(
         and type(data) is bytes
         and (found := familiar_body(data))
         and (reader := plain_instances.get(found[0]))
-        and reader._is_read_by_pickle
+        and reads_as_pickle(reader)
         and not (allow_list_in_force.get() or renames_in_force.get())
         and (encoding, errors, fix_imports) == ("ASCII", "strict", True)
     ):

@@ -2,14 +2,17 @@
 
 from typing import Any
 
-from .._backends.backend import links_of
+from .._backends.backend import Backend, links_of
+from .._backends.driver import Driver
 from .._backends.in_force import attempt
 from .._backends.payload import DEFAULT_PROTOCOL
-from .._base.paths import publish
 from .._diagnosis.inspector import inspector_for
 from .._diagnosis.problems import try_dump
 from .._diagnosis.report import Report
 from .._diagnosis.tree import ObjectTree
+from .._hooks.once import RunOnce, once_in_force
+from .._publishing import publish
+from .._scope import call_with
 from .selection import Choice, chosen_or_current
 
 
@@ -18,11 +21,18 @@ def explain(obj: Any, *, backend: Choice | None = None) -> Report:
 
     It runs the objects' `__getstate__` and `__reduce__`, and loads nothing.
     """
-    for link in links_of(chosen_or_current(backend)):
+    return call_with(once_in_force, RunOnce(), _report, obj, chosen_or_current(backend))
+
+
+def _report(obj: Any, chosen: Backend) -> Report:
+    for link in links_of(chosen):
         if isinstance(outcome := try_dump(link, obj), int):
             break
     return attempt(
-        link, lambda: Report(ObjectTree(obj, inspector_for(link, DEFAULT_PROTOCOL)), link, outcome)
+        link,
+        lambda: Report(
+            ObjectTree(obj, inspector_for(Driver(link), DEFAULT_PROTOCOL)), link, outcome
+        ),
     )
 
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .._backends.backend import BufferCallback, links_of
-from .._base.paths import publish
 from .._io.overrides import Overrides
 from .._io.pickle_reader import PickleReader
 from .._io.pickle_writer import PickleWriter, check_has_picklers
@@ -16,6 +15,7 @@ from .._io.reading import pickle_options
 from .._io.streams import Readable, Writable, write_all
 from .._io.writing import checked_protocol
 from .._private_apis.pools import is_lokys, without_lokys_stopgaps
+from .._publishing import publish
 from .selection import Chain, Choice, chosen_or_current
 
 

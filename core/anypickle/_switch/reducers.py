@@ -2,7 +2,7 @@
 
 from .._backends.offer_kinds import REDUCER_SETS
 from .._backends.offers import offered
-from .._base.reducers import Reducer, Reducers, ReducersScope, checked_reducers
+from .._hooks.reducers import Reducer, Reducers, ReducersScope, checked_reducers
 
 
 def reducers(*sets: Reducers | str) -> ReducersScope:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from .._backends import in_force
-from .._backends.backend import Backend, check_backend_name, links_of
+from .._backends.backend import Backend, Linked, check_backend_name, links_of
 from .._backends.in_force import BackendScope
 from .._backends.registry import configure, instances_by_text, plain_instances
 from .._backends.spelling import links_in
-from .._base.errors import BackendError
+from .._errors import BackendError
 from .._io.reading import load_bytes
 from .._io.writing import write_payload
 from .._private_apis.interpreter import may_have_backend_variable
@@ -19,11 +19,11 @@ Choice: TypeAlias = str | Backend
 VARIABLE = "ANYPICKLE_BACKEND"
 
 
-class Chain(Backend):
+class Chain(Linked):
     """Backends that are tried in order, until one can write the object."""
 
     def __init__(self, links: Sequence[Backend]) -> None:
-        self.links = self._links = tuple(links)
+        self.links = tuple(links)
         self.name = ",".join(link.name for link in links)
         self.capabilities = frozenset().union(*(link.capabilities for link in links))
 

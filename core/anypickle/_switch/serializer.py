@@ -6,7 +6,7 @@ from typing import Any
 
 from .._allowlist.allow_list import Allow, AllowList, restricted
 from .._backends.backend import Backend, BufferCallback, Bytes
-from .._base.errors import BackendError
+from .._errors import BackendError
 from .._io.reading import load_bytes, load_stream, pickle_options
 from .._io.streams import Readable, Writable
 from .dump_and_load import dump, dumps

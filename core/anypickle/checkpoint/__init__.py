@@ -1,6 +1,7 @@
 """Files that survive crashes and damage."""
 
-from .._base.paths import publish as _publish
+from .._publishing import keep_old_paths as _keep_old_paths
+from .._publishing import publish as _publish
 from ._detection.opening import ForeignFileError, UnknownFileError
 from ._filesystem.atomic import atomic_write
 from ._filesystem.tree import remove_tree
@@ -26,3 +27,4 @@ __all__ = [
 
 _publish(__name__, map(globals().get, __all__))
 _publish(__name__, [ForeignFileError, NotJsonableError, UnknownFileError])
+_keep_old_paths(__name__, {"_open": "_detection.opening ForeignFileError UnknownFileError"})

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .. import Backend
+from .._backends.driver import Driver
 from .._io.extra_reducers import ExtraReducers, Reducer
 from .._private_apis import torch as torch_api
 from ..toolkit import Call
@@ -20,7 +21,7 @@ from . import rebuild
 class ArrayReducers(ExtraReducers):
     """Reducers that hand over the memory of arrays and tensors without a copy."""
 
-    def begin(self, link: Backend) -> Backend:
+    def begin(self, link: Backend) -> Driver:
         self._storages: dict[int, tuple[Call, Any]] = {}
         self._has_buffers = "buffers" in link.capabilities
         return super().begin(link.for_storage())

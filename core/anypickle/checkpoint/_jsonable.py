@@ -13,8 +13,8 @@ from collections.abc import Mapping, MappingView, Sequence, Set
 from typing import Any, cast
 
 from .. import DumpError
-from .._base.errors import summarize
-from .._base.parts import brief
+from .._errors import summarize
+from ..introspection._parts import brief
 from ._arrays import as_plain_value, elements_of
 
 _NUMBERS = (type(None), bool, int, float)

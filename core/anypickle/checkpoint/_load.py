@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from .. import Backend, CorruptPayloadError, LoadError
 from .._allowlist.allow_list import Allow, allow_list_in_force, restricted
 from .._backends.payload import Header, is_payload, split
-from .._base.arrays import checked_map_location, load_placed_storage, map_location_in_force
-from .._base.renames import Rename, checked_renames, renaming
-from .._base.scope import call_with
+from .._devices import checked_map_location, load_placed_storage, map_location_in_force
 from .._io.headerless import load_headerless
 from .._io.reading import load_payload, read_payload
 from .._io.streams import Replay
 from .._private_apis.torch import STORAGE_LOADER
+from .._renames import Rename, checked_renames, renaming
+from .._scope import call_with
 from .._switch.selection import Choice, chosen_or_none
 from ._container.layout import damaged
 from ._container.progress import Progress, ProgressMeter

@@ -9,15 +9,16 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, NoReturn
 
-from .. import CorruptPayloadError, IncompatiblePayloadError, LoadError, PicklerBackend
+from .. import CorruptPayloadError, IncompatiblePayloadError, LoadError
 from .._allowlist.allow_list import allow_list_in_force
 from .._backends.payload import Header, check_bytecode
-from .._base.errors import ForbiddenError, as_load_error, summarize
-from .._base.parts import own_dict
-from .._base.renames import Rename
+from .._backends.pickler_backend import reads_with_its_class
+from .._errors import ForbiddenError, as_load_error, summarize
 from .._io.headerless import DillAwareUnpickler
-from .._io.reading import admit
+from .._io.reading import admit, unpickler_class_for
 from .._private_apis.pickle import SupervisedUnpickler
+from .._renames import Rename
+from ..introspection import own_dict
 from ._container.progress import Progress
 from ._load import Loader
 from ._places import PathOrFile, StorageOptions, place_of
@@ -98,15 +99,13 @@ def salvage(
 
 class _Salvager(Loader):
     def load_payload(self, header: Header, body: memoryview, buffers: list[memoryview]) -> Any:
-        reader = admit(header._replace(info=header.info._replace(has_bytecode=False)))
-        if not (
-            header.is_pickle and isinstance(reader, PicklerBackend) and reader._is_read_by_class
-        ):
+        reader: Any = admit(header._replace(info=header.info._replace(has_bytecode=False)))
+        if not (header.is_pickle and reads_with_its_class(reader)):
             raise IncompatiblePayloadError(
                 f"backend {reader.name!r} wrote it, and salvage reads only pickles"
             )
         unpickler = _Unpickler(io.BytesIO(body), buffers=buffers)
-        unpickler.finder = reader.unpickler_class(
+        unpickler.finder = unpickler_class_for(header, reader)(
             io.BytesIO(), fix_imports=False, **reader.unpickler_options
         )
         try:

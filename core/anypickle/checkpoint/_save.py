@@ -7,7 +7,7 @@ import warnings
 from typing import Any
 
 from .. import DumpError, describe
-from .._base.compression import zstd
+from .._compression import zstd
 from .._switch.selection import Choice, chosen_or_current
 from ._arrays import ArrayReducers
 from ._container.layout import LARGEST_METADATA

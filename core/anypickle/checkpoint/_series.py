@@ -37,13 +37,6 @@ class Checkpoints:
             **getattr(folder, "storage_options", {}),
             **(storage_options or {}),
         }
-        if isinstance(self.folder, str) and Path(self.folder).is_dir():
-            warnings.warn(
-                f"{self.folder} is a URL, but there is also a local folder {Path(self.folder)}. If "
-                "that has this run's checkpoints, upload them, or the run starts afresh.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
         # So that a save need not read the older files again, unless they have changed.
         self._known_whole: dict[int, object] = {}
 

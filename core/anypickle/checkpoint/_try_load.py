@@ -14,7 +14,7 @@ from pickle import UnpicklingError
 from typing import Any
 
 from .. import CorruptPayloadError, LoadError
-from .._base.errors import summarize
+from .._errors import summarize
 from .._private_apis import numpy, pickle, safetensors, torch
 from ._detection.opening import ForeignFileError, UnknownFileError
 from ._examine import verify_file

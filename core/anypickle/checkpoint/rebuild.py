@@ -7,7 +7,7 @@ change.
 import sys
 from typing import Any
 
-from .._base.arrays import placed
+from .._devices import placed
 from .._private_apis import torch as torch_api
 
 _SMALL = 1 << 16

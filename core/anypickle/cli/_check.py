@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from .. import Backend, BackendError, DumpError, dumps, explain, get_backend, list_backends
-from .._base.errors import summarize
+from .._errors import summarize
 from ..testing._fresh import DEFAULT_TIMEOUT, FreshProcessError, run_fresh
 from ._output import Result, UsageError
 

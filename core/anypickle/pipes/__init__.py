@@ -1,9 +1,9 @@
 """Data pipelines that serialize under any backend, and resume exactly where they stopped."""
 
-from .._base.paths import publish as _publish
-from ._engine.errors import BufferFullError, OneShotError, PipeError, StateError
+from .._publishing import publish as _publish
 from ._engine.graph import traverse
 from ._engine.state import fast_forward
+from ._errors import BufferFullError, OneShotError, PipeError, StateError
 from ._pipe import Pipe, functional
 from ._profile import profile
 from ._stages.lines import lines

@@ -6,8 +6,8 @@ from types import MethodType
 from typing import Any, Generic, TypeVar
 
 from ._engine import records
-from ._engine.fields import made_by_iteration
 from ._engine.graph import is_traversing
+from ._engine.iterators import made_by_iteration
 from ._engine.node import Cursor, Node, Status
 from ._engine.passes import iterate, step
 from ._engine.state import restore, select_epoch, state_of
@@ -120,16 +120,27 @@ class Pipe(Node, Generic[Item]):
         return records.pipe, (type(self), records.saved_form(self)), state
 
     def map(
-        self, fn: Callable[..., Result], *, rng: bool = False, seed: int | None = None
+        self,
+        fn: Callable[..., Result],
+        *,
+        rng: bool = False,
+        seed: int | None = None,
+        remember: bool = True,
     ) -> "Pipe[Result]":
-        """`fn(item)`. With `rng` or `seed`, `fn(item, generator)`, seeded anew for each item."""
-        return _build("Map", self, fn, rng or seed is not None, seed)
+        """`fn(item)`. With `rng` or `seed`, `fn(item, generator)`, seeded anew for each item.
 
-    def filter(self, fn: Callable[[Item], object]) -> "Pipe[Item]":
-        return _build("Filter", self, fn)
+        With `remember=False`, here and in the other stages that take a function, what the function
+        changes is no part of the state.
+        """
+        return _build("Map", self, fn, rng or seed is not None, seed, remember=remember)
 
-    def flat_map(self, fn: Callable[[Item], Iterable[Result]]) -> "Pipe[Result]":
-        return _build("FlatMap", self, fn)
+    def filter(self, fn: Callable[[Item], object], *, remember: bool = True) -> "Pipe[Item]":
+        return _build("Filter", self, fn, remember=remember)
+
+    def flat_map(
+        self, fn: Callable[[Item], Iterable[Result]], *, remember: bool = True
+    ) -> "Pipe[Result]":
+        return _build("FlatMap", self, fn, remember=remember)
 
     def batch(self, batch_size: int, drop_last: bool = False) -> "Pipe[list[Item]]":
         return _build("Batch", self, batch_size, drop_last)
@@ -169,9 +180,13 @@ class Pipe(Node, Generic[Item]):
         classifier: Callable[[Item], int | None],
         drop_none: bool = False,
         buffer_size: int | None = 1000,
+        *,
+        remember: bool = True,
     ) -> "list[Pipe[Item]]":
         """`n` pipes, with each item in the one whose number `classifier` gives."""
-        return _branches(_build("Demux", self, n, classifier, drop_none, buffer_size))
+        return _branches(
+            _build("Demux", self, n, classifier, drop_none, buffer_size, remember=remember)
+        )
 
     def groupby(
         self,
@@ -181,10 +196,11 @@ class Pipe(Node, Generic[Item]):
         group_size: int | None = None,
         guaranteed_group_size: int | None = None,
         drop_remaining: bool = False,
+        remember: bool = True,
     ) -> "Pipe[list[Item]]":
         """Lists of items with one key. A full buffer gives up its largest group."""
         sizes = buffer_size, group_size, guaranteed_group_size
-        return _build("GroupBy", self, key, *sizes, drop_remaining)
+        return _build("GroupBy", self, key, *sizes, drop_remaining, remember=remember)
 
 
 def _built_in_stages() -> dict[str, Any]:
@@ -193,8 +209,10 @@ def _built_in_stages() -> dict[str, Any]:
     return vars(rebuild)
 
 
-def _build(name: str, *arguments: Any) -> Pipe[Any]:
+def _build(name: str, *arguments: Any, remember: bool = True) -> Pipe[Any]:
     stage: Pipe[Any] = _built_in_stages()[name](*arguments)
+    if not remember:
+        vars(stage)["remember"] = False
     return stage
 
 

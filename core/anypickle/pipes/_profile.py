@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._base.arrays import import_torch
+from .._devices import import_torch
 from ._engine.driving import close
 from ._engine.graph import check_is_pipe, stages_of
 from ._engine.node import Node

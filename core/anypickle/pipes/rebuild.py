@@ -4,9 +4,11 @@ Stored pipes need these for ever: this module's path, its public names, their ar
 stages' public attributes never change.
 """
 
-from .._base.paths import publish as _publish
+from .._publishing import keep_old_paths as _keep_old_paths
+from .._publishing import publish as _publish
 from ._engine.graph import Graph
 from ._engine.records import pipe, placed
+from ._memory.encoding import Reference
 from ._pipe import Managed
 from ._stages.branching import Branch, Demux, Fork
 from ._stages.combining import Concat, Mux, Zip
@@ -15,4 +17,17 @@ from ._stages.sources import Source
 from ._stages.transforms import Batch, Filter, FlatMap, GroupBy, Map, Shard, Shuffle, Unbatch
 
 _publish(__name__, [Batch, Branch, Concat, Demux, Filter, FlatMap, Fork, GroupBy, Lines, Map, Mux])
-_publish(__name__, [Shard, Shuffle, Source, Unbatch, Zip, Graph, Managed, pipe, placed])
+_publish(__name__, [Shard, Shuffle, Source, Unbatch, Zip, Graph, Managed, Reference, pipe, placed])
+_keep_old_paths(
+    "anypickle.pipes",
+    {
+        "_branching": "_stages.branching Hub _is_dear_to_resume",
+        "_driving": "_engine.driving close skip_items",
+        "_epochs": "torch EpochTable",
+        "_graph": "_engine.graph Graph check_is_pipe stages_of",
+        "_node": "_engine.node Cursor Node is_replayed own_method",
+        "_sources": "_stages.sources _fingerprint _is_indexable _one_shot",
+        "_stage": "_stages.base RandomStage Stage function opened positive",
+        "_transforms": "_stages.transforms Buffered",
+    },
+)

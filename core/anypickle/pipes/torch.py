@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from .._base.arrays import import_torch
+from .._devices import import_torch
 from .._private_apis.pools import is_pickling_for_a_new_process
 from .._private_apis.torch import is_being_loaded
-from ._engine.errors import PipeError, StateError
 from ._engine.graph import check_is_pipe, inputs_of, stages_of
 from ._engine.state import drop_restored_position, restore, select_epoch, state_of
+from ._errors import PipeError, StateError
 from ._pipe import Pipe
 from ._stages.base import RandomStage
 from ._stages.combining import Concat, Mux, Zip

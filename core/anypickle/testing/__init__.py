@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._base.paths import publish as _publish
+from .._publishing import publish as _publish
 from ._fresh import FreshProcessError
 from ._roundtrip import DumpFailure, LoadFailure, assert_roundtrip
 

@@ -5,8 +5,7 @@ import math
 import sys
 from typing import Any, NamedTuple
 
-from .._base.arrays import array_cells
-from .._base.parts import Part
+from ..introspection._parts import Part, array_cells
 
 
 class Array(NamedTuple):

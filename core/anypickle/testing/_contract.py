@@ -31,7 +31,7 @@ from .. import (
     reducers,
     state_hook,
 )
-from .._base.paths import publish
+from .._publishing import publish
 from .._switch.selection import Choice
 from . import _contract_samples as samples
 from ._roundtrip import assert_roundtrip

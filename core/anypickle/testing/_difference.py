@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from .._base.parts import brief
+from ..introspection._parts import brief
 from ._arrays import Array, first_differing_index
 from ._outline import Node
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import Backend, DumpError, dumps, get_backend
-from .._base.parts import own_dict
 from .._private_apis.pytest import is_pytests_loader
 from .._switch.selection import VARIABLE
+from ..introspection import own_dict
 from ._outline import outline
 
 DEFAULT_TIMEOUT = 30.0

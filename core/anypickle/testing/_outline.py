@@ -2,33 +2,30 @@
 
 import copyreg
 import enum
-import functools
 import hashlib
 import re
-import sys
-import sysconfig
 import weakref
 from collections import deque
-from pathlib import PurePath
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from .._base.parts import (
+from ..introspection import SCALARS, is_from_main, is_importable, origin
+from ..introspection._parts import (
     WEAK_CONTAINERS,
     Part,
     Reduction,
-    attributes,
+    attribute_parts,
     function_parts,
     items,
     live_parts,
 )
-from ..toolkit import is_from_main, is_importable, is_marked
+from ..toolkit import is_marked
 from ._arrays import describe_array
 
-_SCALARS = (type(None), bool, int, float, complex, str, bytes, bytearray)
+_SCALARS = SCALARS | {bytearray}
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_LIBRARIES = ("stdlib", "installed")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
@@ -84,7 +81,7 @@ def _describe(obj: Any) -> tuple[Any, list[Part] | None, bool]:
         name = obj.__name__ if isinstance(obj, ModuleType) else (obj._name_ or obj._value_)
         return name, [], False
     if (
-        array := describe_array(obj, [] if _is_library(kind) else list(attributes(obj)))
+        array := describe_array(obj, [] if _is_library(kind) else list(attribute_parts(obj)))
     ) is not None:
         return *array, False
     if kind is MethodType:
@@ -117,7 +114,7 @@ def _instance(obj: Any) -> tuple[Any, list[Part] | None, bool]:
     )
     if (owner is object or owner in _CONTAINERS) and kind not in copyreg.dispatch_table:
         # What the object really holds, so that a __getstate__ that loses some of it is found out.
-        fields = [part for part in attributes(obj) if part[0] != ".__weakref__"]
+        fields = [part for part in attribute_parts(obj) if part[0] != ".__weakref__"]
         return None, [*items(obj), *sorted(fields, key=lambda part: part[0])], False
     try:
         # A library's attributes include caches. Its own state says what matters.
@@ -140,7 +137,7 @@ def _definition(obj: Any) -> tuple[Any, list[Part] | None]:
     if is_named:
         return value, None
     parts = list(function_parts(obj))
-    if _is_library_file(obj.__code__.co_filename) or "__wrapped__" in vars(obj):
+    if origin(obj.__globals__) in _LIBRARIES or "__wrapped__" in vars(obj):
         # A decorator's own globals and closure hold its caches.
         parts = [part for part in parts if part[0] == ".__wrapped__"] or parts
     return value, parts
@@ -156,20 +153,5 @@ def _digest(code: CodeType) -> str:
 
 
 def _is_library(cls: type) -> bool:
-    return _is_library_module(str(cls.__module__))
-
-
-def _is_library_file(path: str) -> bool:
-    """A library may also be the user's, the system's or another environment's."""
-    is_in_a_site = not {"site-packages", "dist-packages"}.isdisjoint(PurePath(path).parts)
-    return is_in_a_site or path.startswith(_LIBRARY_FOLDERS)
-
-
-@functools.cache
-def _is_library_module(name: str) -> bool:
-    if name.partition(".")[0] == "anypickle":
-        return False
-    path = getattr(sys.modules.get(name), "__file__", None)
-    if isinstance(path, str):
-        return _is_library_file(path)
-    return name.partition(".")[0] in sys.stdlib_module_names
+    home = str(cls.__module__)
+    return home.partition(".")[0] != "anypickle" and origin(home) in _LIBRARIES

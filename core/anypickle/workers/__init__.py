@@ -1,6 +1,6 @@
 """The backend in force follows the work to other processes and machines."""
 
-from .._base.paths import publish as _publish
+from .._publishing import publish as _publish
 from ._engines.context import get_context
 from ._engines.executors import ProcessPoolExecutor, wrap_executor
 from ._engines.task import task

@@ -1,6 +1,5 @@
 """What workers know of numpy's arrays and torch's tensors. It imports neither."""
 
-import pickle
 import sys
 from typing import Any
 
@@ -14,10 +13,6 @@ def may_have_tensors() -> bool:
 
 def is_array_type(kind: type) -> bool:
     return kind is getattr(sys.modules.get("numpy"), "ndarray", None)
-
-
-def is_dense_from(array: Any, size: int) -> bool:
-    return bool(array.nbytes >= size and not array.dtype.hasobject)
 
 
 def is_torchs(obj: Any) -> bool:
@@ -40,19 +35,18 @@ def is_moved_whole(obj: Any) -> bool:
     return not hasattr(obj, "is_conj") or not (obj.is_conj() or obj.is_neg() or vars(obj))
 
 
-def is_large(value: Any, size: int) -> bool:
-    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
-    if torch and isinstance(value, torch.Tensor):
-        return bool(value.numel() * value.element_size() >= size)
-    is_array = numpy and isinstance(value, numpy.ndarray)
-    return bool((value.nbytes if is_array else sys.getsizeof(value, 0)) >= size)
+def may_be_shared_memory(kind: type) -> bool:
+    is_buffer = kind is memoryview or kind.__module__ in ("mmap", "torch.storage")
+    return is_buffer or type(kind).__module__ == "_ctypes" or hasattr(kind, "__array_interface__")
 
 
-def is_shared_buffer(value: Any) -> bool:
-    """Whether it is an array, view or mapping in which a fork sees what is written later."""
+def is_shared_memory(value: Any) -> bool:
+    """Return whether `value` is a buffer in which a fork sees what is written later."""
+    if type(value).__module__ == "torch.storage":
+        return not value.is_cuda and is_in_shared_memory(value)
     numpy = sys.modules.get("numpy")
     if type(value) is memoryview:
-        return is_shared_buffer(value.obj)
+        return is_shared_memory(value.obj)
     if not (numpy and isinstance(value, numpy.ndarray)):
         is_of_ctypes = type(type(value)).__module__ == "_ctypes"
         is_mapping = type(value).__module__ == "mmap"
@@ -67,18 +61,3 @@ def is_shared_buffer(value: Any) -> bool:
     with open("/proc/self/maps", "rb") as mappings:
         shared = [line.split()[0].split(b"-") for line in mappings if line.split()[1][3:] == b"s"]
     return any(int(start, 16) <= value.ctypes.data < int(end, 16) for start, end in shared)
-
-
-def memory_of_tensor(tensor: Any) -> tuple[Any, ...] | None:
-    """What tells a change in a dense one in main memory, without the copy that pickling makes."""
-    if type(tensor) is not getattr(sys.modules.get("torch"), "Tensor", None):
-        return None
-    if str(tensor.layout) != "torch.strided" or not tensor.is_cpu or tensor.is_nested:
-        return None
-    import ctypes  # as torch has
-
-    storage = tensor.untyped_storage()
-    size = 0 if storage.is_shared() else storage.nbytes()
-    data = pickle.PickleBuffer((ctypes.c_ubyte * size).from_address(storage.data_ptr()))
-    view = tuple(tensor.shape), tensor.stride(), tensor.storage_offset(), tensor.requires_grad
-    return data, view, vars(tensor)

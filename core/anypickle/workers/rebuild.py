@@ -4,9 +4,19 @@ Stored pickles need these for ever: this module's path, its names and their argu
 What only passes between a pool and its workers is not among them.
 """
 
-from .._base.paths import publish as _publish
+from .._publishing import keep_old_paths as _keep_old_paths
+from .._publishing import publish as _publish
 from ._engines.task import UnpickledTask
 from ._transport.message import Message, from_engine
 from ._transport.remote_exception import RemoteTraceback
 
 _publish(__name__, [Message, RemoteTraceback, UnpickledTask, from_engine])
+_keep_old_paths(
+    "anypickle.workers",
+    {
+        "_executors": "_engines.executors _Sender=_BackendExecutor",
+        "_failure": "rebuild RemoteTraceback",
+        "_parcel": "rebuild Parcel=Message from_engine",
+        "_task": "rebuild ArrivedTask=UnpickledTask",
+    },
+)

@@ -3,7 +3,7 @@
 import copy
 from typing import Any, TypeVar
 
-from .._base.arrays import import_torch
+from .._devices import import_torch
 from ._engines.data_loader import LoaderContext
 from ._transport.settings import Settings
 

@@ -1,32 +1,21 @@
 """The default backend: by name where the receiver can import a thing, by value where not."""
 
-import functools
 import pickle
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, Literal
 
 import anypickle
 from anypickle import toolkit
+from anypickle.introspection import is_found_by_name, is_from_main
 
 from .._cloudpickle_marks import registered_modules
 from ._dump_state import NOWHERE, DumpState, sends_main_by_value
-from ._marker_texts import SUPPRESS, marker_texts_in
-from ._pickler import AutoPickler, RecallingPickler
+from ._pickler import AutoPickler, CachingPickler
 from ._private_apis import is_about_main
 
 # An idle pickler keeps its memo's table, and clears all of it after each dump.
 _LARGEST_REUSED = 2048
-_FIRST_OF_SUPPRESS = SUPPRESS[0]
-
-
-@functools.cache
-@toolkit.delaying_forks()
-def _import_verdicts() -> Any:
-    from . import _verdicts as module  # which imports the repairs
-
-    return module
 
 
 class AutoBackend(anypickle.PicklerBackend):
@@ -56,22 +45,24 @@ class AutoBackend(anypickle.PicklerBackend):
         self._main = main
         self.pickler_options = {"main": main, "source_lines": source_lines, "code": code}
         # Making a pickler takes longer than writing a small dict.
-        self._idle: dict[type, list[tuple[AutoPickler, list[Any]]]] = defaultdict(list)
+        self._idle: list[tuple[Any, list[Any]]] = []
         self._variants: dict[str, AutoBackend] = {}
+        self._has_cache = code in (None, "bytecode")
 
     def encode(
         self, obj: Any, protocol: int, buffer_callback: Callable[[Any], object] | None
     ) -> tuple[list[Any], bool]:
-        if protocol != 5 or buffer_callback is not None:
-            return self._encode_with(obj, protocol, buffer_callback)
-        idle = self._idle[self.pickler_class]  # the core's copies of a backend have other classes
+        cls = self.pickler_class  # under hooks and reducers, a subclass of the core's
+        is_usual = (
+            cls is AutoPickler and protocol == 5 and buffer_callback is None and self._has_cache
+        )
         try:
-            pickler, chunks = entry = idle.pop()
+            pickler, chunks = entry = (self._idle if is_usual else []).pop()
         except IndexError:
-            # Under hooks and reducers the core has put another class here.
-            is_bytecode = self.pickler_options["code"] in (None, "bytecode")
-            recalls = self.pickler_class is AutoPickler and is_bytecode
-            pickler, chunks = entry = self._new(protocol, None, recalls)
+            file = SimpleNamespace(write=(chunks := []).append)
+            cls, options = CachingPickler if is_usual else cls, self.pickler_options
+            pickler = cls(file, protocol, buffer_callback=buffer_callback, **options)
+            entry = pickler, chunks
         pickler.root = obj
         try:
             _dump(pickler, obj)
@@ -79,22 +70,13 @@ class AutoBackend(anypickle.PicklerBackend):
             self._blame_main(obj, pickler.state, error)
             raise
         state, body = pickler.state, chunks.pop()
-        if (
-            chunks
-            or len(body) >= _LARGEST_REUSED
-            # Looking for one byte first is much faster, and small messages seldom have it.
-            or (_FIRST_OF_SUPPRESS in body and SUPPRESS in body)
-            or (state and (state.libraries or pickler.libraries))
-        ):
-            if texts := marker_texts_in(pickler, [*chunks, body]):
-                return self._encode_again(obj, protocol, None, texts)
-            if chunks or len(body) >= _LARGEST_REUSED:
-                return [*chunks, body], pickler.wrote_bytecode
+        if chunks or len(body) >= _LARGEST_REUSED or not is_usual:
+            return [*chunks, body], pickler.wrote_bytecode
         if pickler.needs_reset:
             pickler.reset()
         pickler.root = None
         pickler.clear_memo()
-        idle.append(entry)
+        self._idle.append(entry)
         return [body], state is not None and state.wrote_bytecode
 
     def reword_load_error(self, error: Exception) -> None:
@@ -109,9 +91,6 @@ class AutoBackend(anypickle.PicklerBackend):
         from ._guards import GUARDS
 
         return GUARDS
-
-    def memo_stand_ins(self, pickler: Any, chunks: Sequence[Any]) -> list[tuple[Any, Any]]:
-        return marker_texts_in(pickler, chunks)
 
     def sends_main_by_value(self) -> bool:
         return sends_main_by_value(self._main)
@@ -130,59 +109,18 @@ class AutoBackend(anypickle.PicklerBackend):
             self._variants[option] = type(self)(**{**self.pickler_options, option: value})
         return self._variants[option]
 
-    def leaves_to_pickle(self, cls: type) -> bool:
-        verdict = _import_verdicts().on_class(cls, True, self._main, registered_modules())
-        return bool(verdict.is_plain and verdict.is_by_name)
-
     def must_carry(self, obj: Any) -> bool:
         kind = type(obj)
         if kind is FunctionType or issubclass(kind, type):
-            is_main = toolkit.is_from_main(obj) and sends_main_by_value(self._main)
+            is_main = is_from_main(obj) and sends_main_by_value(self._main)
             return is_main or toolkit.is_marked(obj, registered_modules())
-        if kind is MethodType and not toolkit.is_found_by_name(obj):
+        if kind is MethodType and not is_found_by_name(obj):
             return True
         dump = self._dry_run_state(5, self._main)  # which imports the repairs
 
-        from ._repairs.data.markers import is_the_receivers
+        from ._repairs.data.sentinels import goes_by_reference
 
-        return is_the_receivers(dump, obj)
-
-    def _encode_with(self, obj: Any, protocol: int, buffer_callback: Any) -> tuple[list[Any], bool]:
-        answers: list[object] = []
-
-        def ask(buffer: pickle.PickleBuffer) -> object:
-            answers.append(buffer_callback(buffer))
-            return answers[-1]
-
-        pickler, chunks = self._new(protocol, None if buffer_callback is None else ask)
-        try:
-            pickler.dump(obj)
-        except Exception as error:
-            self._blame_main(obj, pickler.state, error)
-            raise
-        if texts := marker_texts_in(pickler, chunks):
-            replay = iter(answers)  # the caller must see each buffer only once
-            return self._encode_again(obj, protocol, answers and (lambda _: next(replay)), texts)
-        return chunks, pickler.wrote_bytecode
-
-    def _encode_again(
-        self, obj: Any, protocol: int, buffer_callback: Any, texts: list[tuple[str, Any]]
-    ) -> tuple[list[Any], bool]:
-        """A pickler cannot be asked about a string, but it can be given a memo beforehand."""
-        pickler, chunks = self._new(protocol, buffer_callback or None)
-        memo: dict[int, Any] = {}
-        prefix = toolkit.preload_memo(memo, texts)
-        pickler.memo = memo
-        pickler.dump(obj)
-        return [prefix, *chunks], pickler.wrote_bytecode
-
-    def _new(
-        self, protocol: int, buffer_callback: Any, recalls: bool = False
-    ) -> tuple[AutoPickler, list[Any]]:
-        chunks: list[Any] = []
-        file, options = SimpleNamespace(write=chunks.append), self.pickler_options
-        cls = RecallingPickler if recalls else self.pickler_class
-        return cls(file, protocol, buffer_callback=buffer_callback, **options), chunks
+        return goes_by_reference(dump, obj)
 
     def _dry_run_state(self, protocol: int, main: str | None) -> DumpState:
         return AutoPickler(NOWHERE, protocol, main=main, code=self.pickler_options["code"]).begin()
@@ -190,7 +128,9 @@ class AutoBackend(anypickle.PicklerBackend):
     def _blame_main(self, obj: Any, dump: DumpState | None, error: Exception) -> None:
         if self._main is not None or dump is None or not dump.sent_main_by_value:
             return
-        if self._dry_run_state(dump.protocol, "name").can_write(obj):
+        by_name = self._dry_run_state(dump.protocol, "name")
+        by_name.once = dump.once
+        if by_name.can_write(obj):
             error.add_note(
                 "This fails only because definitions in an interactive __main__ travel by value. "
                 'If the receiver has them too, use backend("auto", main="name").'

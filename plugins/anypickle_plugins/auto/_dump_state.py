@@ -9,10 +9,18 @@ from typing import Any, TypeAlias
 
 import anypickle
 from anypickle import toolkit
+from anypickle.introspection import (
+    MAIN_NAMES,
+    SCALARS,
+    class_attribute,
+    is_from_main,
+    is_importable,
+    is_standard,
+    main_is_interactive,
+)
 from anypickle.toolkit import Call, Later
 
 from .._cloudpickle_marks import registered_modules
-from ._introspection import ATOMS, MAIN_NAMES, class_attribute
 
 #: Returns what `__reduce__` would, or NotImplemented to leave the object to pickle.
 Reducer: TypeAlias = Callable[["DumpState", Any], Any]
@@ -35,12 +43,10 @@ class DumpState:
     is_dry_run = False
     #: Set in the dry run that learns which objects are strongly in the graph.
     omits_weak_parts = False
-    #: Set once no object may be passed over on the strength of an earlier dump.
+    #: Set once no object may be passed over on the strength of the type cache.
     sees_all = False
     #: Gets the first look at every object, once `intercept` has been called.
     _interceptor: Reducer | None = None
-    #: From the first dry run on: by id, each object with code of its own, and what that gave.
-    reductions: dict[int, tuple[Any, Any]] | None = None
     _dry_run: Any = None
     _main_goes_by_value: bool | None = None
 
@@ -53,8 +59,6 @@ class DumpState:
         #: Whether what travels by value is to load on other Pythons too.
         self.wants_source = options["code"] in ("source", "prefer-source")
         self._registered = registered_modules()
-        #: The names of the modules whose definitions are in the payload by name.
-        self.libraries: set[str] = set()
         #: The ids of the variables and attributes of the definitions that travel by value.
         self.owned: set[int] = set()
         #: The types that need no repair.
@@ -69,9 +73,12 @@ class DumpState:
 
     def start(self, root: Any) -> None:
         self.root = root
+        #: What the objects' own code has given, which dry runs share.
+        self.once, self._visitor = toolkit.RunOnce.current(), object()
         self._strong: dict[int, Any] | None = None
 
     def reduce(self, obj: Any) -> Any:
+        self.once.note_visit(self._visitor, obj)
         intercept = self._interceptor
         if intercept and (reduced := intercept(self, obj)) is not NotImplemented:
             return reduced
@@ -83,6 +90,14 @@ class DumpState:
                 self.plain.add(kind)
         return reducer(self, obj)
 
+    def as_pickle_would(self, obj: Any) -> Any:
+        """Return the reduction that an object's class gives, as the state hooks leave it."""
+        reduce_ex = self.once.reducer_for(type(obj))
+        return (toolkit.state_reducer(type(obj), reduce_ex) or reduce_ex)(obj, self.protocol)
+
+    def state_of(self, obj: Any) -> Any:
+        return self.once.call("getstate", obj, lambda obj: obj.__getstate__())
+
     def intercept(self, interceptor: Reducer) -> None:
         self._interceptor, self.sees_all = interceptor, True
         self.plain.intersection_update({Call, Later})
@@ -92,14 +107,17 @@ class DumpState:
         self.notes["cache", id(cache)] = cache
 
     def goes_by_name(self, definition: Any, name: str | None = None) -> bool:
-        return toolkit.is_importable(definition, name) and not self.sends_code_of(definition)
+        return is_importable(definition, name) and not self.sends_code_of(definition)
 
     def sends_code_of(self, definition: Any) -> bool:
         """Whether a definition travels by value even if it has a name."""
-        if toolkit.is_from_main(definition) and self.main_goes_by_value:
+        if is_from_main(definition) and self.main_goes_by_value:
             self.sent_main_by_value = True
             return True
         return self.is_marked(definition)
+
+    def takes_globals_of(self, function: Any) -> bool:
+        return not (is_standard(function.__globals__) or self.goes_by_name(function))
 
     def is_marked(self, definition: Any) -> bool:
         return toolkit.is_marked(definition, self._registered)
@@ -123,13 +141,13 @@ class DumpState:
 
     def can_write(self, obj: Any) -> bool:
         """For parts that pickle would leave out, which therefore must not make a dump fail."""
-        if self.is_dry_run or type(obj) in ATOMS:
+        if self.is_dry_run or type(obj) in SCALARS:
             return True  # or else this dry run is about to find out
         # One pickler for all dry runs, so that what they share is written once.
         dry_run, self._dry_run = self._dry_run or self._dry_run_pickler(self._pickler_class), None
         dry_run.state.is_dry_run = True
         try:
-            dry_run.dump(obj)
+            self._run(dry_run, obj)
         except Exception:
             return False
         self._dry_run = dry_run
@@ -152,19 +170,20 @@ class DumpState:
             listing = self._dry_run_pickler(type("Listing", (self._pickler_class,), members))
             listing.state.omits_weak_parts = True
             try:
-                listing.dump(self.root)
+                self._run(listing, self.root)
                 self._strong = seen.copy()
             finally:
                 seen.clear()  # the class that holds it lives until the next collection
         return id(obj) in self._strong
 
+    def _run(self, dry_run: Any, obj: Any) -> None:
+        dry_run.state.start(obj)
+        dry_run.state.once = self.once
+        pickle.Pickler.dump(dry_run, obj)
+
     def _dry_run_pickler(self, pickler_class: Any) -> Any:
         pickler = pickler_class(NOWHERE, self.protocol, **self.options)
-        if self.reductions is None:
-            self.reductions, self.sees_all = {}, True
-            self._reducers.clear()  # so that each type is dispatched with that in mind
-            self.plain.intersection_update({Call, Later})
-        pickler.begin().reductions = self.reductions
+        pickler.begin()
         return pickler
 
 
@@ -175,7 +194,7 @@ def with_shortcut(shortcut: Shortcut, reducer: Reducer) -> Reducer:
 
 
 def sends_main_by_value(option: str | None) -> bool:
-    return option == "value" if option else toolkit.main_is_interactive()
+    return option == "value" if option else main_is_interactive()
 
 
 def _leave(dump: DumpState, obj: Any) -> Any:
@@ -198,3 +217,10 @@ def cloudpickle() -> Any:
             "it must travel by value, which needs cloudpickle\n"
             "Install it with: pip install cloudpickle"
         ) from error
+
+
+def module_of(namespace: dict[str, Any]) -> ModuleType | None:
+    """Return the imported module whose globals these are."""
+    name = namespace.get("__name__")
+    module = sys.modules.get(name) if isinstance(name, str) else None
+    return module if getattr(module, "__dict__", None) is namespace else None

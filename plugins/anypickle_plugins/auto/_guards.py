@@ -15,6 +15,7 @@ _MAKERS = (
     "weak_container",
     "weak_reference",
     "instance",
+    "kept_instance",
     "new_marker",
     "typed_storage",
 )

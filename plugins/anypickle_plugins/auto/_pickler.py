@@ -1,23 +1,23 @@
 """One pass of the C pickler, which asks for a repair only once per type."""
 
 import functools
-import importlib
 import pickle
 from collections.abc import Collection
 from types import FunctionType
 from typing import Any
 
 from anypickle import toolkit
+from anypickle.introspection import MAIN_NAMES, attribute_at
 
 from .._cloudpickle_marks import registered_modules
-from ._dump_state import DumpState
+from ._dump_state import DumpState, sends_main_by_value
 
 _DEFAULTS = {"main": None, "source_lines": True, "code": None}
 _REBUILD = f"{__package__}.rebuild"
 
 
 class AutoPickler(pickle.Pickler):
-    __slots__ = ("_options", "_plain", "_protocol", "libraries", "needs_reset", "root", "state")
+    __slots__ = ("_options", "_plain", "_protocol", "needs_reset", "root", "state")
 
     def __init__(
         self,
@@ -31,8 +31,6 @@ class AutoPickler(pickle.Pickler):
         super().__init__(file, protocol, fix_imports=fix_imports, buffer_callback=buffer_callback)
         self._protocol, self._options = protocol, _DEFAULTS | options
         self._plain: set[type] = set()
-        #: The modules of the definitions that were written by name without asking the state.
-        self.libraries: list[str] = []
         #: Whether a dump has left more behind than the memo.
         self.needs_reset = False
         self.root: Any = None
@@ -60,10 +58,6 @@ class AutoPickler(pickle.Pickler):
             return NotImplemented
         return (self.state or self.begin()).reduce(obj)
 
-    def reset(self) -> None:
-        self.state, self.needs_reset = None, False
-        self._plain.clear()
-
     def begin(self) -> DumpState:
         self.state = DumpState(
             self._dry_run_class(), _import_dispatch(), self.root, self._protocol, self._options
@@ -76,16 +70,16 @@ class AutoPickler(pickle.Pickler):
         return type(self)  # a subclass's persistent ids decide what is part of the graph
 
 
-class RecallingPickler(AutoPickler):
-    """For `dumps` at protocol 5 with no hooks: it goes by the verdicts of earlier dumps."""
+class CachingPickler(AutoPickler):
+    """For `dumps` at protocol 5 with no hooks: it makes no state until an object needs one."""
 
     __slots__ = ("_main", "_marked", "_met")
 
     def __init__(self, file: Any, protocol: int, **options: Any) -> None:
         super().__init__(file, protocol, **options)
-        self._main = self._options["main"]
+        self._main: Any = self._options["main"]
         self._marked: Collection[str] = ()
-        #: By a class's id, the verdict on its instances in this dump.
+        #: By a class's id, the cache's entry if the class goes by name, and else False.
         self._met: dict[int, Any] = {}
 
     def reducer_override(self, obj: Any) -> Any:
@@ -97,24 +91,17 @@ class RecallingPickler(AutoPickler):
             return state.reduce(obj)
         if not self.needs_reset:
             self._marked, self.needs_reset = registered_modules(), True
-            if _verdicts is None:
-                _import_verdicts()
-        if kind is type or issubclass(kind, type):
-            verdict = met.get(id(obj)) or _verdicts.on_class(obj, False, self._main, self._marked)
-            if verdict.is_by_name:
-                self.libraries += verdict.libraries
-                return NotImplemented
-        elif kind is FunctionType:
-            if _verdicts.is_plainly_named(obj, self._main, self._marked):
-                self.libraries.append(obj.__module__)
+        if kind is FunctionType or issubclass(kind, type):
+            if self._goes_by_name(obj):
                 return NotImplemented
         else:
-            if (verdict := met.get(key := id(kind))) is None:
-                verdict = met[key] = _verdicts.on_class(kind, True, self._main, self._marked)
-            if verdict.is_plain:
+            if (info := met.get(id(kind))) is None:
+                is_named = kind.__module__ == "builtins" or self._goes_by_name(kind)
+                info = met[id(kind)] = is_named and _import_info_on()(kind)
+            if info and info.is_plain:
                 self._plain.add(kind)
                 return NotImplemented
-            if verdict.shortcut and (reduced := verdict.shortcut(obj)) is not None:
+            if info and info.shortcut and (reduced := info.shortcut(obj)) is not None:
                 return reduced
         return (state or self.begin()).reduce(obj)
 
@@ -122,19 +109,24 @@ class RecallingPickler(AutoPickler):
         self.state, self.needs_reset = None, False
         self._plain.clear()
         self._met.clear()
-        self.libraries.clear()
+
+    def _goes_by_name(self, definition: Any) -> bool:
+        home = definition.__module__
+        if type(home) is not str or (home in MAIN_NAMES and sends_main_by_value(self._main)):
+            return False
+        is_named = attribute_at(home, definition.__qualname__) is definition
+        return is_named and not toolkit.is_marked(definition, self._marked)
 
     def _dry_run_class(self) -> type:
         return AutoPickler
 
 
-_verdicts: Any = None
-
-
+@functools.cache
 @toolkit.delaying_forks()
-def _import_verdicts() -> None:
-    global _verdicts
-    _verdicts = importlib.import_module(f"{__package__}._verdicts")
+def _import_info_on() -> Any:
+    from ._type_cache import info_on
+
+    return info_on
 
 
 @functools.cache

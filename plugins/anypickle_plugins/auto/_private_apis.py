@@ -26,6 +26,30 @@ PROTOCOL_CACHES = (
 ENUM_VALUE_REPR = "_value_repr_"
 #: From Python 3.14 a parser keeps there, and makes again, objects that earlier ones lack.
 PARSER_CACHE = "_cached_formatter"
+PARSER_BASES = ("Action", "_ActionsContainer")
+#: The classes whose instances could hold state, and are sentinels all the same.
+SENTINEL_TYPES = frozenset(
+    {f"dataclasses._{name}" for name in ("FIELD_BASE", "HAS_DEFAULT_FACTORY_CLASS")}
+    | {"dataclasses._KW_ONLY_TYPE", "dataclasses._MISSING_TYPE", "traceback._Sentinel"}
+    | {"typing_extensions.Sentinel", "typing_extensions._Sentinel"}
+)
+#: By class, the attributes that only some Pythons give its instances, and their usual values.
+ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "argparse.Action": {"deprecated": False},
+    "argparse.ArgumentParser": {"color": True, "suggest_on_error": False, PARSER_CACHE: None},
+    "argparse._SubParsersAction": {"_color": True, "_deprecated": set()},
+    "configparser.RawConfigParser": {"_allow_unnamed_section": False},
+    "dis.Bytecode": {"show_offsets": False, "show_positions": False},
+    "filecmp.dircmp": {"shallow": True},
+    "html.parser.HTMLParser": {"scripting": False},
+    "http.client.HTTPConnection": {"_raw_proxy_headers": None},
+    "http.client.HTTPSConnection": {"cert_file": None, "key_file": None},
+    "logging.LogRecord": {"taskName": None},
+    "logging.LoggerAdapter": {"merge_extra": False},
+    "reprlib.Repr": {"indent": None},
+    "unittest.result.TestResult": {"collectedDurations": []},
+    "urllib.robotparser.RobotFileParser": {"groups": {}},
+}
 #: Functions that standard objects hold, and that earlier Pythons define inside another.
 RECENTLY_NAMED = {("argparse", "_identity")}
 #: What the descriptors of `functools` keep for themselves, in one Python or another.
@@ -44,14 +68,6 @@ def is_about_main(error: Exception) -> bool:
 def initialize_abc(cls: abc.ABCMeta) -> None:
     """What `ABCMeta.__new__` does after `type.__new__`."""
     abc._abc_init(cls)  # type: ignore[attr-defined]
-
-
-def virtual_subclasses(cls: type) -> list[type]:
-    """Those that were passed to `register`."""
-    if not issubclass(type(cls), abc.ABCMeta) or ABC_DATA not in vars(cls):
-        return []
-    references = abc._get_dump(cls)[0]  # type: ignore[attr-defined]
-    return [subclass for reference in references if (subclass := reference()) is not None]
 
 
 def held_by(obj: Any) -> list[Any]:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from types import CellType, FunctionType
 from typing import Any, TypeAlias
 
-from anypickle import toolkit
+from anypickle.introspection import named_in_hints
 
 #: A parameter's name, its class's name, and which of bound, constraints and default it has.
 Form: TypeAlias = tuple[str, str, Sequence[str]]
@@ -45,7 +45,7 @@ def resolve_hints(cls: type, annotations: dict[str, Any], names: dict[str, Any])
     own = getattr(sys.modules.get(cls.__module__), "__dict__", {})
     parameters = {each.__name__: each for each in getattr(cls, "__type_params__", ())}
     for name, hint in list(annotations.items()):
-        needed = toolkit.named_in_hints([hint], names)
+        needed = named_in_hints([hint], names)
         if all(own.get(each, own) is value for each, value in needed.items()):
             continue
         holder = type("Holder", (), {"__annotations__": {name: hint}})

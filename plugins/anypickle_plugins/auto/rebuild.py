@@ -30,10 +30,10 @@ from types import (
 from typing import Any
 
 from anypickle import toolkit
+from anypickle.introspection import attribute_at, attributes, class_attribute
 
 from .. import _torch_internals
 from . import _type_hints
-from ._introspection import attribute_at, class_attribute, fields_of
 from ._tracking import classes, identities
 from ._tracking.lock import exclusively
 from ._tracking.registries import has_hook
@@ -80,9 +80,9 @@ def look_up(module_name: str, path: str) -> Any:
 
 
 def sentinel(module_name: str, path: str, cls: type, label: dict[str, str]) -> Any:
-    """The receiver's own marker. If it has none, nothing can tell a copy from it."""
+    """Return the receiver's own sentinel. If it has none, nothing can tell a copy from it."""
     found = optional_import(module_name, path)
-    return found if type(found) is cls and fields_of(found) == label else new_marker(cls, label)
+    return found if type(found) is cls and attributes(found) == label else new_marker(cls, label)
 
 
 def new_marker(cls: type, label: dict[str, Any]) -> Any:
@@ -102,8 +102,8 @@ def one_object(key: str, origin: tuple[str, str, int] | None, make: Any, *argume
     found = None if origin is None else look_up(*origin[:2])
     inherited = found if origin and id(found) == origin[2] else None
     obj = identities.known_as(key, lambda: make(*arguments), inherited)
-    # One that has since been given other attributes is no marker, and the payload is a snapshot.
-    return make(*arguments) if make is new_marker and fields_of(obj) != arguments[1] else obj
+    # One that has since been given other attributes is no sentinel, and the payload is a snapshot.
+    return make(*arguments) if make is new_marker and attributes(obj) != arguments[1] else obj
 
 
 def fill_context_variable(variable: Any, value: tuple[Any, ...]) -> None:
@@ -245,7 +245,7 @@ def prefill_class(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def complete_class(cls: type, state: tuple[Any, ...]) -> None:
-    batches, versions, shared, hint_names, hooks, (virtual_subclasses, virtual_bases) = state
+    batches, versions, _, hint_names, hooks, (virtual_subclasses, virtual_bases) = state
     if not classes.was_received(cls):
         return
     for subclass in virtual_subclasses:
@@ -254,7 +254,7 @@ def complete_class(cls: type, state: tuple[Any, ...]) -> None:
     attributes = {name: loaded[name] for name in versions}
     if hint_names:
         _type_hints.resolve_hints(cls, attributes.get("__annotations__", {}), hint_names)
-    classes.complete(cls, attributes, versions, set(itertools.compress(versions, shared)), *hooks)
+    classes.complete(cls, attributes, versions, *hooks)
     if sys.version_info >= (3, 14) and typing.is_typeddict(cls):
         cls.__annotate__ = _type_hints.annotator(cls.__annotations__)
     for base in virtual_bases.values():
@@ -274,7 +274,7 @@ def finish_class(cls: type, state: tuple[Any, ...]) -> None:
         for subclass in virtual_subclasses:
             abc.ABCMeta.register(cls, subclass)  # type: ignore[arg-type]
         attributes = {name: vars(cls)[name] for name in names if name in vars(cls)}
-        classes.complete(cls, attributes, dict.fromkeys(attributes), (), hook_owner, ([], {}, None))
+        classes.complete(cls, attributes, dict.fromkeys(attributes), hook_owner, ([], {}, None))
 
 
 def tracked(key: str, make: Callable[[], Any]) -> Any:
@@ -350,6 +350,14 @@ def instance(cls: type, base_name: str, arguments: tuple[Any, ...]) -> Any:
     return obj
 
 
+def kept_instance(cls: Any, base_name: str, arguments: tuple[Any, ...], is_called: bool) -> Any:
+    """Return the instance that a class hands out for this value, unless it changes the value."""
+    wanted = instance(cls, base_name, arguments)
+    kept = cls(*arguments) if is_called else cls.__new__(cls, *arguments)
+    base = next(each for each in cls.__mro__ if base_name.endswith(f".{each.__name__}"))
+    return kept if base.__eq__(wanted, kept) is True else wanted
+
+
 def add_contents(obj: Any, contents: list[Any]) -> None:
     """Through the container's own methods, as pickle does."""
     if not isinstance(obj, dict):
@@ -383,7 +391,7 @@ def fill_subclass(obj: Any, state: tuple[Any, Any, dict[str, Any]]) -> None:
 
 
 def copy_fields(obj: Any, make_spare: Any, arguments: tuple[Any, ...], names: list[str]) -> None:
-    spare = fields_of(make_spare(*arguments))
+    spare = attributes(make_spare(*arguments))
     set_fields(obj, {name: value for name, value in spare.items() if name in names})
 
 

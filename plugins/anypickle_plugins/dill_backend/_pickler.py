@@ -9,6 +9,7 @@ import dill
 
 import anypickle
 from anypickle import toolkit
+from anypickle.introspection import copy_function, globals_used, is_importable
 
 _STANDARD_STREAMS = ("<stdin>", "<stdout>", "<stderr>")
 
@@ -36,7 +37,7 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
         self._session, self._main = False, self._real_main
         kind = type(obj)
         if kind is FunctionType and not self._is_taken_by_subclass(obj):
-            is_nameless = obj.__module__ == "__main__" or not toolkit.is_importable(obj)
+            is_nameless = obj.__module__ == "__main__" or not is_importable(obj)
             if (is_nameless and self._takes_globals) or toolkit.is_marked(obj):
                 obj = self._with_own_globals(obj)
         elif id(obj) in self.memo:
@@ -67,10 +68,10 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
         """A twin whose globals are just those it uses. dill writes such a namespace whole."""
         if function not in self._stand_ins:
             namespace: dict[str, Any] = {}
-            twin = toolkit.copy_function(function, namespace)
+            twin = copy_function(function, namespace)
             self._stand_ins[function] = self._stand_ins[twin] = twin
             # dill breaks a cycle by finding, among the globals, what it is in the midst of writing.
-            for name, value in toolkit.globals_used(function).items():
+            for name, value in globals_used(function).items():
                 is_function = type(value) is FunctionType
                 namespace[name] = self._stand_ins.get(value, value) if is_function else value
         return self._stand_ins[function]

@@ -14,7 +14,7 @@ import pytest
 
 import anypickle
 from anypickle import checkpoint
-from anypickle._base.compression import zstd
+from anypickle._compression import zstd
 from tests.support import needs
 
 pytestmark = pytest.mark.timeout(60)

@@ -11,7 +11,7 @@ import pytest
 
 import anypickle
 from anypickle import checkpoint
-from anypickle._base.compression import zstd
+from anypickle._compression import zstd
 from tests.samples import Ordinary
 from tests.support import STORED, needs
 

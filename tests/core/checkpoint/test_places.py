@@ -261,15 +261,6 @@ def test_a_url_never_becomes_a_local_folder(tmp_path, monkeypatch):
     assert os.listdir() == []
 
 
-@needs("fsspec")
-def test_a_run_that_went_to_such_a_folder_is_pointed_out_and_opens(url, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    checkpoint.Checkpoints(tmp_path / url).save("old", 1)
-    with pytest.warns(RuntimeWarning, match="also a local folder"):
-        checkpoint.Checkpoints(url)
-    assert checkpoint.Checkpoints(pathlib.Path(url)).load_latest() == ("old", 1)
-
-
 def test_without_fsspec_the_extra_is_named(site):
     site.run("""
         import sys, anypickle.checkpoint

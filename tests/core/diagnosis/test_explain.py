@@ -167,7 +167,7 @@ def test_an_endless_reduce():
     assert "never ends" in explain(Endless()).problems[0].reason
 
 
-def test_each_object_is_reduced_a_bounded_number_of_times():
+def test_each_object_is_reduced_once():
     class Counts(Ordinary):
         calls = 0
 
@@ -179,7 +179,7 @@ def test_each_object_is_reduced_a_bounded_number_of_times():
     for _ in range(100):
         node = Counts(left=node, right=node)
     assert len(explain(node).problems) == 1
-    assert Counts.calls == 2 * 100
+    assert Counts.calls == 100
 
 
 def test_long_reports_are_cut_with_a_count():

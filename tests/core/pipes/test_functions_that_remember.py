@@ -1,7 +1,12 @@
 import copy
+import functools
 import itertools
 import json
+import logging
+import pickle
 import random
+import re
+import threading
 import time
 
 import pytest
@@ -66,17 +71,6 @@ def test_a_replay_that_goes_another_way_is_refused(tmp_path):
         list(copy.deepcopy(pipe))
 
 
-def test_what_is_too_large_for_a_state_is_named():
-    def build():
-        seen = set()
-        return source(range(3000)).filter(lambda n: n not in seen and not seen.add(n))
-
-    pipe = build()
-    list(itertools.islice(iter(pipe), 2000))
-    with pytest.warns(RuntimeWarning, match="had changed fn.seen, which a state cannot hold"):
-        build().load_state_dict(pipe.state_dict())
-
-
 def test_a_log_and_a_clock_are_no_reason_to_refuse():
     log, last = [], 0.0
 
@@ -104,32 +98,62 @@ EXACT = [
     "class F(B):\n def __call__(s, x): return super().__call__(x)\nf = F()",
     "h = None\ndef f(x): global h; h = h or collections.deque([], 2); h.append(x); return sum(h)",
     "c = None\ndef f(x): global c; c = c or collections.Counter(); c[x] += 1; return c[x]",
+    "big = [0] * 50_000\ndef f(x): big[0] += 1; return big[0]",
+    "calls = 0\ndef f(x): globals()['calls'] = calls + 1; return calls",
+    "seen = []; f = lambda x: (operator.iadd(seen, [x]), len(seen))[1]",
+    "heap = []; f = lambda x: (heapq.heappush(heap, x), heap[0])[1]",
 ]
-NAMED = [
-    "c = itertools.cycle('abcd'); f = lambda x: next(c)",
-    "big = [0] * 5000\ndef f(x): big[0] += 1; return big[0]",
+#: Their states hold objects, which need a pickler.
+NOT_JSON = [
+    "c = iter('abcdefghij'); f = lambda x: next(c)",
     "d = fractions.Fraction()\ndef f(x): global d; d += x; return d",
 ]
 
 
 def pipe_of(code):
     namespace = {"__name__": "__main__"}
-    exec(f"import collections, fractions, itertools, random\n{code}", namespace)
+    exec(f"import collections, fractions, heapq, operator, random\n{code}", namespace)
     return source([3, 1, 3, 2, 1, 5, 2, 3]).map(namespace["f"])
 
 
-@pytest.mark.parametrize("code", EXACT + NAMED)
-def test_a_state_is_exact_or_names_what_it_lacks(code):
-    pipe, fresh = pipe_of(code), pipe_of(code)
+@pytest.mark.parametrize("code", EXACT + NOT_JSON)
+def test_a_state_has_all_that_a_function_changed(code):
+    pipe, fresh, coder = pipe_of(code), pipe_of(code), json if code in EXACT else pickle
     items = iter(pipe)
     list(itertools.islice(items, 3))
-    state = json.loads(json.dumps(pipe.state_dict()))
-    if code in NAMED:
-        with pytest.warns(RuntimeWarning, match=f"had changed fn.{code.split()[0]},"):
-            fresh.load_state_dict(state)
-    else:
-        fresh.load_state_dict(state)
-        assert list(fresh) == list(items)
+    fresh.load_state_dict(coder.loads(coder.dumps(pipe.state_dict())))
+    assert list(fresh) == list(items)
+
+
+@pytest.mark.parametrize("stage", ["map", "filter", "flat_map"])
+def test_what_cannot_be_saved_is_refused_with_its_path_and_the_way_out(stage):
+    def build(**options):
+        held = {"ids": ([n + 1] for n in itertools.count())}
+        return getattr(source(range(5)), stage)(lambda _: next(held["ids"]), **options)
+
+    pipe, forgetful, fresh = build(), build(remember=False), build(remember=False)
+    iterators = iter(pipe), iter(forgetful)
+    list(map(next, iterators))
+    with pytest.raises(PipeError, match=r"fn\.held.* Pass remember=False"):
+        pipe.state_dict()
+    fresh.load_state_dict(forgetful.state_dict())
+    assert len(list(fresh)) == 4
+
+
+def test_loggers_locks_log_files_and_caches_are_no_reason_to_refuse(tmp_path):
+    logger, lock, square = logging.getLogger("pipe"), threading.Lock(), functools.cache(abs)
+    with open(tmp_path / "log", "w") as log:
+
+        def noisy(item):
+            with lock:
+                logger.warning("item %s", re.sub(f"{item}", "", "text"))
+                print(item, file=log)
+            return square(item)
+
+        pipe = source(range(5)).map(noisy)
+        next(items := iter(pipe))
+        assert "memory" not in pipe.state_dict()["positions"][-1]
+        assert next(items) == 1
 
 
 def test_a_function_that_goes_by_name_gets_its_globals_back(site):
@@ -141,24 +165,6 @@ def test_a_function_that_goes_by_name_gets_its_globals_back(site):
         anypickle.checkpoint.save(pipe, "pipe")
     """)
     assert site.run("import anypickle.checkpoint as c; print(list(c.load('pipe')))") == "[2, 3]"
-
-
-def test_a_tally_is_left_alone():
-    calls, by_item = 0, {}.fromkeys(range(4), 0)
-
-    def counted(item):
-        nonlocal calls
-        calls += 1
-        by_item[item] += 1
-        return item
-
-    pipe, fresh = (source(range(4)).map(counted) for _ in range(2))
-    next(iter(pipe))
-    calls = by_item[0] = 0
-    state = pipe.state_dict()
-    calls = by_item[0] = 7
-    fresh.load_state_dict(state)
-    assert (calls, by_item[0], "memory" in state["positions"][-1]) == (7, 7, False)
 
 
 def test_what_the_loop_has_changed_outlasts_a_replay():

@@ -78,9 +78,14 @@ WAYS = [
 ]
 
 
-@settings(max_examples=150, suppress_health_check=list(HealthCheck))
-@given(plans(STEPS, 2), st.integers(0, 9), st.data())
-def test_any_graph_resumes_anywhere(pickle_backend, plan, size, data):
+def test_any_graph_resumes_anywhere(pickle_backend):
+    # The backend matters to only one of the ways, so one backend gets most of the examples.
+    count = 150 if pickle_backend.name == "auto" else 20
+    check = given(plans(STEPS, 2), st.integers(0, 9), st.data())(check_resumes)
+    settings(max_examples=count, suppress_health_check=list(HealthCheck))(check)()
+
+
+def check_resumes(plan, size, data):
     def make():
         return build(plan, source(range(size)).shuffle(3, seed=0))
 
@@ -252,7 +257,7 @@ def numbers(size=20, seed=1, batch=2, repeat=2):
         (numbers(batch=3).state_dict(), "stage 4, Batch, has batch_size=3"),
         (numbers(repeat=3).state_dict(), "times=3"),
         (numbers().map(len).state_dict(), "Batch, Map, and this pipe has"),
-        ({**numbers().state_dict(), "format": 2}, "Upgrade"),
+        ({**numbers().state_dict(), "format": 3}, "Upgrade"),
         ({**numbers().state_dict(), "positions": [{}] * 4}, "not what"),
         ({}, "not what"),
         (None, "not what"),

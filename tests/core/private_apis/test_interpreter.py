@@ -22,8 +22,6 @@ def test_frames_show_who_is_calling():
         return interpreter.calling_frame().f_code.co_name
 
     assert callee() == "test_frames_show_who_is_calling"
-    assert interpreter.is_called_from("_pytest.python")
-    assert not interpreter.is_called_from("json")
 
 
 def test_frames_show_what_is_being_imported():

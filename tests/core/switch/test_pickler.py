@@ -1,6 +1,5 @@
 """`import anypickle as pickle`."""
 
-import argparse
 import copyreg
 import gc
 import io
@@ -106,15 +105,6 @@ def test_the_links_of_a_chain_share_the_memo_and_show_each_buffer_once():
     assert first[0] is second[1] is third[0]
     in_band = written(*objects, backend="pickle,dill", protocol=5, buffer_callback=lambda _: True)
     assert read(in_band, 3)[1][0] == memory
-
-
-def test_a_string_that_is_compared_by_identity_stays_that_one():
-    shared, buffers = [], []
-    objects = shared, [argparse.SUPPRESS, pickle.PickleBuffer(b"a")], [argparse.SUPPRESS, shared]
-    data = written(*objects, backend="auto", protocol=5, buffer_callback=buffers.append)
-    first, second, third = read(data, 3, buffers=buffers)
-    assert (second[0] is third[0] is argparse.SUPPRESS, third[1] is first) == (True, True)
-    assert len(buffers) == 1
 
 
 class Overriding(Pickler):

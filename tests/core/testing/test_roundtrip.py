@@ -287,6 +287,8 @@ def test_a_librarys_caches_are_not_compared_wherever_it_is_installed(site):
         import tables, anypickle.testing
         anypickle.testing.assert_roundtrip(tables.Table())
     """
-    site.run(check, path=[site.write("user/site-packages/tables.py", source).parent])
+    site.write("target/tables-1.dist-info/RECORD", "tables.py,,")  # as from pip --target
+    site.write("target/tables-1.dist-info/METADATA", "Name: tables\nVersion: 1")
+    site.run(check, path=[site.write("target/tables.py", source).parent])
     with pytest.raises(AssertionError, match="_cache"):
         site.run(check, path=[site.write("project/tables.py", source).parent])

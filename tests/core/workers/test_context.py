@@ -162,9 +162,10 @@ def test_with_torch(site):
     """)
 
 
-def test_records_keep_their_state_at_the_time_and_a_marker_its_identity(site):
+def test_records_keep_their_state_at_the_time_and_a_sentinel_its_identity(site):
     site.write(
-        "records.py", "class Row: pass\nclass Mark: pass\nEND = Mark()\nok = lambda m: m is END"
+        "records.py",
+        "class Row: pass\nclass Mark: __slots__ = ()\nEND = Mark()\nok = lambda m: m is END",
     )
     site.run("""
         import anypickle, records

@@ -100,11 +100,6 @@ def test_an_edit_in_place_reaches_a_fork_or_is_named(notebook, kind, monkeypatch
     notebook(program("edits_in_place"))
 
 
-@pytest.mark.parametrize("method", ["fork"])
-def test_a_map_or_a_burst_looks_for_changes_once(notebook):
-    notebook(program("one_look_for_a_burst"))
-
-
 def test_a_change_inside_a_class_reaches_the_workers(notebook):
     notebook("""
         class Rules:

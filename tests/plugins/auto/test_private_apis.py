@@ -10,6 +10,7 @@ import weakref
 
 import pytest
 
+from anypickle.introspection import virtual_subclasses
 from anypickle_plugins.auto import _private_apis as api
 
 
@@ -25,7 +26,7 @@ def test_abcs_own_data():
     api.initialize_abc(cls)
     cls.register(bytes)
     assert api.ABC_DATA in vars(cls)
-    assert api.virtual_subclasses(cls) == [bytes]
+    assert virtual_subclasses(cls) == [bytes]
 
 
 def test_the_caches_of_singledispatch():

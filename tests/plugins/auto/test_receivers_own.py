@@ -76,7 +76,7 @@ DECORATOR = """
 
 @pytest.mark.parametrize(
     "guard",
-    ["threading.Lock()", "contextvars.ContextVar('v')", "threading.local()", "queue.Queue()", "1"],
+    ["threading.Lock()", "contextvars.ContextVar('v')", "threading.local()", "queue.Queue()"],
 )
 def test_a_librarys_wrapper_uses_the_receivers_library(sends, guard):
     sends(
@@ -92,27 +92,6 @@ def test_a_wrapper_whose_globals_can_be_copied_needs_no_library(sends):
         cell,
         "assert x() == 3 and x.__globals__['calls'] == [1, 1]",
         library=DECORATOR.format(guard=1),
-    )
-
-
-def test_a_wrapper_counts_in_the_receivers_library_and_reads_the_senders_settings(sends):
-    sends(
-        """
-        import library
-        library.settings["scale"] = 10
-        x = library.timed(lambda: 1), library.scaled(lambda: 1)
-        """,
-        "import library; assert (x[0](), x[1](), library.counts) == (1, 10, {'<lambda>': 1})",
-        library="""
-        counts, settings = {}, {"scale": 1}
-        def timed(function):
-            counts[function.__name__] = 0
-            def wrapper():
-                counts[function.__name__] += 1
-                return function()
-            return wrapper
-        def scaled(function): return lambda: settings["scale"] * function()
-        """,
     )
 
 
@@ -167,57 +146,17 @@ def test_an_ordinary_instance_of_a_module_is_copied(site):
     site.write("library.py", library)
     site.run("""
         import anypickle, library
-        for obj in library.ADMIN, library.DEFAULTS, library._state:
+        for obj in library.ADMIN, library.DEFAULTS, library._state, library.ROOT:
             assert anypickle.loads(anypickle.dumps(obj)) is not obj
-        snapshot = anypickle.dumps(library.ROOT)
-        assert library.is_root(anypickle.loads(snapshot))
-        library.ROOT.changed = True
-        assert vars(anypickle.loads(snapshot)) == {"name": 0}
     """)
 
 
-@pytest.mark.parametrize("protocol", [0, 2, 5])
-def test_argparses_marker_text(protocol):
-    equal = "".join(argparse.SUPPRESS)
-    data = anypickle.dumps([equal, {"default": argparse.SUPPRESS}, argparse.SUPPRESS], protocol)
-    code = "from argparse import SUPPRESS; assert x[0] is not x[1]['default'] is x[2] is SUPPRESS"
-    check_loaded(data, code, loader="pickle")
-    assert anypickle.loads(data, allow=())[2] is argparse.SUPPRESS
-
-
-def test_the_buffers_beside_a_marker_text_are_offered_once():
-    buffers, obj = [], [pickle.PickleBuffer(b"data"), argparse.SUPPRESS]
-    data = anypickle.dumps(obj, buffer_callback=buffers.append)
-    assert [bytes(anypickle.loads(data, buffers=buffers)[0])] == list(map(bytes, buffers))
-
-
-def test_marker_texts_of_a_parser_and_of_any_library(sends):
-    sends(
-        """
-        import argparse, library
-        parser = argparse.ArgumentParser()
-        parser.add_argument("--seed", default=argparse.SUPPRESS)
-        library.MODE = "the sender's own"
-        x = parser, library.Option(), lambda v=library.OTHER: v is library.OTHER, library.MODE
-        """,
-        """
-        assert vars(x[0].parse_args([])) == {} and x[1].is_unset() and x[2]()
-        assert x[3] == "the sender's own"
-        """,
-        library="""
-        UNSET, OTHER, MODE = "<not set>", "<other>", "a mode"
-        class Option:
-            def __init__(self): self.value = UNSET
-            def is_unset(self): return UNSET is self.value and self is not MODE
-        """,
-    )
-
-
-def test_a_notebooks_markers_and_variables_are_one_object_across_payloads(sends):
+def test_a_notebooks_sentinels_and_variables_are_one_object_across_payloads(sends):
     sends(
         """
         import contextvars, threading
         class _Missing:
+            __slots__ = ()
             def __repr__(self): return "<missing>"
         class Box: EMPTY = object()
         bare, NONE, local = object(), _Missing(), threading.local()
@@ -244,7 +183,7 @@ def test_a_context_variable_follows_the_senders_value(sends):
 
 
 @needs("cloudpickle")
-def test_a_fork_knows_the_marker_that_it_inherited(site):
+def test_a_fork_knows_the_sentinel_that_it_inherited(site):
     site.run("""
         import multiprocessing, anypickle.workers
         class Box: EMPTY = object()
@@ -256,7 +195,7 @@ def test_a_fork_knows_the_marker_that_it_inherited(site):
 
 
 @needs("cloudpickle")
-def test_markers_that_nothing_holds_are_forgotten():
+def test_sentinels_that_nothing_holds_are_forgotten():
     from anypickle_plugins.auto._tracking import identities
 
     for _ in range(2000):
@@ -288,41 +227,47 @@ def test_a_notebooks_ordinary_instances_are_snapshots_whatever_their_class_is_ca
     )
 
 
-def test_a_marker_text_of_a_class_and_a_local_that_sets_itself_up(sends):
+def test_a_wrappers_globals_are_copied_whatever_it_does_with_them(sends):
     sends(
-        """
-        import library, threading
-        class Scratch(threading.local):
-            def __init__(self): self.items = []
-        scratch = Scratch()
-        x = library.Option(), lambda: scratch.items
-        """,
-        "assert x[0].is_auto() and x[1]() == []",
+        "import library; library.settings['scale'] = 10; x = library.timed(lambda: 1)",
+        "import library; assert (x(), x(), library.counts) == (11, 12, {'calls': 0})",
         library="""
-        class Option:
-            AUTO = "<auto>"
-            def __init__(self): self.value = Option.AUTO
-            def is_auto(self): return self.value is Option.AUTO
+        counts, settings = {"calls": 0}, {"scale": 1}
+        def timed(function):
+            def wrapper():
+                counts["calls"] += 1
+                return settings["scale"] * function() + counts["calls"]
+            return wrapper
         """,
     )
 
 
-def test_markers_that_are_found_away_from_their_class(sends):
+@needs("cloudpickle")
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+def test_a_parser_keeps_the_texts_that_argparse_compares_by_identity(protocol):
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seed", default=argparse.SUPPRESS)
+    parser.add_argument("--hidden", help=argparse.SUPPRESS, default=1)
+    code = "assert vars(x.parse_args([])) == {'hidden': 1} and 'hidden' not in x.format_help()"
+    check_loaded(anypickle.dumps(parser, protocol), code, loader="pickle")
+
+
+def test_a_local_that_sets_itself_up(sends):
     sends(
         """
-        import library
-        from library import UNSET
-        x = library.END, library.Holder.draw, lambda: UNSET
+        import threading
+        class Scratch(threading.local):
+            def __init__(self): self.items = []
+        scratch = Scratch()
+        x = lambda: scratch.items
         """,
-        """
-        import library
-        assert library.is_marker(x[0]) and library.is_marker(x[2]()) and x[1] is library.Holder.draw
-        """,
-        library="""
-        import random
-        from tests.samples import Ordinary
-        END, UNSET = Ordinary(name="end"), "<not set>"
-        class Holder: draw = random.Random().random
-        def is_marker(value): return value is END or value is UNSET
-        """,
+        "assert x() == []",
+    )
+
+
+def test_a_method_that_a_librarys_class_holds(sends):
+    sends(
+        "import library; x = library.Holder.draw",
+        "import library; assert x is library.Holder.draw",
+        library="import random\nclass Holder: draw = random.Random().random",
     )

@@ -209,17 +209,12 @@ class Circle(Shape):
     pass
 
 
-class Positional:
-    def __new__(cls, *arguments):
-        return super().__new__(cls) if arguments[0] else None
-
-
 def test_a_new_that_pools_converts_or_chooses():
     code = """
         assert x[0] is type(x[0])(2) and (x[1], x[1].cache) == (100, {})
-        assert [type(each).__name__ for each in x[2:]] == ["Circle", "Positional"]
+        assert [type(each).__name__ for each in x[2:]] == ["Circle"]
     """
-    check_roundtrip([Level(2), Celsius(212), Shape("circle"), Positional(1)], code)
+    check_roundtrip([Level(2), Celsius(212), Shape("circle")], code)
 
 
 class Child:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from ... import CorruptPayloadError
-from ..._base.compression import open_compressed
+from ..._compression import open_compressed
 
 _WRAPPERS = {
     b"\x1f\x8b\x08": "gzip",

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from xxhash import xxh3_64_intdigest
 
-from ..._base.compression import zstd
+from ..._compression import zstd
 from .layout import Block, Index, damaged
 from .progress import ProgressMeter
 

@@ -2,21 +2,31 @@
 
 import contextlib
 import copy
+import functools
 import itertools
 import weakref
 from collections.abc import Generator, Iterator
+from contextvars import ContextVar
 from types import GeneratorType
 from typing import Any
 
-from .errors import StateError, stale
-from .fields import made_by_iteration
+from ..._scope import call_with
+from .._errors import StateError, stale
+from .iterators import made_by_iteration
 from .node import is_replayed, own_method
 
 _NOTE = "Raised in the pipe stage "
 
+#: The stage whose code is running, where that may begin a pass over one of its inputs.
+reader: ContextVar[Any] = ContextVar("anypickle.reader", default=None)
+
 
 def start(node: Any, skip: int = 0) -> Iterator[Any]:
     """The stage's own iterator, past its first `skip` items."""
+    return call_with(reader, node, _start, node, skip)
+
+
+def _start(node: Any, skip: int) -> Iterator[Any]:
     own = own_method(node, "__iter__")
     if own is None:
         raise TypeError(f"{type(node).__name__} must define __iter__")
@@ -68,11 +78,13 @@ def drive(node: Any, items: Any) -> Iterator[Any]:
 def _steps(node: Any, items: Any, token: object) -> Generator[Any, Any, Any]:
     cursor = node._cursor
     thrown = sent = None
+    # A built-in stage says so itself, since this would double the time of its steps.
+    advance: Any = next if node._is_built_in else functools.partial(call_with, reader, node, next)
     try:
         if cursor.token is not token:
             raise stale(node)
         cursor.has_begun = True
-        item = next(items)
+        item = advance(items)
         cursor.pending = None
         while True:
             cursor.yielded += 1
@@ -88,7 +100,7 @@ def _steps(node: Any, items: Any, token: object) -> Generator[Any, Any, Any]:
             if thrown is not None:
                 item, thrown = items.throw(thrown), None
             else:
-                item = next(items) if sent is None else items.send(sent)
+                item = advance(items) if sent is None else call_with(reader, node, items.send, sent)
     except StopIteration as stop:
         cursor.is_finished, cursor.pending = True, None
         return stop.value

@@ -7,9 +7,11 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ... import state_hook
-from ..._base.parts import ATOMS, attributes
-from ..._base.state import is_routed
-from ...toolkit import reachable, state_reducer
+from ..._hooks.router import is_routed
+from ...introspection import SCALARS, digest, reachable
+from ...introspection._parts import attribute_parts
+from ...toolkit import state_reducer
+from .._memory.contents import is_buffer
 from .node import Node
 
 #: Set while only a stage's state is wanted, and not its position.
@@ -17,8 +19,8 @@ is_traversing = contextvars.ContextVar("anypickle.traverse", default=False)
 
 _CONTAINERS = (list, tuple, set, frozenset, collections.deque)
 _NOT_SEARCHED = (Node, type, FunctionType, ModuleType)
-# A larger container is data, unless it holds pipes directly.
-_LARGEST_SEARCHED = 1000
+# A longer container is first searched in bulk, as most are data.
+_LONG = 100
 
 
 class Graph:
@@ -71,7 +73,9 @@ def check_is_pipe(*pipes: object) -> None:
 
 
 def _attribute_values(obj: Any) -> list[Any]:
-    return [value for step, value in attributes(obj) if step not in ("._cursor", ".__weakref__")]
+    return [
+        value for step, value in attribute_parts(obj) if step not in ("._cursor", ".__weakref__")
+    ]
 
 
 def _hooks_view(obj: Any) -> list[Any]:
@@ -91,15 +95,24 @@ def inputs_of(node: Any, parts_of: Callable[[Any], list[Any]] = _attribute_value
 
     def below(obj: Any) -> list[Any]:
         kind = type(obj)
-        if obj is not node and (kind in ATOMS or issubclass(kind, _NOT_SEARCHED)):
+        if obj is not node and (kind in SCALARS or issubclass(kind, _NOT_SEARCHED)):
             return []
         if obj is node or not issubclass(kind, (dict, *_CONTAINERS)):
             return parts_of(obj)
         held = [*dict.keys(obj), *dict.values(obj)] if issubclass(kind, dict) else list(obj)
-        is_small = len(obj) <= _LARGEST_SEARCHED
-        return held if is_small or any(issubclass(k, Node) for k in {*map(type, held)}) else []
+        return held if len(obj) <= _LONG or _has_a_stage(held) else []
 
     return [obj for obj in reachable([node], below) if issubclass(type(obj), Node)][1:]
+
+
+def _has_a_stage(held: list[Any]) -> bool:
+    if SCALARS.issuperset(map(type, held)):
+        return False
+    seen: dict[int, Any] = {}
+    digest(
+        held, opaque=lambda obj: issubclass(type(obj), _NOT_SEARCHED) or is_buffer(obj), seen=seen
+    )
+    return any(issubclass(kind, Node) for kind in set(map(type, seen.values())))
 
 
 def stages_of(node: Node) -> list[Any]:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any, Literal, Self, cast
 
 from ... import Serializable
-from ..._base.parts import brief
+from ...introspection._parts import brief
+from .._memory.encoding import PLAIN
 
 Status = Literal["not started", "iterating", "restored"]
-SCALARS = (type(None), bool, int, float, str)
 
 
 class Position:
@@ -41,13 +41,12 @@ class Cursor(Position):
     #: In a tuple, a user's stage's own state for its next `__iter__`, and from before its first.
     pending: tuple[Any] | None = None
     initial: tuple[Any] | None = None
-    #: What `_fields` found before the first pass.
+    #: The attributes of a user's stage that had iterators before its first pass.
     first_fields: dict[str, Any] | None = None
-    #: What a built-in stage's function remembered then. Of a loaded one, only what has changed.
-    first_memory: dict[str, Any] | None = None
-    loaded_memory: dict[str, Any] | None = None
-    #: What it remembered when it was serialized, until that has been put back.
-    saved_memory: dict[str, Any] | None = None
+    #: What the stage's code could reach then.
+    memory: Any = None
+    #: Of a stage that was serialized, until it is used: how to undo its changes, and the changes.
+    loaded_memory: tuple[dict[str, Any], dict[str, Any]] = {}, {}
     meter: Any = None
 
     def __init__(self, arguments: dict[str, Any]) -> None:
@@ -129,7 +128,7 @@ def _described(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[
         elif parameter.kind is parameter.VAR_POSITIONAL:
             arguments |= {f"{name}[{n}]": value for n, value in enumerate(arguments.pop(name, ()))}
     return {
-        name: value if type(value) in SCALARS and value == value else [_description(value)]
+        name: value if type(value) in PLAIN and value == value else [_description(value)]
         for name, value in arguments.items()
         if not _is_input(value)
     }

@@ -5,26 +5,31 @@ stage goes on from its position. So a graph is consistent whenever it is saved, 
 has not been reached yet. A stage that resumes arms the inputs that it was reading.
 """
 
-import copy
 import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from ..._private_apis.interpreter import is_called_from
-from .driving import drive, noting, start
-from .errors import StateError
-from .fields import fields_of, set_fields
+from .._errors import StateError
+from .._memory.encoding import from_fields
+from .driving import drive, noting, reader, start
 from .graph import inputs_of, stages_of
-from .memory import differing, memory_of, put_back, unseen_in
 from .node import is_replayed
-from .records import apply_record, load_own_state, record_of, remember_beginning, reset_own_state
+from .records import (
+    apply_records,
+    copied,
+    load_own_state,
+    record_of,
+    remember_beginning,
+    reset_own_state,
+)
+from .remembering import changes_of, memory_of, settle_replay
 
 
 def iterate(node: Any) -> Iterator[Any]:
     cursor = node._cursor
     was_restored = cursor.status == "restored"
     if was_restored or not cursor.is_armed:
-        _begin(node, is_lap=is_called_from(drive.__module__))
+        _begin(node)
     cursor.is_armed, cursor.status = False, "iterating"
     # If it is still there, it is the one that `fast_forward` left.
     iterator: Iterator[Any] | None = cursor.kept if was_restored else None
@@ -47,8 +52,7 @@ def step(node: Any) -> Any:
     return next(iterator)
 
 
-def _begin(root: Any, is_lap: bool) -> None:
-    """A lap is a further pass that a stage makes over its input within one epoch."""
+def _begin(root: Any) -> None:
     stages, restarted = stages_of(root), []
     # For each stage that is reached, whether even a restored position is to be dropped.
     reached = {id(root): False}
@@ -64,8 +68,10 @@ def _begin(root: Any, is_lap: bool) -> None:
         is_forced = is_forced or has_position or cursor.starts_afresh
         for below in node.inputs_to_restart() if node._is_built_in else inputs_of(node):
             reached[id(below)] = reached.get(id(below), False) or is_forced
+    # A lap is a further pass that a stage makes over its input within one epoch.
+    inputs = set(map(id, stages_of(stage))) if restarted and (stage := reader.get()) else set()
     for node in reversed(restarted):
-        _restart(node, is_lap)
+        _restart(node, is_lap=id(node) in inputs)
     for node in stages:
         cursor = node._cursor
         cursor.status = "iterating"
@@ -99,13 +105,13 @@ def _open(node: Any) -> Iterator[Any]:
     cursor = node._cursor
     if cursor.is_finished:
         return iter(())
-    if node._is_built_in:
+    if node._is_built_in or is_replayed(node):
         remember_beginning(node)  # a loaded stage goes on without being restarted
     if is_replayed(node):
         if cursor.origin is not None:
             return _replay(node)
-        upstream = copy.deepcopy(list(map(record_of, stages_of(node)[:-1])))
-        cursor.origin = {"upstream": upstream, "fields": fields_of(node), "is_reduced": False}
+        upstream = copied(list(map(record_of, stages_of(node)[:-1])))
+        cursor.origin = {"upstream": upstream, "memory": changes_of(node)}
         return start(node)
     if cursor.has_begun:
         for below in node.inputs_in_use() if node._is_built_in else inputs_of(node):
@@ -136,47 +142,32 @@ def _replay(node: Any) -> Iterator[Any]:
     checked = (
         [] if cursor.origin.get("has_failed") else [s for s in upstream if id(s) not in others]
     )
-    outcomes = list(map(_outcome_of, checked))
-    for stage, record in zip(upstream, copy.deepcopy(cursor.origin["upstream"]), strict=True):
-        apply_record(stage, {**record, "next_epoch": stage._cursor.next_epoch})
+    saved = [(stage._cursor.yielded, changes_of(stage)) for stage in checked]
+    origin = {name: value for name, value in cursor.origin.items() if name != "has_failed"}
+    memory_of(node).rewind()  # type: ignore[union-attr]
+    pairs = zip(upstream, copied(origin["upstream"]), strict=True)
+    apply_records(
+        [(each, record | {"next_epoch": each._cursor.next_epoch}) for each, record in pairs]
+    )
     reset_own_state(node)
-    set_fields(node, cursor.origin["fields"])
-    cursor.origin = {**cursor.origin, "fields": fields_of(node), "is_reduced": False}
-    cursor.origin.pop("has_failed", None)
+    cursor.memory.put(origin["memory"] if "memory" in origin else from_fields(origin["fields"]))
+    cursor.origin = origin
     try:
         for hub in hubs:
             hub.replays_for(upstream)
-        origins = list(map(_outcome_of, checked))
+        starts = list(map(changes_of, checked))
         items = start(node, skip=cursor.yielded)
-        for stage, *known in zip(checked, origins, outcomes, strict=True) if cursor.yielded else ():
-            if paths := _deviations(stage, *known):
+        for stage, first, (position, changes) in zip(checked, starts, saved, strict=True):
+            memory = memory_of(stage) if stage._is_built_in and cursor.yielded else None
+            paths = settle_replay(memory, first, changes) if memory else []
+            if cursor.yielded and (paths or stage._cursor.yielded != position):
                 raise StateError(
                     f"{node!r} cannot be resumed: replayed, {stage!r} ends with another "
-                    f"{' and '.join(paths)}. Give {type(node).__name__} a state_dict and a "
-                    "load_state_dict, or make the stages above it deterministic."
+                    f"{' and '.join(paths) or 'position'}. Give {type(node).__name__} a state_dict "
+                    "and a load_state_dict, or make the stages above it deterministic."
                 )
         return items
     finally:
         for hub in hubs:
             hub.replays_for(None)
-        for stage, record in present.values():
-            apply_record(stage, record)
-
-
-def _outcome_of(stage: Any) -> dict[str, Any]:
-    """What a replay must give again. Not a float, which may be a time."""
-    function = stage.function() if stage._is_built_in else None
-    memory = {} if function is None else memory_of(function)
-    return {"position": stage._cursor.yielded} | {
-        k: v for k, v in memory.items() if type(v) is not float
-    }
-
-
-def _deviations(stage: Any, origin: dict[str, Any], saved: dict[str, Any]) -> list[str]:
-    now = _outcome_of(stage)
-    changed = differing(saved, now)
-    if memory := {path: value for path, value in changed.items() if path != "position"}:
-        put_back(stage.function(), memory)
-    # What the replay has left alone was changed by someone else, such as the training loop.
-    by_replay = differing(now, origin).keys() | {"position"}
-    return sorted(changed.keys() & by_replay | unseen_in(saved).keys())
+        apply_records(list(present.values()))

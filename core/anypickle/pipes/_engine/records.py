@@ -2,18 +2,18 @@
 
 import copy
 import inspect
-import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from .errors import StateError
-from .fields import changed_among, check_replayable, fields_of, set_fields
+from .._errors import StateError
+from .._memory.encoding import Entries, from_fields, lost_in
 from .graph import stages_of
-from .memory import Memory, differing, memory_of, put_back, unseen_in
+from .iterators import check_replayable, first_fields_of
 from .node import Cursor, Position, is_replayed, own_method
+from .remembering import changes_of, check_whole, memory_of, warn_of_missed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FIELDS = inspect.get_annotations(Position)
 
 Record = dict[str, Any]
@@ -32,40 +32,39 @@ def record_of(node: Any) -> Record:
     record["starts_afresh"] = cursor.epoch < 0 and (
         cursor.starts_afresh or not any(s._cursor.has_restored_position for s in stages_of(node))
     )
+    changes = changes_of(node)
     if is_replayed(node):
-        record["own"] = _replay_fields(node, record)
+        record["own"] = []
+        if cursor.has_begun:
+            check_replayable(node)
+        if cursor.is_finished:
+            record["origin"] = None
+        elif cursor.origin is not None:  # the pass will be made again, and make these anew
+            changes = {path: changes[path] for path in changes.keys() - lost_in(changes).keys()}
     elif cursor.pending is not None:
         record["own"] = list(cursor.pending)
     else:
         record["own"] = [own_method(node, "state_dict")()] if _has_own_state(node) else []
-    now, first = _memories(node)
-    if changed := differing(now, first) | (
-        unseen_in(now) if cursor.has_begun or cursor.epoch > 0 else {}
-    ):
-        record["memory"] = changed
+    return record | {"memory": changes} if changes else record
+
+
+def whole_record_of(node: Any) -> Record:
+    """Return `record_of(node)` for a state, which must lack nothing that the stage remembers."""
+    record = record_of(node)
+    check_whole(node, record.get("memory", {}))
+    if origin := record["origin"]:
+        earlier = zip(stages_of(node), [*origin["upstream"], origin], strict=False)
+        for stage, each in earlier:
+            check_whole(stage, each.get("memory", {}))
+    if node._is_built_in and record["own"]:
+        check_whole(node, record["own"][0].get("memory", {}))
     return record
 
 
-def _memories(node: Any) -> tuple[Memory, Memory]:
-    """What its function remembers now, and did before the first pass."""
-    cursor, function = node._cursor, node.function() if node._is_built_in else None
-    if saved := cursor.saved_memory:
-        cursor.saved_memory = None
-        # A function that went by name has left its globals and its class's attributes behind.
-        lost = set(put_back(function, saved)) - unseen_in(saved).keys()
-        warn_of_lost(node, sorted(lost), "keep it in an object that the pipe holds")
-    now = {} if function is None else memory_of(function)
-    return now, now | (cursor.first_memory or cursor.loaded_memory or {})
-
-
-def warn_of_lost(stage: Any, paths: list[str], advice: str) -> None:
-    if paths:
-        warnings.warn(
-            f"the function of {stage!r} had changed {', '.join(paths)}, which a state cannot "
-            f"hold. Unless that is only a cache, the items will differ: {advice}.",
-            RuntimeWarning,
-            stacklevel=4,
-        )
+def copied(records: list[Record]) -> list[Record]:
+    """Return a deep copy. A memory's entries are copies already, and are never changed."""
+    memories = (each["memory"] for each in records if "memory" in each)
+    return copy.deepcopy(records, {id(memory): memory for memory in memories})
 
 
 def check_format(what: str, saved: dict[str, Any]) -> None:
@@ -82,23 +81,31 @@ def is_well_formed(record: Any) -> bool:
     )
 
 
-def apply_record(node: Any, record: Record) -> list[str]:
-    """Returns the paths of what its function remembered, and cannot be given again."""
-    cursor = node._cursor
-    cursor.invalidate()
-    remember_beginning(node)
-    take_position(node, record)
-    if node._is_built_in:
-        node.take_pending()
-        now, first = _memories(node)
-        return put_back(node.function(), differing(first, now) | record.get("memory", {}))
-    if is_replayed(node):
-        cursor.pending = None
-        for fields in changed_among(cursor.first_fields, fields_of(node)), *record["own"]:
-            set_fields(node, fields)
-    elif cursor.pending is None:
-        reset_own_state(node)
-    return []
+def apply_records(pairs: list[tuple[Any, Record]]) -> None:
+    """Take each stage to the position in its record. The stages' functions may share variables."""
+    cursors = (node._cursor for node, _ in pairs)
+    used = [each for each in cursors if each.memory is not None or any(each.loaded_memory)]
+    for node, _ in pairs:
+        node._cursor.invalidate()
+        remember_beginning(node)
+    for cursor in used:
+        cursor.memory.rewind()
+    replacements: dict[int, Any] = {}
+    for node, record in pairs:
+        take_position(node, record)
+        if node._is_built_in:
+            node.take_pending()
+        elif is_replayed(node):
+            node._cursor.pending = None
+        elif node._cursor.pending is None:
+            reset_own_state(node)
+        if (memory := node._cursor.memory) is not None:
+            warn_of_missed(node, memory.put(_memory_in(node, record), replacements))
+
+
+def _memory_in(node: Any, record: Record) -> Entries:
+    has_fields = is_replayed(node) and record["own"]  # as in format 1
+    return from_fields(record["own"][0]) if has_fields else record.get("memory", {})
 
 
 def take_position(node: Any, record: Record) -> None:
@@ -108,12 +115,11 @@ def take_position(node: Any, record: Record) -> None:
 
 def remember_beginning(node: Any) -> None:
     cursor = node._cursor
-    if node._is_built_in and cursor.first_memory is None:
-        cursor.first_memory = _memories(node)[1]
     if not node._is_built_in and cursor.first_fields is None:
-        cursor.first_fields = fields_of(node)
+        cursor.first_fields = first_fields_of(node)
         if _is_reset_for_it(node):
             cursor.initial = (copy.deepcopy(own_method(node, "state_dict")()),)
+    memory_of(node)
 
 
 def load_own_state(node: Any, state: Any) -> None:
@@ -142,20 +148,6 @@ def _has_own_state(node: Any) -> bool:
     return is_in_pass or not _is_reset_for_it(node)
 
 
-def _replay_fields(node: Any, record: Record) -> list[Any]:
-    cursor, now = node._cursor, fields_of(node)
-    if cursor.has_begun:
-        check_replayable(node)
-    first = now if cursor.first_fields is None else cursor.first_fields
-    if cursor.origin is None or cursor.is_finished:
-        record["origin"] = None
-    elif not cursor.origin["is_reduced"]:
-        # The pass will be made again, from the fields that it began with.
-        fields = changed_among(cursor.origin["fields"], first, now)
-        record["origin"] = {**cursor.origin, "fields": fields, "is_reduced": True}
-    return [changed_among(now, first)]
-
-
 def pipe(cls: type, saved: dict[str, Any]) -> Any:
     return placed(object.__new__, (cls,), saved)
 
@@ -167,8 +159,10 @@ def placed(make: Callable[..., Any], arguments: tuple[Any, ...], saved: dict[str
     object.__setattr__(stage, "_cursor", cursor)
     take_position(stage, saved["position"])
     cursor.initial, cursor.first_fields = saved["initial"], saved["first_fields"]
-    cursor.loaded_memory = saved.get("first_memory")
-    cursor.saved_memory = saved["position"].get("memory")
+    undo = saved.get("first_memory", {})
+    if saved["format"] == 1 and is_replayed(stage):
+        undo = from_fields(saved["first_fields"] or {})
+    cursor.loaded_memory = undo, _memory_in(stage, saved["position"])
     cursor.status = "not started" if cursor.epoch < 0 else "restored"
     if is_replayed(stage):
         cursor.pending = None
@@ -184,11 +178,12 @@ def ask_listeners(stage: Any) -> None:
 def saved_form(stage: Any) -> dict[str, Any]:
     cursor = stage._cursor
     ask_listeners(stage)
-    first = differing(*reversed(_memories(stage)))
+    position = whole_record_of(stage)
+    first = changes_of(stage, backwards=True) if "memory" in position or position["origin"] else {}
     return {
         **({"first_memory": first} if first else {}),
         "format": FORMAT_VERSION,
-        "position": record_of(stage),
+        "position": position,
         "arguments": cursor.arguments,
         "initial": cursor.initial,
         "first_fields": cursor.first_fields,

@@ -4,23 +4,24 @@ import copy
 import operator
 from typing import Any, TypeVar
 
-from ..._base.errors import summarize
+from ..._errors import summarize
+from .._errors import StateError
 from .driving import skip_items
-from .errors import StateError
 from .graph import check_is_pipe, inputs_of, stages_of
 from .node import Node, is_replayed, own_method
 from .records import (
     FORMAT_VERSION,
     Record,
-    apply_record,
+    apply_records,
     ask_listeners,
     check_format,
+    copied,
     is_well_formed,
     load_own_state,
     record_of,
     remember_beginning,
     restored_by_us,
-    warn_of_lost,
+    whole_record_of,
 )
 
 AnyPipe = TypeVar("AnyPipe", bound=Node)
@@ -30,7 +31,7 @@ def state_of(root: Node) -> dict[str, Any]:
     stages = stages_of(root)
     for stage in reversed(stages):
         ask_listeners(stage)
-    records = copy.deepcopy(list(map(record_of, stages)))
+    records = copied(list(map(whole_record_of, stages)))
     return {"format": FORMAT_VERSION, "stages": _outline(stages), "positions": records}
 
 
@@ -40,10 +41,10 @@ def restore(root: Node, state: Any, *, is_for_a_loader: bool = False) -> None:
     if not is_for_a_loader:
         _check_not_restored(root)
     stages = stages_of(root)
-    records = copy.deepcopy(_checked_records(state, _outline(stages)))
+    records = copied(_checked_records(state, _outline(stages)))
     _try_own_states(stages, records)
-    for stage, record in zip(stages, records, strict=True):
-        warn_of_lost(stage, apply_record(stage, record), "serialize the pipe")
+    apply_records(list(zip(stages, records, strict=True)))
+    for stage in stages:
         stage._cursor.status = "restored"
     if not is_for_a_loader:
         _tell_listeners(root)
@@ -86,8 +87,8 @@ def fast_forward(pipe: AnyPipe, n: int) -> AnyPipe:
     try:
         skip_items(pipe, items, n)
     except BaseException:
-        for stage, record, status in before:
-            apply_record(stage, record)
+        apply_records([(stage, record) for stage, record, _ in before])
+        for stage, _, status in before:
             stage._cursor.status = status
         raise
     cursor.kept, cursor.status = items, "restored"

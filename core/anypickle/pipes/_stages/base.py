@@ -8,6 +8,8 @@ from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
+from ..._scope import call_with
+from .._engine.driving import reader
 from .._engine.graph import check_is_pipe, stages_of
 from .._engine.node import own_method
 from .._pipe import Pipe
@@ -22,6 +24,8 @@ class Stage(Pipe[Any]):
     #: Of a shard that is not the whole: how many there are, and which this is.
     share: tuple[int, int] | None = None
     inputs: tuple[Pipe[Any], ...] = ()
+    #: Whether what its function changes is part of its position.
+    remember = True
 
     def __init__(self, *inputs: Pipe[Any]) -> None:
         check_is_pipe(*inputs)
@@ -102,7 +106,7 @@ class RandomStage(Stage):
 @contextlib.contextmanager
 def opened(*pipes: Pipe[Any]) -> Iterator[list[Iterator[Any]]]:
     """Iterators that are closed with the stage, and so close any files above it."""
-    iterators: list[Any] = [iter(pipe) for pipe in pipes]
+    iterators: list[Any] = [call_with(reader, pipe, iter, pipe) for pipe in pipes]
     try:
         yield iterators
     finally:

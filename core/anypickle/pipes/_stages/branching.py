@@ -8,9 +8,9 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._engine.errors import BufferFullError, stale
 from .._engine.graph import stages_of
 from .._engine.node import is_replayed
+from .._errors import BufferFullError, stale
 from .._pipe import Pipe
 from .base import Stage, function, opened, positive
 

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 from xxhash import xxh3_64_hexdigest
 
-from ..._base.compression import open_compressed
-from .._engine.errors import PipeError, StateError
+from ..._compression import open_compressed
+from .._errors import PipeError, StateError
 from .._pipe import Pipe
 from .base import Stage
 

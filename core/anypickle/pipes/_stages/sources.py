@@ -8,9 +8,9 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
-from ..._base.functions import annotations_of
+from ...introspection import annotations_of
 from .._engine.driving import skip_items
-from .._engine.errors import OneShotError, StateError
+from .._errors import OneShotError, StateError
 from .._pipe import Pipe
 from .base import Stage
 

@@ -11,13 +11,17 @@ from typing import Any
 from xxhash import xxh3_64_intdigest
 
 from .._engine.driving import close, skip_items
-from .._engine.errors import BufferFullError
-from .._engine.memory import Memory, differing, memory_of, put_back
+from .._engine.remembering import settle_replay
+from .._errors import BufferFullError, StateError
+from .._memory.encoding import Entries
+from .._memory.memory import Memory
 from .._pipe import Pipe
 from .base import RandomStage, Stage, function, opened, positive
 
 _IN_MEMORY = (list, tuple, str, bytes, set, frozenset, dict, collections.deque, MappingView)
 _LONG_RANGE = 1000
+# A snapshot before each item would take quadratic time, so a large one serves for several.
+_SNAPSHOT_PER_ITEM, _MOST_ITEMS_PER_SNAPSHOT = 20, 1000
 
 
 class Map(RandomStage):
@@ -74,52 +78,81 @@ class FlatMap(Stage):
         #: The item whose lazy result is being read, and how many it has given.
         self._item: list[Any] = []
         self._drawn = 0
-        #: What the function remembered before it was called for that item.
-        self._memory: Memory = {}
+        #: The function's memory at some earlier time, and the items that it has finished since.
+        self._earlier: Memory | None = None
+        self._finished: list[Any] = []
+        #: Of a loaded state: the entries that take the memory back to that time.
+        self._undo: Entries = {}
 
     def __iter__(self) -> Iterator[Any]:
-        self._remembers = self._may_be_lazy = bool(memory_of(self.fn, is_quick=True))
         with opened(*self.inputs) as (items,):
             while self._ready:
                 yield self._ready.popleft()
             if self._item:
-                put_back(self.fn, self._memory)
-                yield from self._expand(self._item[0], self._drawn)
+                yield from self._read(self._replay())
+            is_lazy = True
             for item in items:
-                if self._may_be_lazy:
-                    self._memory = memory_of(self.fn, is_quick=True)
-                yield from self._expand(item, 0)
+                if is_lazy:
+                    self._note_memory()
+                results = self.fn(item)
+                is_in_memory = isinstance(results, _IN_MEMORY) or hasattr(results, "__array__")
+                if is_in_memory or (type(results) is range and not results[_LONG_RANGE:]):
+                    self._ready.extend(results)
+                    is_lazy, self._earlier = False, None
+                    while self._ready:
+                        yield self._ready.popleft()
+                else:
+                    if not is_lazy:  # a generator has not begun as yet
+                        self._note_memory()
+                    is_lazy, self._item, self._drawn = True, [item], 0
+                    yield from self._read(iter(results))
 
-    def _expand(self, item: Any, skip: int) -> Iterator[Any]:
-        results = self.fn(item)
-        is_in_memory = isinstance(results, _IN_MEMORY) or hasattr(results, "__array__")
-        if not skip and (is_in_memory or (type(results) is range and not results[_LONG_RANGE:])):
-            self._ready.extend(results)
-            self._may_be_lazy = False
-            self._item, self._drawn = [], 0
-            while self._ready:
-                yield self._ready.popleft()
-            return
-        if self._remembers and not self._may_be_lazy:  # a generator has not begun as yet
-            self._memory, self._may_be_lazy = memory_of(self.fn, is_quick=True), True
-        results, self._item, self._drawn = iter(results), [item], skip
+    def _note_memory(self) -> None:
+        earlier, memory = self._earlier, self._cursor.memory
+        due = 0 if earlier is None else earlier.size // _SNAPSHOT_PER_ITEM
+        if len(self._finished) >= min(due, _MOST_ITEMS_PER_SNAPSHOT):
+            self._earlier, self._finished = memory and memory.anew(), []
+
+    def _read(self, results: Iterator[Any]) -> Iterator[Any]:
         try:
-            skip_items(self, results, skip)
             for result in results:
                 self._drawn += 1
                 yield result
         finally:
             close(results)
+        self._finished += self._item
         self._item, self._drawn = [], 0
+
+    def _replay(self) -> Iterator[Any]:
+        """Return the lazy result that was being read, at its position, by calling `fn` again."""
+        memory, undo, self._undo = self._cursor.memory, self._undo, {}
+        if self._earlier is not None:  # a branch left this pass, and another goes on with it
+            undo = self._earlier.changes(backwards=True)
+        if memory is not None:
+            saved = memory.changes()
+            memory.put(undo)
+            self._earlier, start = memory.anew(), memory.changes()
+        for item in self._finished:
+            collections.deque(self.fn(item), 0)
+        results: Iterator[Any] = iter(self.fn(self._item[0]))
+        skip_items(self, results, self._drawn)
+        if memory is not None and (paths := settle_replay(memory, start, saved)):
+            raise StateError(
+                f"{self!r} cannot be resumed: called again, its function ends with another "
+                f"{' and '.join(paths)}. Have it return a list, or pass remember=False."
+            )
+        return results
 
     def state_dict(self) -> dict[str, Any]:
         state = {"ready": list(self._ready), "item": self._item.copy(), "drawn": self._drawn}
-        before = differing(self._memory, memory_of(self.fn, is_quick=True)) if self._item else {}
-        return state | ({"memory": before} if before else {})
+        is_midway = self._item and self._earlier is not None
+        undo = self._earlier.changes(backwards=True) if is_midway else self._undo  # type: ignore[union-attr]
+        return state | {"memory": undo, "finished": self._finished.copy()} if undo else state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._ready, self._item = collections.deque(state["ready"]), list(state["item"])
-        self._drawn, self._memory = operator.index(state["drawn"]), dict(state.get("memory", {}))
+        self._drawn, self._undo = operator.index(state["drawn"]), dict(state.get("memory", {}))
+        self._earlier, self._finished = None, list(state.get("finished", ()))
 
 
 class Buffered(Stage):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import Backend
 from ..._backends.backend import links_of
-from ..._base.errors import as_load_error
+from ..._errors import as_load_error
 from .._main_sync.inherited import InheritedMain
 from .._transport.message import Message
 from .._transport.receiver import Receiver
@@ -111,7 +111,8 @@ class Initializer:
 
 def _initialize_spawned(packed_settings: bytes, messages: list[Message]) -> None:
     receiver = _start(Sender(engine_shares=True, inherited=InheritedMain()))
-    if messages:
+    if messages and receiver.namespace:
+        receiver.namespace.expect_initializer()
         settings = unpack_settings(packed_settings)
         with settings.in_force() as backend:
             call = receiver.load(messages.pop(), backend)  # or it would live as long as the worker

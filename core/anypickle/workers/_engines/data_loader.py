@@ -13,8 +13,8 @@ from typing import Any, NoReturn
 
 from ... import DumpError, LoadError, set_default_backend
 from ..._backends.in_force import BackendScope
-from ..._base.arrays import import_torch
-from ..._base.errors import summarize
+from ..._devices import import_torch
+from ..._errors import summarize
 from ..._private_apis import torch as torch_api
 from ..._private_apis.pools import FeederErrors
 from ..._private_apis.torch import INIT_PARAMETER, USER_PARAMETERS
@@ -54,7 +54,7 @@ class LoaderContext(BaseContext):
         self._base = standard_context(base) or multiprocessing.get_context()
         inherited = InheritedMain()
         if self._base.get_start_method() == "fork":
-            inherited.note_fork()
+            inherited.note_fork(is_kept_in_step=False)
         sender = Sender(engine_shares=True, inherited=inherited)
         self.state = LoaderState(sender, Settings.current())
 

@@ -4,10 +4,10 @@ import concurrent.futures
 import inspect
 import itertools
 import multiprocessing
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from multiprocessing.context import BaseContext
 from typing import Any, ParamSpec, TypeVar
 
@@ -35,10 +35,9 @@ class _BackendExecutor(Executor):
     ) -> Future[Result]:
         """Schedule a call under the backend in force. If it cannot be sent, its future fails."""
         settings, roots = Settings.current(), ("fn", "args", "kwargs")
-        if future := self._send_basic(settings, fn, args, kwargs):
-            return future
-        with self._submitting(settings, is_map=False):
-            return self._send(settings, (), [fn, args, kwargs], roots)
+        self._start(settings.backend)
+        basic = self._send_basic(settings, fn, args, kwargs)
+        return basic or self._send(settings, (), [fn, args, kwargs], roots)
 
     def map(
         self,
@@ -53,13 +52,12 @@ class _BackendExecutor(Executor):
             raise ValueError("chunksize must be >= 1.")
         calls = zip(*iterables, strict=False)
         chunks = iter(lambda: list(itertools.islice(calls, chunksize)), [])
-        with self._submitting(Settings.current(), is_map=True):
-            mapper = _Mapper(self, fn, is_chunked=chunksize > 1)
-            return mapper.flatten(mapper.map(fn, chunks, timeout=timeout, **options))
+        self._start(Settings.current().backend)
+        mapper = _Mapper(self, fn, is_chunked=chunksize > 1)
+        return mapper.flatten(mapper.map(fn, chunks, timeout=timeout, **options))
 
-    def _submitting(self, settings: Settings, is_map: bool) -> AbstractContextManager[None]:
-        """The block in which calls are written that may use the caller's globals."""
-        return nullcontext()
+    def _start(self, backend: Backend) -> None:
+        """Get the workers ready for a call that is about to be written."""
 
     def _send_basic(self, settings: Settings, *call: Any) -> Future[Any] | None:
         pickled = pickle_if_basic(writers_of(settings.backend, self._sender.is_remote), *call)
@@ -137,41 +135,25 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
         initargs, mp_context = tuple(initargs), standard_context(mp_context)
-        self._last_sent: weakref.ref[Future[Any]] | None = None
         self._inherited = InheritedMain([initializer, *initargs])
         self._sender = Sender(engine_shares=True, inherited=self._inherited)
         setup = Initializer(self._sender, Settings.current(), initializer, initargs)
         super().__init__(max_workers, mp_context, setup, max_tasks_per_child=max_tasks_per_child)
         # With a limit of tasks for each worker, the standard pool never forks.
-        may_fork = max_tasks_per_child is None
-        self._is_about_to_fork = (
-            may_fork and (mp_context or multiprocessing).get_start_method() == "fork"
-        )
+        method = max_tasks_per_child or (mp_context or multiprocessing).get_start_method()
+        self._is_about_to_fork, self._starting = method == "fork", threading.Lock()
 
-    @contextmanager
-    def _submitting(self, settings: Settings, is_map: bool) -> Iterator[None]:
+    def _start(self, backend: Backend) -> None:
         if self._is_about_to_fork:
-            self._note_fork(settings.backend)
-        elif self._inherited.watcher is not None:
-            last = None if self._last_sent is None else self._last_sent()
-            self._inherited.watcher.begin_submission(is_map or last is None or last.done())
-        yield
-        if self._inherited.watcher is not None:
-            self._inherited.watcher.end_submission()
-
-    def _note_fork(self, backend: Backend) -> None:
-        self._inherited.note_fork()
-        self._inherited.watch(sends_main_by_value(backend))
+            with self._starting:  # another thread's call must not be written before the fork
+                if self._is_about_to_fork:
+                    self._inherited.note_fork(sends_main_by_value(backend))
+                    concurrent.futures.ProcessPoolExecutor.submit(self, int)  # forks all workers
+                    self._is_about_to_fork = False
 
     def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
-        if self._is_about_to_fork:  # the first call starts all the workers
-            if self._inherited.watcher is None or not self._inherited.watcher.is_before_fork:
-                self._note_fork(backend)
-            assert self._inherited.watcher is not None
-            self._is_about_to_fork = self._inherited.watcher.is_before_fork = False
+        self._start(backend)  # for `wrap_executor`
         future = concurrent.futures.ProcessPoolExecutor.submit(self, run, *arguments)
-        if self._inherited.watcher is not None:
-            self._last_sent = weakref.ref(future)
         return take_over(future, backend)
 
 

@@ -2,13 +2,12 @@
 
 import multiprocessing.pool
 import pickle
-import weakref
 from collections.abc import Callable, Iterable
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
 from ... import DumpError, LoadError
-from ..._base.errors import as_load_error, summarize
+from ..._errors import as_load_error, summarize
 from ..._private_apis.pools import PoolTask, PoolWire
 from .._arrays import may_have_tensors
 from .._main_sync.inherited import InheritedMain
@@ -119,12 +118,11 @@ class Pool(PoolWire, multiprocessing.pool.Pool):
         self, processes: int | None, initializer: Any, initargs: Any, most_tasks: Any, context: Any
     ) -> None:
         initargs, settings = tuple(initargs), Settings.current()
-        self._last_sent: weakref.ref[Any] | None = None
         self._inherited = InheritedMain([initializer, *initargs])
         self._sender = Sender(engine_shares=True, inherited=self._inherited)
         if context.get_start_method() == "fork":
-            self._inherited.note_fork()
-            self._inherited.watch(sends_main_by_value(settings.backend)).end_submission()
+            self._inherited.note_fork(sends_main_by_value(settings.backend))
+            self._inherited.has_later_forks = True
         setup = Initializer(self._sender, settings, initializer, initargs)
         # The standard pool refuses an initializer that cannot be called.
         first = _initialize if initializer is None or callable(initializer) else initializer
@@ -152,22 +150,13 @@ class Pool(PoolWire, multiprocessing.pool.Pool):
             return False, error
 
     def _job(self, function: Any, call: Any = None, is_starred: bool = False) -> Any:
-        if watcher := self._inherited.watcher:
-            last = None if self._last_sent is None else self._last_sent()
-            watcher.begin_submission(call is None or last is None or last.ready())
-        self._last_sent = None
-        job = _Job(self._sender, function, call, is_starred)
-        if watcher:
-            watcher.end_submission()
-        return job
+        return _Job(self._sender, function, call, is_starred)
 
     def apply_async(
         self, func: Any, args: Iterable[Any] = (), kwds: Any = None, *rest: Any, **options: Any
     ) -> Any:
         job = self._job(func, (tuple(args), dict(kwds or {})))
-        result = super().apply_async(job, (), {}, *rest, **options)
-        self._last_sent = weakref.ref(result)
-        return result
+        return super().apply_async(job, (), {}, *rest, **options)
 
     def map(self, func: Any, iterable: Iterable[Any], chunksize: int | None = None) -> Any:
         return self.map_async(func, iterable, chunksize).get()

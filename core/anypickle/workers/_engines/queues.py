@@ -6,7 +6,6 @@ import multiprocessing.queues
 import sys
 from typing import Any
 
-from ..._base.errors import as_load_error
 from ..._private_apis.pools import change_class, reduce_connection
 from ...toolkit import Call
 from .._main_sync.classes import number_main_functions, register_main_classes
@@ -33,14 +32,10 @@ class _Packing:
 
 class _Buffered(_Packing):
     def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:
-        super().put(self._packer.copy_or_pack(obj), block, timeout)  # type: ignore[misc]
+        super().put(self._packer.pack(obj), block, timeout)  # type: ignore[misc]
 
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
-        try:
-            item = super().get(block, timeout)  # type: ignore[misc]
-        except (AttributeError, ImportError):  # for the class of a record
-            with as_load_error("the item"):
-                raise
+        item = super().get(block, timeout)  # type: ignore[misc]
         return unpack_item(item) if type(item) is tuple else item
 
 

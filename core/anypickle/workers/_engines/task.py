@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from ... import Backend, LoadError
-from ..._base.errors import summarize
+from ..._errors import summarize
 from ..._private_apis.interpreter import calling_frame
 from ..._private_apis.pools import fail_pool_job, is_pickling_for_a_new_process, worker_call
 from ...toolkit import Call

@@ -10,7 +10,7 @@ import weakref
 from types import FunctionType
 from typing import Any
 
-from ...toolkit import is_from_main, is_importable
+from ...introspection import is_from_main, is_importable
 
 #: Those that workers may refer to. They are held for good.
 _sent: dict[int, type] = {}

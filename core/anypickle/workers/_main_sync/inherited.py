@@ -1,166 +1,180 @@
 """The globals and classes that forked workers have without being sent them."""
 
-import time
+import warnings
 from collections.abc import Callable, Iterable
 from enum import Enum
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..._carrying.own_ways import own_ways
-from ...toolkit import is_from_main
-from .._arrays import is_large
+from ... import DumpError, LoadError
+from ..._private_apis.interpreter import calling_frame, frames_from, module_of
+from ...introspection import Digest
+from ...introspection._functions import module_variables
 from .classes import number_of, register_main_classes, registered_class
-from .reach import functions_under, is_code, main_variables, names_used_by
-from .snapshots import is_live
-from .watcher import Watcher
+from .looks import Look
+from .reach import functions_under, globals_mentioned_by, main_variables
 
-_LARGE = 1 << 20
 _CACHES = {"__slotnames__", "__annotations_cache__", "__annotations__"}
-_ONCE_CHANGED = object()
-# For data that no function names as yet. What is not read in time is sent once one does.
-_SECONDS_TO_SPARE = 0.5
-_OF_DATA = ("builtins", "collections", "numpy", "pandas", "torch", "types")
+
+
+class _AtFork(NamedTuple):
+    value: Any
+    #: None if only the value's identity counts.
+    digest: Digest | None
 
 
 class InheritedMain:
     """The caller's record of its `__main__` as a pool's workers inherited it.
 
-    A place is a global's name, or a class's attribute as "Class.name".
+    A place is a global's name, or a class's number and the name of one of its attributes.
     """
 
+    #: Whether workers are forked later too, in the place of others.
+    has_later_forks = False
+
     def __init__(self, initializer: Iterable[Any] = ()) -> None:
-        #: The class_id of each class that a fork inherits, and its attributes at that time.
-        self.classes: dict[int, dict[str, Any]] = {}
-        #: Without one, what the workers keep is trusted, as it is for a loader's one epoch.
-        self.watcher: Watcher | None = None
-        self._variables: dict[str, Any] = {}
-        self._is_kept: dict[str, bool] = {}
-        self._unsendable: dict[str, Any] = {}
-        self._initialized = names_used_by(
-            functions_under(initializer, main_variables()), "STORE_GLOBAL"
-        )
+        #: By number, the names of each inherited class's attributes at the time of the fork.
+        self.classes: dict[int, set[str]] = {}
+        self._at_fork: dict[Any, _AtFork] = {}
+        #: In the order in which they were seen to have changed. Some worker may have got the new
+        #: value, so even a return to the first one must be sent.
+        self._changed: dict[Any, None] = {}
+        self._unsendable: dict[Any, Any] = {}
+        self._warned: set[Any] = set()
+        self._of_initializer = globals_mentioned_by(functions_under(initializer, main_variables()))
 
-    def note_fork(self) -> None:
-        self._variables, self._is_kept = main_variables().copy(), {}
-        self.classes = {key: dict(vars(cls)) for key, cls in register_main_classes().items()}
-
-    def watch(self, is_sent_by_value: bool) -> Watcher:
-        """After `note_fork`. A script's globals are not kept in step, and so are not read."""
-        self.watcher = watcher = Watcher()
-        if not is_sent_by_value:
-            return watcher
-        functions = functions_under(self._variables.values(), main_variables())
-        named = names_used_by(functions, "GLOBAL") & self._variables.keys() - self._initialized
-        watcher.add(value for name in named if not is_code(value := self._variables[name]))
-        members = (pair for each in self.classes.values() for pair in each.items())
-        watcher.add(value for name, value in members if _is_watched(name, value))
-        deadline = time.monotonic() + _SECONDS_TO_SPARE
-        data = (
-            value
-            for name, value in self._variables.items()
-            if not name.startswith("_") and time.monotonic() < deadline
-            if _is_data(value)
-        )
-        watcher.add(data, deadline)
-        return watcher
-
-    def changes_in(self, cls: type, class_id: int, used: dict[str, Any]) -> dict[str, Any]:
-        """`used` receives those that were changed in place."""
-        before, changed = self.classes[class_id], {}
-        for name, value in list(vars(cls).items()):
-            place = f"{cls.__qualname__}.{name}"
-            is_watched = (
-                self.watcher is not None and value in self.watcher and _is_watched(name, value)
-            )
-            if before.get(name, before) is not value:
-                # Some worker may get this value, so even a return to the first one is news.
-                changed[name], before[name] = value, _ONCE_CHANGED
-            elif is_watched and not self._keeps(place, value):
-                changed[name] = used[place] = value
-        return {name: value for name, value in changed.items() if name not in _CACHES}
-
-    def deleted_from(self, cls: type, class_id: int) -> list[str]:
-        before = self.classes[class_id]
-        deleted = [name for name in before if name not in vars(cls) and name not in _CACHES]
-        before.update(dict.fromkeys(deleted, _ONCE_CHANGED))
-        return deleted
+    def note_fork(self, is_kept_in_step: bool) -> None:
+        """Record what the workers are about to get. Only data that is kept in step is read."""
+        values: dict[Any, Any] = module_variables(main_variables())
+        for class_id, cls in register_main_classes().items():
+            self.classes[class_id] = set(vars(cls))
+            values |= {(class_id, name): value for name, value in vars(cls).items()}
+        digests: dict[int, Digest] = {}
+        for place, value in values.items():
+            if _is_machinery(place, value):
+                self._at_fork[place] = _AtFork(value, None)
+            elif is_kept_in_step:
+                digests[id(value)] = digests.get(id(value)) or Look(value).digest
+                self._at_fork[place] = _AtFork(value, digests[id(value)])
+            else:
+                self._at_fork[place] = _AtFork(value, Digest(b"", False))
 
     def note_later_fork(self) -> None:
-        """A worker that replaces another inherits the present, which may yet be undone."""
-        for name, value in list(self._variables.items()):
-            if main_variables().get(name, self) is not value:
-                self._variables.pop(name, None)
-        for class_id, before in self.classes.items():
-            now = dict(vars(registered_class(class_id)))
-            names = [k for k in {*before, *now} if before.get(k, self) is not now.get(k, self)]
-            before.update(dict.fromkeys(names, _ONCE_CHANGED))
-        if self.watcher is not None:
-            self.watcher.look_at_all()
+        """Find all changes, as a worker that replaces another inherits the present."""
+        values: dict[Any, Any] = dict(main_variables())
+        for class_id, names in self.classes.items():
+            names.update(members := dict(vars(registered_class(class_id))))
+            values |= {(class_id, name): members.get(name, self) for name in names}
+        for place in [*self._at_fork, *(place for place in values if type(place) is tuple)]:
+            self._look_at(place, values.get(place, self))
 
-    def definitions_in(self, kept: Iterable[Any]) -> list[Any]:
-        """What the workers can run through objects that are not sent, and so must have news of."""
-        found: list[Any] = []
-        for value in kept:
-            if issubclass(type(value), type):
-                found += [value] if is_from_main(value) else []
-            elif self.watcher is not None:
-                found += self.watcher.definitions_in(value)
-        return [
-            each for each in found if type(each) is FunctionType or number_of(each) in self.classes
-        ]
+    def inherited_value(self, name: str) -> Any:
+        return self._at_fork[name].value
 
-    def leaves_out(self, name: str, value: Any) -> bool:
-        """Whether the workers are to use their own value of this global."""
-        if (inherited := self._variables.get(name, value)) is not value:
-            self._variables.pop(name, None)
-            if self.watcher is not None:
-                self.watcher.forget(inherited)
-        is_unsendable = self._unsendable.get(name, self) is value
-        if name not in self._variables:
-            return is_unsendable and name in self._initialized
-        if name not in self._is_kept:
-            if self.watcher is not None and self.watcher.has_shared_memory(value):
-                self._unsendable[name], is_unsendable = value, True
-            self._is_kept[name] = is_large(value, _LARGE) or is_live(value)
-        return (is_unsendable or self._is_kept[name]) and self._keeps(name, value)
+    def left_out(self, place: Any, value: Any) -> Look | None:
+        """Return a look at the value if the workers are to use their own, and None to send it."""
+        if (look := self._look_at(place, value)) is None:
+            return None
+        then = self._at_fork[place].digest
+        if then is None or (then.is_complete and look.digest.is_complete):
+            return look
+        return look if look.has_shared_memory or self.cannot_send(place, value) else None
 
-    def _keeps(self, place: str, value: Any) -> bool:
-        """Whether the inherited object is still right, or else is all that the workers can have."""
-        if self.watcher is None or place in self._initialized:
-            return True
-        doubt = self.watcher.doubt_about(value)
-        if doubt and self._unsendable.get(place, self) is value:
-            self.watcher.warn_of(place, doubt)
-            return True
-        return not doubt
+    def _look_at(self, place: Any, value: Any) -> Look | None:
+        """Return a look at the value, unless it is known to differ from what the workers got."""
+        then = self._at_fork.get(place)
+        if then is not None and then.value is value and place not in self._changed:
+            look = Look(value if then.digest else None)
+            if not (then.digest and then.digest.value) or then.digest.value == look.digest.value:
+                return look
+        self.note_change(place)
+        return None
 
-    def give_up_on(self, variables: dict[str, Any], try_dump: Callable[[Any], object]) -> bool:
-        """Leave out those that cannot be sent and that the workers have. Returns whether any."""
+    def note_change(self, place: Any) -> None:
+        self._changed[place] = None
+
+    def check_copy(self, place: Any, value: Any) -> None:
+        """Refuse to send a copy in the place of a value through which the workers share memory."""
+        then = self._at_fork.get(place)
+        if then and then.value is value and then.digest and Look(value).has_shared_memory:
+            raise DumpError(
+                f"{_name_of(place)} has changed since the workers started, and a copy would lose "
+                "its shared memory\nMake a new pool, or keep what changes in another variable."
+            )
+
+    def deleted_from(self, cls: type, class_id: int) -> list[str]:
+        self.classes[class_id].update(vars(cls))
+        deleted = sorted(self.classes[class_id] - vars(cls).keys() - _CACHES)
+        self._changed |= dict.fromkeys((class_id, name) for name in deleted)
+        return deleted
+
+    def has(self, definition: Any) -> bool:
+        """Return whether the workers have a function or class that an inherited value holds."""
+        return type(definition) is FunctionType or number_of(definition) in self.classes
+
+    def cannot_send(self, place: Any, value: Any) -> bool:
+        return self._unsendable.get(place, self) is value
+
+    def is_up_to_initializer(self, name: str, value: Any) -> bool:
+        return name in self._of_initializer and self.cannot_send(name, value)
+
+    def find_unsendable(self, sent: dict[Any, Any], try_dump: Callable[[Any], object]) -> bool:
+        """Note which of these values cannot be sent. Return whether that is news of any."""
         found = {
             place: value
-            for place, value in variables.items()
-            if (place in self._variables or place in self._initialized or "." in place)
-            and ("." in place or not issubclass(type(value), type | FunctionType))
+            for place, value in sent.items()
+            if not self.cannot_send(place, value)
+            and not issubclass(type(value), type | FunctionType)
             and isinstance(try_dump(value), Exception)
         }
         self._unsendable |= found
         return bool(found)
 
+    def warn_of_unseen(self, kept: dict[Any, Look]) -> None:
+        """Warn, once for each, of the values that are left out though they may have changed."""
+        for place in kept.keys() - self._warned:
+            if not kept[place].digest.is_complete:
+                self._warned.add(place)
+                modules = map(module_of, frames_from(calling_frame()))
+                ours = ("anypickle.", "multiprocessing.")
+                level = next(
+                    (n for n, name in enumerate(modules, 2) if not name.startswith(ours)), 2
+                )
+                warnings.warn(
+                    f"the global {_name_of(place)} cannot be sent to the workers, and a change in "
+                    "it cannot be seen. They have it as it was when they started.",
+                    RuntimeWarning,
+                    stacklevel=level,
+                )
+
+    def count_changes(self) -> int:
+        return len(self._changed)
+
+    def check_fork(self, count: int, relied_on: list[Any]) -> None:
+        """In a worker: refuse a call that is older than a change which this process inherited."""
+        for place in list(self._changed)[count:]:
+            if place in relied_on:
+                raise LoadError(
+                    f"{_name_of(place)} was changed after this call was submitted, and this worker "
+                    "started later still. Pass it as an argument, or leave out maxtasksperchild."
+                )
+
     def __reduce__(self) -> tuple[Any, ...]:
         return InheritedMain, ()  # whoever has to be sent this is no fork
 
 
-def _is_data(value: Any) -> bool:
-    """Whether it can be read without running the user's `__getstate__`, at least at its top."""
-    kind = type(value)
-    is_known = str(kind.__module__).partition(".")[0] in _OF_DATA
-    return not is_code(value) and (is_known or (is_from_main(kind) and not own_ways(kind)))
+def _name_of(place: Any) -> str:
+    return place if type(place) is str else f"{registered_class(place[0]).__qualname__}.{place[1]}"
 
 
-def _is_watched(name: str, member: Any) -> bool:
-    """Not the machinery of Python, enums, ABCs or pydantic."""
-    if type(member) is FunctionType:
-        return member.__globals__ is main_variables() or hasattr(member, "__wrapped__")
-    is_special = (name.startswith("_") and name.endswith("_")) or name == "_abc_impl"
-    is_storage = type(member) in (MemberDescriptorType, GetSetDescriptorType)
-    return not (is_special or is_storage or issubclass(type(member), type | ModuleType | Enum))
+def is_cache(name: str) -> bool:
+    return name in _CACHES
+
+
+def _is_machinery(place: Any, value: Any) -> bool:
+    """Return whether a class's attribute is there for Python, an enum, an ABC or pydantic."""
+    if type(place) is str or type(value) in (FunctionType, classmethod, staticmethod, property):
+        return False
+    is_special = place[1].startswith("_") and place[1].endswith("_")
+    is_storage = type(value) in (MemberDescriptorType, GetSetDescriptorType)
+    return is_special or is_storage or issubclass(type(value), ModuleType | Enum)

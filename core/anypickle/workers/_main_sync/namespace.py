@@ -1,25 +1,26 @@
 """A pool worker's `__main__`: the one namespace of all functions that come from the caller's."""
 
 import contextlib
-import pickle
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType
 from typing import Any
 
-from xxhash import xxh3_128
-
-from ..._backends.pickler_classes import hooked
-from ..._base.functions import copy_attributes
-from ..._base.parts import own_dict
-from ...toolkit import copy_function, globals_guessed, globals_used, is_from_main
-from .._arrays import memory_of_tensor
-from .reach import functions_under, is_code, names_used_by
-from .snapshots import snapshot_of
-
-_SECONDS_TO_COMPARE = 0.5
+from ... import LoadError
+from ...introspection import (
+    Digest,
+    copy_function,
+    globals_guessed,
+    globals_used,
+    is_from_main,
+    mentions,
+    own_dict,
+)
+from ...introspection._functions import copy_attributes
+from .inherited import InheritedMain
+from .looks import Look
+from .reach import functions_under, globals_mentioned_by, is_code
 
 _receiving: ContextVar["WorkerGlobals"] = ContextVar("anypickle.namespace")
 
@@ -30,10 +31,13 @@ Place = tuple[str | None, str]
 class WorkerGlobals:
     """A worker's globals, with a record of which the initializer set and which were sent."""
 
-    def __init__(self) -> None:
+    def __init__(self, inherited: InheritedMain) -> None:
+        self.inherited = inherited
         self._variables = _main_globals()
         self._from_initializer: set[Place] = set()
-        self._last_sent: dict[str, bytes | None] = {}
+        self._last_sent: dict[str, Digest] = {}
+        #: The globals that the initializer mentions and that could not be sent, until it has run.
+        self._awaited: set[str] | None = None
         # These three are about the message that is being loaded.
         self._rebound: dict[int, tuple[FunctionType, FunctionType]] = {}
         self._apart: list[FunctionType] = []
@@ -83,34 +87,57 @@ class WorkerGlobals:
             for owner, name in self._from_initializer:
                 if owner is None and name in self._variables:
                     function.__globals__[name] = self._variables[name]
-        for name, (value, own) in self._arrived.items():
-            digest = None if is_code(value) else _digest(value)
-            # So a counter, a cache or a random generator lasts from call to call.
-            if own and digest is not None and digest == self._last_sent.get(name):
-                self._variables[name] = own[0]
-            self._last_sent[name] = digest
+        self._keep_unchanged()
         for owner, name, value in attributes:
             if _attributes(self._variables.get(owner)):
                 setattr(self._variables[owner], name, value)
         self._rebound, self._apart, self._arrived = {}, [], {}
 
+    def _keep_unchanged(self) -> None:
+        """Put back this worker's own values where the caller's are as they were the last time.
+
+        So a counter, a cache or a random generator lasts from call to call.
+        """
+        looks = {name: Look(new) for name, (new, _) in self._arrived.items() if not is_code(new)}
+        same = {n for n, look in looks.items() if look.digest == self._last_sent.get(n)}
+        same = {name for name in same if looks[name].digest.is_complete and self._arrived[name][1]}
+        for name in same:
+            if not any(looks[name].overlaps(looks[other]) for other in looks.keys() - same):
+                self._variables[name] = self._arrived[name][1][0]
+        for name in self._arrived:
+            self._last_sent[name] = looks[name].digest if name in looks else Digest(b"", False)
+
+    def require_initialized(self, name: str) -> None:
+        """Refuse a call that needs a global which cannot be sent, unless the initializer set it."""
+        if self._awaited is not None:
+            self._awaited.add(name)
+        elif (None, name) not in self._from_initializer:
+            raise _unsent(name)
+
+    def expect_initializer(self) -> None:
+        self._awaited = set()
+
     @contextlib.contextmanager
     def initializing(self, roots: Iterable[Any]) -> Iterator[None]:
-        """What the code under `roots` sets or changes in this block wins from then on."""
+        """Run a block in which what the code under `roots` changes wins from then on."""
         functions = functions_under(roots, self._variables)
-        variables, attributes = names_used_by(functions, "GLOBAL"), names_used_by(functions, "ATTR")
-        before = self._places()
+        variables = globals_mentioned_by(functions)
+        attributes = {name for each in functions for name in mentions(each.__code__).attributes}
+        before, awaited, self._awaited = self._places(), self._awaited or (), None
         digests = {
-            (owner, name): _digest_if_cheap(value)
+            (owner, name): Look(value).digest
             for (owner, name), value in before.items()
             if name in (attributes if owner else variables) and not is_code(value)
         }
-        self._from_initializer |= {
-            (None, name) for name in names_used_by(functions, "STORE_GLOBAL")
-        }
-        yield
+        try:
+            yield
+        except NameError as error:
+            if error.name in awaited:
+                raise _unsent(str(error.name)) from error
+            raise
         for place, value in self._places().items():
-            is_changed = place in digests and (digests[place] or 0) != _digest_if_cheap(value)
+            then = digests.get(place)
+            is_changed = then and (not then.is_complete or then != Look(value).digest)
             if is_changed or before.get(place, before) is not value:
                 self._from_initializer.add(place)
 
@@ -132,8 +159,8 @@ def keep_apart(loaded: FunctionType) -> FunctionType:
     return _receiving.get().keep_apart(loaded)
 
 
-def update_inherited(cls: type, news: tuple[Any, ...]) -> None:
-    changed, deleted, _along = news
+def update_inherited(cls: type, update: tuple[Any, ...]) -> None:
+    changed, deleted, _along = update
     for name, value in changed.items():
         setattr(cls, name, value)
     for name in vars(cls).keys() & deleted:
@@ -142,6 +169,25 @@ def update_inherited(cls: type, news: tuple[Any, ...]) -> None:
 
 def update_globals(variables: dict[str, Any]) -> None:
     _receiving.get().update(variables)
+
+
+def require_initialized(name: str) -> None:
+    _receiving.get().require_initialized(name)
+
+
+def inherited_global(name: str) -> Any:
+    return _receiving.get().inherited.inherited_value(name)
+
+
+def check_fork(count: int, relied_on: list[Any]) -> None:
+    _receiving.get().inherited.check_fork(count, relied_on)
+
+
+def _unsent(name: str) -> LoadError:
+    return LoadError(
+        f"the global {name} cannot be sent to the workers, and their initializer has not set it. "
+        "Have the initializer make it, or see why with anypickle.explain."
+    )
 
 
 def _main_globals() -> dict[str, Any]:
@@ -158,33 +204,3 @@ def _attributes(value: Any) -> Any:
         return own_dict(value)
     is_ours = issubclass(type(value), type | FunctionType) and is_from_main(value)
     return vars(value) if is_ours else {}
-
-
-def _reduce_for_digest(obj: Any) -> Any:
-    if type(obj) is FunctionType and obj.__module__ == "__main__":
-        raise TypeError  # it may have been redefined
-    if issubclass(type(obj), type | FunctionType) and obj is not int:
-        return int, (id(obj),)
-    # A tensor's own pickle has an address in it.
-    memory = memory_of_tensor(obj)
-    return NotImplemented if memory is None or obj.is_shared() else (int, memory)
-
-
-_Digester = hooked(pickle.Pickler, reducer=_reduce_for_digest)
-
-
-def _digest(value: Any) -> bytes | None:
-    """Equal only for equal contents. None if there is no telling."""
-    hasher = xxh3_128()
-    try:
-        file = SimpleNamespace(write=lambda chunk: hasher.update(pickle.PickleBuffer(chunk).raw()))
-        _Digester(file, 5).dump(value)
-    except Exception:
-        return None
-    return hasher.digest()
-
-
-def _digest_if_cheap(value: Any) -> bytes | None:
-    """A fork may inherit gigabytes, and reading all their small objects would copy them."""
-    snapshot = snapshot_of(value, time.monotonic() + _SECONDS_TO_COMPARE)
-    return snapshot.digest if snapshot and snapshot.is_complete else None

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from ..._base.parts import live_parts, own_dict
-from ...toolkit import is_from_main, names_in, reachable
+from ...introspection import is_from_main, mentions, own_dict, reachable
+from ...introspection._parts import live_parts
 
 _WRAPPERS = (
     MethodType,
@@ -38,8 +38,8 @@ def functions_under(roots: Iterable[Any], variables: dict[str, Any] | None) -> l
     return list(filter(is_wanted, reachable(roots, parts_of)))
 
 
-def names_used_by(functions: Iterable[FunctionType], operation: str) -> set[str]:
-    return {name for function in functions for name in names_in(function.__code__, operation)}
+def globals_mentioned_by(functions: Iterable[FunctionType]) -> set[str]:
+    return {name for function in functions for name in mentions(function.__code__).globals}
 
 
 def is_code(value: Any) -> bool:

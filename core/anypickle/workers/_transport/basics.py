@@ -3,8 +3,6 @@
 A message each way would double the time of a tiny task.
 """
 
-import copyreg
-import gc
 import pickle
 from collections.abc import Container, Sequence
 from types import BuiltinFunctionType, FunctionType, ModuleType
@@ -12,17 +10,13 @@ from typing import Any
 
 from ... import Backend, PicklerBackend
 from ..._backends.backend import links_of
-from ..._backends.payload import DEFAULT_PROTOCOL, frame
-from ..._base.state import is_customized
-from ..._carrying.own_ways import own_ways
-from ..._private_apis.pools import multiprocessing_types
-from ...toolkit import is_from_main, is_importable, is_marked
+from ...introspection import is_from_main
+from ...toolkit import is_marked
 from .._arrays import is_in_a_graph, is_moved_whole, is_torchs
 
-_COMPILED = 1 << 8
 _NUMBERS = frozenset({type(None), bool, int, float})
 _CONTAINERS = (tuple, list, dict)
-_MOST_PARTS, _LONGEST_TEXT, _RECORD_LEVELS = 64, 1 << 16, 10
+_MOST_PARTS, _LONGEST_TEXT = 64, 1 << 16
 
 
 def leaves_basics(backend: Backend) -> bool:
@@ -74,54 +68,13 @@ def is_named(fn: Any, writers: Sequence[Backend]) -> bool:
 def pickle_if_basic(
     writers: Sequence[Backend], fn: Any, args: Any, kwargs: dict[str, Any]
 ) -> bytes | None:
-    """The call as one pickle, if it has only a named function, basic values and records."""
-    if not is_named(fn, writers):
+    """Return a call as one pickle, if it has only a named function and basic values."""
+    if not (is_named(fn, writers) and is_basic(args) and (not kwargs or is_basic(kwargs))):
         return None
-    if not (is_basic(args) and (not kwargs or is_basic(kwargs))):
-        is_simple = are_records((args, kwargs), writers)
-        return write_records((fn, args, kwargs), writers[0]) if is_simple else None
     try:
         return pickle.dumps((fn, args, kwargs))
     except (pickle.PicklingError, AttributeError):  # its name leads to something else
         return None
-
-
-def are_records(value: Any, writers: Sequence[Backend], callers: Container[type] = ()) -> bool:
-    """Whether it is small, and basic but for instances of named classes with no code for pickling.
-
-    `callers` are the classes that must not go by name.
-    """
-    level, kinds = [value], set()
-    for _ in range(_RECORD_LEVELS):
-        inner = [part for part in level if not (type(part) in _NUMBERS or _is_short_text(part))]
-        if not inner:
-            return not is_customized()
-        for part in inner:
-            if (kind := type(part)) in _CONTAINERS:
-                if len(part) > _MOST_PARTS:
-                    return False
-            elif not (id(kind) in kinds or (_is_record(kind, writers) and kind not in callers)):
-                return False
-            kinds.add(id(kind))
-        level = [part for part in gc.get_referents(*inner) if id(part) not in kinds]
-        if len(level) > _MOST_PARTS:
-            return False
-    return False
-
-
-def _is_short_text(value: Any) -> bool:
-    return (type(value) is str or type(value) is bytes) and len(value) < _LONGEST_TEXT
-
-
-def _is_record(kind: Any, writers: Sequence[Backend]) -> bool:
-    is_hashable = bool(type(kind).__hash__)  # a metaclass can prevent that
-    if not is_hashable or kind.__reduce_ex__ is not object.__reduce_ex__:
-        return False
-    if any(base.__flags__ & _COMPILED for base in kind.__mro__[:-1]) or own_ways(kind):
-        return False
-    if kind in copyreg.dispatch_table or kind in multiprocessing_types():
-        return False
-    return is_importable(kind) and _goes_by_name(kind, writers)
 
 
 def _goes_by_name(definition: Any, writers: Sequence[Backend]) -> bool:
@@ -130,12 +83,3 @@ def _goes_by_name(definition: Any, writers: Sequence[Backend]) -> bool:
     if isinstance(writers[0], PicklerBackend) and writers[0].must_carry(definition):
         return False
     return not (is_from_main(definition) and any(link.sends_main_by_value() for link in writers))
-
-
-def write_records(value: Any, writer: Backend) -> bytes | None:
-    """A payload. After None, a message will say what is wrong, and no code will have run twice."""
-    try:
-        chunks, has_bytecode = writer._write(value, DEFAULT_PROTOCOL, None)
-    except Exception:
-        return None
-    return None if has_bytecode else b"".join(frame(writer, DEFAULT_PROTOCOL, chunks, False))

@@ -4,27 +4,21 @@ Each is written when it is put, into what plain pickle cannot fail to move.
 """
 
 import pickle
-import time
 from collections.abc import Container
 from multiprocessing.reduction import ForkingPickler
 from types import FunctionType
 from typing import Any
 
-from ... import Backend, DumpError, LoadError, PicklerBackend, current_backend
+from ... import Backend, DumpError, LoadError, current_backend
 from ..._backends.in_force import BackendScope
-from ..._base.errors import as_load_error, summarize
-from ..._base.state import is_customized
+from ..._errors import as_load_error, summarize
+from ..._hooks.state import is_customized
 from ..._io.extra_reducers import Reducer
-from ..._io.reading import load_bytes
-from ...toolkit import is_from_main, is_importable
+from ...introspection import is_from_main, is_importable
 from .._main_sync.classes import class_numbered, give_number, is_inheritable, number_of
-from .basics import are_records, is_basic, leaves_basics, write_records, writers_of
+from .basics import is_basic, leaves_basics
 from .message import Message, MessageWriter
 from .settings import pack_backend, unpack_settings
-
-_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
-# Asking the backend about a class takes longer than the copy. The feeder thread lags by more.
-_SECONDS_TRUSTED = 0.001
 
 
 class ItemPacker:
@@ -34,37 +28,15 @@ class ItemPacker:
         """`inherited` has the numbers of the classes that every reader has, if all are forks."""
         self._inherited, self.is_for_forks = inherited, inherited is not None
         self._definitions: dict[tuple[int, bytes], bytes | None] = {}
-        #: The class and backend of the last record, as most queues have items of one kind.
-        self._last: tuple[Any, Any] = None, None
-        self._trusted_until = 0.0
-
-    def copy_or_pack(self, item: Any) -> Any:
-        """A copy of a flat record is as safe as its payload, and takes a third of the time."""
-        kind, backend = self._last
-        is_like_the_last = type(item) is kind and backend is current_backend()
-        if not is_like_the_last or is_customized():
-            return self.pack(item)
-        if (now := time.monotonic()) > self._trusted_until:
-            if not backend.leaves_to_pickle(kind):
-                return self.pack(item)
-            self._trusted_until = now + _SECONDS_TRUSTED
-        copy: Any = object.__new__(kind)
-        (attributes := copy.__dict__).update(item.__dict__)
-        return copy if _SCALARS.issuperset(map(type, attributes.values())) else self.pack(item)
 
     def pack(self, item: Any) -> Any:
         """A scalar, or else a tuple for `unpack_item`."""
         backend = current_backend()
-        if leaves_basics(backend):
-            if is_basic(item):  # a container may be changed before the feeder thread gets to it
-                return (pickle.dumps(item),) if type(item) in (tuple, list, dict) else item
-            writers = writers_of(backend, is_remote=False)
-            if are_records(item, writers) and (payload := write_records(item, writers[0])):
-                if _is_easily_copied(item) and isinstance(writers[0], PicklerBackend):
-                    self._last, self._trusted_until = (type(item), writers[0]), 0.0
-                return pack_backend(backend), payload
+        if leaves_basics(backend) and is_basic(item):
+            # A container may be changed before the feeder thread gets to it.
+            return (pickle.dumps(item),) if type(item) in (tuple, list, dict) else item
         message = _ItemWriter(self).pack(item, backend, "the item", "item")
-        return pack_backend(backend), _sealed(message), True
+        return pack_backend(backend), _sealed(message)
 
     def reduce_class(self, cls: type, backend: Backend) -> Any:
         """A reader that has the class keeps its own. Any other gets the definition."""
@@ -88,13 +60,6 @@ class ItemPacker:
         except DumpError:
             return None
         return pickle.dumps((pack_backend(backend), message))
-
-
-def _is_easily_copied(record: Any) -> bool:
-    kind = type(record)
-    return hasattr(record, "__dict__") and not any(
-        hasattr(kind, n) for n in ("__slots__", "__del__")
-    )
 
 
 def _goes_by_number(cls: type, link: Backend) -> bool:
@@ -159,8 +124,6 @@ def unpack_item(packed: Any) -> Any:
     if len(packed) == 1:
         return pickle.loads(packed[0])
     backend = unpack_settings(packed[0]).backend
-    if len(packed) == 2:
-        return load_bytes(packed[1], backend, {})
     with as_load_error("the item"):
         message = pickle.loads(packed[1])
     with BackendScope(backend):

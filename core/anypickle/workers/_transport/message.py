@@ -1,31 +1,50 @@
 """What a backend wrote, in a form that any engine's pickler can move."""
 
 import pickle
+import weakref
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from xxhash import xxh3_128_digest
+
 from ... import Backend, DumpError
 from ..._backends.backend import Bytes
+from ..._backends.driver import Driver
 from ..._diagnosis.context import Roots
+from ..._hooks.once import RunOnce
 from ..._io.extra_reducers import ExtraReducers, Reducer
 from ..._io.reading import load_bytes
 from ..._private_apis.pools import multiprocessing_types
+from ..._stand_ins import first
 from .._arrays import (
     is_array_type,
-    is_dense_from,
     is_in_a_graph,
     is_in_shared_memory,
     is_moved_whole,
     is_torchs,
 )
-from .basics import leaves_basics
 
 _loading: ContextVar["Message"] = ContextVar("anypickle.message")
 
 
 class ForTheEngine:
     """A base for what only the engine's pickler may write, and only once."""
+
+
+class _Copy:
+    """A buffer's contents at the time of a call. Calls that wait share one, if they are equal."""
+
+    def __init__(self, buffer: memoryview) -> None:
+        self.data = bytes(buffer)
+
+
+_copies: weakref.WeakValueDictionary[bytes, _Copy] = weakref.WeakValueDictionary()
+
+
+def _copy_of(buffer: memoryview) -> _Copy:
+    key = xxh3_128_digest(buffer)
+    return _copies.get(key) or _copies.setdefault(key, _Copy(buffer))
 
 
 class Message:
@@ -37,21 +56,23 @@ class Message:
     __slots__ = ("_buffers", "_pieces", "left_to_engine")
 
     def __init__(
-        self, pieces: Sequence[bytes], buffers: Sequence[Bytes], left_to_engine: Sequence[Any]
+        self, pieces: Sequence[bytes], buffers: Sequence[Any], left_to_engine: Sequence[Any]
     ) -> None:
         self._pieces, self._buffers, self.left_to_engine = pieces, buffers, left_to_engine
 
     def load(self, backend: Backend) -> Any:
         token = _loading.set(self)
         try:
-            options = {"buffers": list(map(bytearray, self._buffers))}
+            options = {"buffers": list(map(bytearray, self._data()))}
             return load_bytes(b"".join(self._pieces), backend, options)
         finally:
             _loading.reset(token)
 
+    def _data(self) -> list[Bytes]:
+        return [each.data if type(each) is _Copy else each for each in self._buffers]
+
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        # Arrays are read only now, so that a thousand waiting tasks do not hold a thousand copies.
-        buffers = list(map(pickle.PickleBuffer if protocol >= 5 else bytes, self._buffers))
+        buffers = list(map(pickle.PickleBuffer if protocol >= 5 else bytes, self._data()))
         return Message, (self._pieces, buffers, self.left_to_engine)
 
 
@@ -60,19 +81,26 @@ class MessageWriter(ExtraReducers):
 
     #: Whether a tensor may be moved into shared memory, if it is not there yet.
     shares_new_memory = True
+    #: Whether the engine may send the message after the caller has gone on to change its arrays.
+    copies_buffers = False
 
     def __init__(self, *, is_remote: bool, engine_shares: bool) -> None:
         """`engine_shares`: whether its pickler can pass on connections and shared memory."""
         self._is_remote, self._engine_shares = is_remote, engine_shares
 
-    def pack(self, obj: Any, backend: Backend, what: str, roots: Roots) -> Message:
+    def pack(
+        self, obj: Any, backend: Backend, what: str, roots: Roots, once: RunOnce | None = None
+    ) -> Message:
         try:
-            pieces = list(map(bytes, self.dump(obj, backend, what, roots)))
-            return Message(pieces, self.buffers, [part for _, part in self._left.values()])
+            pieces = list(map(bytes, self.dump(obj, backend, what, roots, once)))
+            buffers: Any = (
+                list(map(_copy_of, self.buffers)) if self.copies_buffers else self.buffers
+            )
+            return Message(pieces, buffers, [part for _, part in self._left.values()])
         finally:
             vars(self).clear()  # the reducers refer back here, and would keep `obj` alive
 
-    def begin(self, link: Backend) -> Backend:
+    def begin(self, link: Backend) -> Driver:
         self._left: dict[int, tuple[int, Any]] = {}
         self._link = link
         return super().begin(link.for_remote_workers() if self._is_remote else link)
@@ -89,13 +117,9 @@ class MessageWriter(ExtraReducers):
         return self._leave_to_engine if is_opaque and kind in multiprocessing_types() else None
 
     def _reduce_array(self, array: Any) -> Any:
-        # Before protocol 5, only numpy can load a writable array without one more copy.
-        if is_dense_from(array, self.smallest_buffer) and leaves_basics(self._link):
-            return self._leave_to_engine(array)
-        # And there every array arrives writable, which programs for the bare engine rely on.
-        if not array.flags.writeable and pickle.DEFAULT_PROTOCOL < 5:
-            return array.copy("K").__reduce_ex__(pickle.DEFAULT_PROTOCOL)
-        return NotImplemented
+        # Before protocol 5 the bare engine gives every array writable, which programs rely on.
+        is_kept = array.flags.writeable or pickle.DEFAULT_PROTOCOL >= 5
+        return NotImplemented if is_kept else (first, (array.copy("K"),))
 
     def _leave_to_engine(self, obj: Any) -> Any:
         if is_torchs(obj) and hasattr(obj, "is_shared"):

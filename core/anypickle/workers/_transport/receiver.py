@@ -4,12 +4,12 @@ import contextlib
 from typing import Any
 
 from ... import Backend
-from ..._base.state import is_customized
+from ..._hooks.state import is_customized
 from ..._io.extra_reducers import Reducer
 from ..._private_apis.pools import multiprocessing_types
 from .._main_sync.classes import CallerClasses, registered_class
 from .._main_sync.namespace import WorkerGlobals
-from .basics import are_records, is_basic, leaves_basics, write_records, writers_of
+from .basics import is_basic, leaves_basics
 from .message import Message, MessageWriter
 from .sender import Sender
 
@@ -24,7 +24,7 @@ class Receiver:
         for class_id in sender.inherited.classes if sender.inherited else ():
             self._classes.add(class_id, registered_class(class_id))
         # A remote worker may run many callers' tasks at once, so there each has its own globals.
-        self.namespace = None if sender.is_remote else WorkerGlobals()
+        self.namespace = WorkerGlobals(sender.inherited) if sender.inherited else None
 
     def load(self, message: Message, backend: Backend) -> list[Any]:
         with self.namespace.loading() if self.namespace else contextlib.nullcontext():
@@ -36,14 +36,8 @@ class Receiver:
     def pack_result(self, result: Any, backend: Backend, name: str = "result") -> Any:
         """A message, or the result itself if it needs none."""
         shared_types = () if is_customized() else self._shared_types
-        if leaves_basics(backend):
-            if is_basic(result, shared_types):
-                return result
-            writers = writers_of(backend, self._sender.is_remote)
-            is_simple = are_records(result, writers, self._classes)
-            if is_simple and (payload := write_records(result, writers[0])):
-                return Message([payload], (), ())
-        return self.pack(result, backend, name)
+        is_bare = leaves_basics(backend) and is_basic(result, shared_types)
+        return result if is_bare else self.pack(result, backend, name)
 
     def pack(self, obj: Any, backend: Backend, name: str) -> Message:
         is_remote, engine_shares = self._sender.is_remote, self._sender.engine_shares

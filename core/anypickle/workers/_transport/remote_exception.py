@@ -3,7 +3,7 @@
 import traceback
 
 from ... import AnypickleError, Backend, DumpError, LoadError
-from ..._base.errors import summarize
+from ..._errors import summarize
 from .message import Message
 from .receiver import Receiver
 

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from ... import Backend, DumpError, PicklerBackend
 from ..._backends.backend import links_of
-from ..._base.stand_ins import first
+from ..._backends.driver import Driver
 from ..._diagnosis.context import Roots
 from ..._diagnosis.problems import try_dump
+from ..._hooks.once import RunOnce, once_in_force
 from ..._io.extra_reducers import Reducer
-from ...toolkit import (
-    Call,
-    Later,
+from ..._scope import call_with
+from ..._stand_ins import first
+from ...introspection import (
     copy_function,
     globals_guessed,
     globals_used,
@@ -20,11 +21,22 @@ from ...toolkit import (
     is_importable,
     main_is_interactive,
 )
+from ...toolkit import Call, Later
 from .._arrays import may_have_tensors
 from .._main_sync.classes import register_class, registered_class
-from .._main_sync.inherited import InheritedMain
-from .._main_sync.namespace import keep_apart, rebind, update_globals, update_inherited
-from .._main_sync.reach import functions_under, main_variables
+from .._main_sync.inherited import InheritedMain, is_cache
+from .._main_sync.looks import Look
+from .._main_sync.namespace import (
+    check_fork,
+    inherited_global,
+    keep_apart,
+    rebind,
+    require_initialized,
+    update_globals,
+    update_inherited,
+)
+from .._main_sync.reach import is_code, main_variables
+from .basics import is_basic
 from .message import Message, MessageWriter
 
 
@@ -41,28 +53,58 @@ class Sender(NamedTuple):
         return self.inherited is None
 
     def pack(self, items: list[Any], backend: Backend, what: str, roots: Roots) -> Message:
+        """Write a call. It takes more than one try if that shows which globals must go or stay."""
+        once, inherited = RunOnce(), self.inherited
         while True:
-            used: dict[str, Any] = {}
+            writer = _CallWriter(self, backend, chosen := _Globals())
             try:
-                return _CallWriter(self, backend, used).pack(items, backend, what, roots)
+                message = writer.pack(items, backend, what, roots, once)
             except DumpError:
-                attempt = functools.partial(try_dump, links_of(backend)[-1])
-                if self.inherited is None or not self.inherited.give_up_on(used, attempt):
+                link = links_of(backend)[-1]
+                attempt = functools.partial(call_with, once_in_force, once, try_dump, link)
+                if inherited is None or not inherited.find_unsendable(chosen.sent, attempt):
                     raise
+                continue
+            if inherited is None or not chosen.kept:
+                return message
+            # A global that shares an object with one that is sent must be sent along with it.
+            sent = [Look(value) for value in chosen.sent.values() if not is_code(value)]
+            torn = [
+                place
+                for place, (value, look) in chosen.kept.items()
+                if not is_code(value) and any(map(look.overlaps, sent))
+            ]
+            for place in torn:
+                inherited.note_change(place)
+            if not torn:
+                inherited.warn_of_unseen({place: look for place, (_, look) in chosen.kept.items()})
+                return message
+
+
+class _Globals:
+    """By place, the globals and the attributes of classes that one call uses."""
+
+    def __init__(self) -> None:
+        self.sent: dict[Any, Any] = {}
+        #: Those that the workers have inherited, each with a look at it.
+        self.kept: dict[Any, tuple[Any, Look]] = {}
 
 
 class _CallWriter(MessageWriter):
     """A writer that also keeps the worker's `__main__` in step with the caller's."""
 
-    def __init__(self, sender: Sender, chosen: Backend, used: dict[str, Any]) -> None:
-        """`used` receives the globals that go along."""
-        super().__init__(is_remote=sender.is_remote, engine_shares=sender.engine_shares)
-        self._inherited, self._chosen, self._used = sender.inherited, chosen, used
+    copies_buffers = True
 
-    def begin(self, link: Backend) -> Backend:
+    def __init__(self, sender: Sender, chosen: Backend, used: _Globals) -> None:
+        super().__init__(is_remote=sender.is_remote, engine_shares=sender.engine_shares)
+        self._inherited: Any = sender.inherited
+        self._chosen, self._used = chosen, used
+
+    def begin(self, link: Backend) -> Driver:
         self._classes: list[tuple[int, type]] = []
-        self._told_of: set[FunctionType] = set()
-        self._copies: dict[FunctionType, FunctionType] = {}
+        # A backend may ask twice about one function, and must get the same answer.
+        self._updates: dict[FunctionType, list[Any]] = {}
+        self._copies: dict[FunctionType, tuple[Any, ...]] = {}
         self._globals = {"__name__": "__main__", "__package__": main_variables().get("__package__")}
         # In a chain, a later link can send what the worker may lack or have in an older form.
         has_helper = "functions" in self._chosen.capabilities - link.capabilities
@@ -76,7 +118,12 @@ class _CallWriter(MessageWriter):
             # Sharing a function's global would let the worker change the caller's.
             self.shares_new_memory = False
             items[1] = Later(self._after_function, items[1])
+        if takes_reducers and self._inherited and self._inherited.has_later_forks:
+            items[-1] = Call(first, items[-1], Later(self._check, self._inherited.count_changes()))
         return items
+
+    def _check(self, count: int) -> tuple[Any, ...]:
+        return check_fork, (count, [*self._used.kept])
 
     def _after_function(self, item: Any) -> tuple[Any, ...]:
         self.shares_new_memory = True
@@ -97,53 +144,74 @@ class _CallWriter(MessageWriter):
             not is_shared and is_importable(function)
         ):
             return NotImplemented
-        along: list[Any] = []
+        name = function.__qualname__
+        if is_shared and main_variables().get(name) is function and self._is_kept(name, function):
+            return inherited_global, (name,), self._updates_for([name]), None, None, first
         if function not in self._copies:
-            self._globals |= self._variables_for(function, along, may_leave_out=is_shared)
-            # The backend decides which of these it sends.
+            along: list[Any] = []
+            # The backend decides which of the guessed ones it sends.
+            variables = globals_used(function) | globals_guessed(function)
+            self._globals |= self._to_send(variables, along) if is_shared else variables
+            self._copies[function] = copy_function(function, self._globals), *along
+        return rebind if is_shared else keep_apart, self._copies[function]
+
+    def _is_kept(self, place: Any, value: Any) -> bool:
+        """Return whether the workers are to use the value that they inherited in this place."""
+        used, inherited = self._used, self._inherited
+        if place not in used.kept and place not in used.sent:
+            # A worker that starts later may inherit another value, so what costs nothing is sent.
+            is_cheap = (
+                inherited.has_later_forks and type(place) is str and is_basic(value, levels=0)
+            )
+            if not is_cheap and (look := inherited.left_out(place, value)):
+                used.kept[place] = value, look
+            else:
+                used.sent[place] = value
+        if place in used.sent:
+            inherited.check_copy(place, value)
+        return place in used.kept
+
+    def _to_send(self, variables: dict[str, Any], along: list[Any]) -> dict[str, Any]:
+        """Return those of these globals that must go. `along` receives what the others need."""
+        sent = {}
+        for name, value in variables.items():
+            if self._is_kept(name, value):
+                along += self._updates_for([name])
+            elif self._inherited.is_up_to_initializer(name, value):
+                along.append(Call(require_initialized, name))
+            else:
+                sent[name] = value
+        return sent
+
+    def _updates_for(self, places: list[Any]) -> list[Any]:
+        """Return what loads as an update of the classes and functions in these inherited values."""
+        found = (each for place in places for each in self._used.kept[place][1].definitions())
+        had = filter(self._inherited.has, found)
+        return [self._update_of(each) if type(each) is FunctionType else each for each in had]
+
+    def _update_of(self, function: FunctionType) -> list[Any]:
+        if function not in self._updates:
+            along = self._updates[function] = []
             guessed = globals_guessed(function).items()
-            self._globals |= {k: v for k, v in guessed if not self._inherited.leaves_out(k, v)}
-            self._copies[function] = copy_function(function, self._globals)
-        return rebind if is_shared else keep_apart, (self._copies[function], *along)
-
-    def _variables_for(
-        self, function: FunctionType, along: list[Any], may_leave_out: bool = True
-    ) -> dict[str, Any]:
-        """`along` receives the news of the definitions inside those that are left out."""
-        assert self._inherited is not None
-        variables = globals_used(function)
-        if may_leave_out:
-            kept = [k for k, v in variables.items() if self._inherited.leaves_out(k, v)]
-            along += self._news_of(self._inherited.definitions_in(variables[k] for k in kept))
-            variables = {k: v for k, v in variables.items() if k not in kept}
-            self._used |= variables
-        return variables
-
-    def _news_of(self, definitions: list[Any]) -> list[Any]:
-        """For those that the workers have: what loads as an update of a class, or of globals."""
-        along = [each for each in definitions if type(each) is not FunctionType]
-        used: dict[str, Any] = {}
-        for function in (each for each in definitions if type(each) is FunctionType):
-            if function not in self._told_of:
-                self._told_of.add(function)
-                used |= self._variables_for(function, along)
-        return [*along, Call(update_globals, used)] if used else along
+            optional = {k: v for k, v in guessed if not self._inherited.cannot_send(k, v)}
+            if sent := self._to_send(optional | globals_used(function), along):
+                along.append(Call(update_globals, sent))
+        return self._updates[function]
 
     def _reduce_class(self, cls: type) -> Any:
         self._check_main(cls)
         class_id, inherited = register_class(cls), self._inherited
         if class_id is None:
             return NotImplemented
-        if inherited and class_id in inherited.classes and self._link.sends_main_by_value():
-            changed = inherited.changes_in(cls, class_id, self._used)
-            inside = inherited.definitions_in([type(cls), *vars(cls).values()])
-            along = self._news_of(
-                [*cls.__bases__, *inside, *functions_under([cls], main_variables())]
-            )
-            news = changed, inherited.deleted_from(cls, class_id), along
-            return registered_class, (class_id,), news, None, None, update_inherited
-        self._classes.append((class_id, cls))
-        return NotImplemented
+        if not (inherited and class_id in inherited.classes and self._link.sends_main_by_value()):
+            self._classes.append((class_id, cls))
+            return NotImplemented
+        members = {(class_id, k): v for k, v in list(vars(cls).items()) if not is_cache(k)}
+        kept = [place for place, value in members.items() if self._is_kept(place, value)]
+        changed = {place[1]: value for place, value in members.items() if place not in kept}
+        along = [*filter(inherited.has, [type(cls), *cls.__bases__]), *self._updates_for(kept)]
+        update = changed, inherited.deleted_from(cls, class_id), along
+        return registered_class, (class_id,), update, None, None, update_inherited
 
     def _check_main(self, definition: Any) -> None:
         if self._refuses_main and is_from_main(definition):

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ... import Backend, DumpError, current_backend, dumps, get_backend, loads
+from ..._backends.backend import notes_on
 from ..._backends.in_force import BackendScope
-from ..._base.reducers import Reducer, ReducersScope, reducer_blocks
-from ..._base.state import HookScope, hook_blocks
+from ..._hooks.reducers import Reducer, ReducersScope, reducer_blocks
+from ..._hooks.state import HookScope, hook_blocks
 from ..._switch.selection import Chain
 
 
@@ -100,10 +101,9 @@ def _writers(is_remote: bool) -> Backend:
 
 def pack_backend(backend: Backend) -> bytes:
     """The backend with its options. It need have no entry point, and may be from a notebook."""
-    if "_packed" not in vars(backend):
-        vars(backend)["_packed"] = dumps(backend, backend=_writers(is_remote=True))
-    packed: bytes = vars(backend)["_packed"]
-    return packed
+    notes = notes_on(backend)
+    notes.packed = notes.packed or dumps(backend, backend=_writers(is_remote=True))
+    return notes.packed
 
 
 @functools.lru_cache(maxsize=32)
@@ -111,7 +111,7 @@ def unpack_settings(packed: bytes) -> Settings:
     """What `Settings.pack` or `pack_backend` gave."""
     found = loads(packed)
     if isinstance(found, Backend):
-        vars(found)["_packed"] = packed
+        notes_on(found).packed = packed
         settings = Settings(found)
     else:
         reducers: Any = _ReducersByName(found[1])

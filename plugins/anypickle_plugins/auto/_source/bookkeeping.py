@@ -6,7 +6,8 @@ import sys
 import typing
 from typing import Any
 
-from .._introspection import is_standard
+from anypickle.introspection import is_standard
+
 from .._private_apis import (
     ENUM_VALUE_REPR,
     PROTOCOL_CACHES,

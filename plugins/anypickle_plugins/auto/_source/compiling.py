@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from types import CodeType
 from typing import Any, NamedTuple
 
-from anypickle import toolkit
+from anypickle.introspection import reachable
 
 from .._tracking.lock import exclusively
 
@@ -66,7 +66,7 @@ def note_origin(code: CodeType, source: Source) -> None:
 
 def nested_in(code: CodeType) -> Iterable[CodeType]:
     """Itself first."""
-    return toolkit.reachable([code], _children)
+    return reachable([code], _children)
 
 
 def parse(text: str) -> ast.Module:

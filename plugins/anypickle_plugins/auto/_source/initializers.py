@@ -1,70 +1,38 @@
-"""The attributes that the standard library's classes give an instance, which differ by version."""
+"""The attributes of the standard library's instances, which differ from one Python to the next."""
 
-import functools
-import inspect
-import warnings
-from collections.abc import Callable, Collection
+import copy
+from collections.abc import Collection
 from types import FunctionType
 from typing import Any
 
-from anypickle import toolkit
+import anypickle
+from anypickle.introspection import is_standard, mentions
 
-from .._introspection import is_standard, signature_of
-
-_EMPTY = {"BUILD_LIST": list, "BUILD_MAP": dict}
+from .._private_apis import ADDED_ATTRIBUTES
 
 
-def initialized_in(cls: type) -> dict[str, Callable[[], Any] | None]:
-    """What the `__init__` of its standard bases assign, each with its default if that is plain."""
-    found: dict[str, Callable[[], Any] | None] = {}
+def initialized_in(cls: type) -> dict[str, type]:
+    """Map each attribute that the `__init__` of a standard base mentions to that base."""
+    found: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
         initializer = vars(base).get("__init__")
         if type(initializer) is FunctionType and is_standard(base.__module__):
-            found |= _assigned_by(initializer)
+            code = initializer.__code__
+            chains = mentions(code).chains_from(code.co_varnames[0]) if code.co_argcount else ()
+            found |= {chain[0]: base for chain in chains if chain and not hasattr(cls, chain[0])}
     return found
 
 
 def add_new_attributes(obj: Any, known: Collection[str]) -> None:
-    """`known` are those that the sender's Python assigns."""
-    own, unknown = vars(obj), []
-    for name, default in initialized_in(type(obj)).items():
-        if name in known or name in own or hasattr(type(obj), name):
+    """Give an instance what this Python's class expects. `known` is what the sender's did."""
+    own = vars(obj)
+    for name, base in initialized_in(type(obj)).items():
+        if name in known or name in own:
             continue
-        if default is None:
-            unknown.append(name)
-        else:
-            own[name] = default()
-    if unknown:
-        warnings.warn(
-            f"a {type(obj).__qualname__} from another Python lacks what this one gives it: "
-            f"{', '.join(unknown)}. Its methods may fail, so make a new one from its contents.",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-
-
-@functools.lru_cache(maxsize=256)
-def _assigned_by(initializer: FunctionType) -> dict[str, Callable[[], Any] | None]:
-    parameters = signature_of(initializer).parameters
-    steps: list[tuple[str, Any]] = []
-    for operation, argument in toolkit.instructions(initializer.__code__):
-        if operation.startswith("LOAD_FAST"):  # from Python 3.13, of up to two variables
-            steps += (
-                ("LOAD", each) for each in (argument if type(argument) is tuple else [argument])
+        defaults = ADDED_ATTRIBUTES.get(f"{base.__module__}.{base.__name__}", {})
+        if name not in defaults:
+            raise anypickle.IncompatiblePayloadError(
+                f"a {type(obj).__qualname__} from another Python lacks the attribute {name}, which "
+                "this one gives it. Load it with the Python that wrote it, and store its contents."
             )
-        else:
-            steps.append((operation, argument))
-    instance = "LOAD", next(iter(parameters), None)
-    found: dict[str, Callable[[], Any] | None] = {}
-    for (source, value), target, (operation, name) in zip(
-        steps, steps[1:], steps[2:], strict=False
-    ):
-        if operation != "STORE_ATTR" or target != instance or name in found:
-            continue
-        if source == "LOAD" and value in parameters:
-            source, value = "LOAD_CONST", parameters[value].default
-        if source in ("LOAD_CONST", "LOAD_SMALL_INT") and value is not inspect.Parameter.empty:
-            found[name] = functools.partial(lambda constant: constant, value)
-        else:
-            found[name] = _EMPTY.get(source) if value == 0 else None
-    return found
+        own[name] = copy.copy(defaults[name])

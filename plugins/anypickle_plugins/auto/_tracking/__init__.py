@@ -1,1 +1,1 @@
-"""What a process remembers from one payload to the next: its classes and its markers."""
+"""What a process remembers from one payload to the next: its classes and its sentinels."""

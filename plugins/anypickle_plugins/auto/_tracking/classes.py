@@ -4,14 +4,16 @@ import abc
 import warnings
 import weakref
 from collections.abc import Callable, Collection, Sequence
-from types import FunctionType
 from typing import Any, TypeAlias
 
-from .._introspection import accepts, class_attribute, is_structure, own_slots
+from anypickle.introspection import SCALARS, class_attribute, own_slots
+
+from .._class_facts import accepts, is_structure
+from .._dump_state import module_of
 from .._private_apis import ABC_DATA, initialize_abc
 from .lock import exclusively
 from .registries import Entries, Path, Snapshot, preserving, register
-from .versions import Versioner, assigned_globals
+from .versions import Versions
 
 #: The classes that have hooks, the sender's entries, and the paths of those that it could not send.
 Registrations: TypeAlias = tuple[list[type], Entries, Collection[Path] | None]
@@ -125,14 +127,13 @@ def complete(
     cls: type,
     attributes: dict[str, Any],
     versions: dict[str, bytes | None],
-    shared: Collection[str],
     hook_owner: Any,
     sent: Registrations,
 ) -> None:
     """Another thread that loads the class waits here, so it never gets one that is half built."""
     record = _records[id(cls)]
     if record.is_finished:
-        _update(cls, attributes, versions, shared)
+        _update(cls, attributes, versions)
     else:
         _finish(cls, attributes, hook_owner, sent)
     record.versions = versions
@@ -166,29 +167,22 @@ def _finish(cls: type, attributes: dict[str, Any], hook_owner: Any, sent: Regist
     record.is_finished, record.members, record.registered = True, {}, {}
 
 
-def _update(cls: type, attributes: dict[str, Any], versions: dict[str, Any], shared: Any) -> None:
-    """Follow what the sender has changed since its last payload, and leave all else as it is.
+def _update(cls: type, attributes: dict[str, Any], versions: dict[str, Any]) -> None:
+    """Follow what the sender has changed since its last payload, and keep this process's changes.
 
-    An attribute in `shared` may be the same object as another part of this payload, or have the
-    same globals. It is taken anew for that reason, unless this process has changed it.
+    What neither has changed is taken anew, as the rest of the payload may share it or its globals.
     """
-    before, own, version = _records[id(cls)].versions, vars(cls), Versioner(cls).version_of
-    changed = {
-        k: v for k, v in attributes.items() if not versions[k] or versions[k] != before.get(k)
-    }
-    unchanged = {
-        k: v for k, v in attributes.items() if k in shared and k in own and k not in changed
-    }
-    for name, value in unchanged.items():
-        # What a method has put in a global, such as a model that it loaded, stays too.
-        old, new = (own[name], value)
-        if type(old) is type(new) in (classmethod, staticmethod):
-            old, new = old.__func__, new.__func__
-        if type(old) is type(new) is FunctionType and old.__code__ == new.__code__:
-            new.__globals__.update(assigned_globals(old))
-    set_attributes(
-        cls, changed | {k: v for k, v in unchanged.items() if version(own[k]) == version(v)}
-    )
+    before, own = _records[id(cls)].versions, vars(cls)
+    version = Versions(lambda function: module_of(function.__globals__) is None).of
+
+    def is_taken(name: str, value: Any) -> bool:
+        if not versions[name] or versions[name] != before.get(name):
+            return True
+        if name not in own or type(value) in SCALARS:
+            return False
+        return version(own[name]) == version(value) is not None
+
+    set_attributes(cls, {k: value for k, value in attributes.items() if is_taken(k, value)})
     for name in (before.keys() - versions.keys()) & own.keys():
         delete_attribute(cls, name)
 

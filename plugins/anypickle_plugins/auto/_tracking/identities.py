@@ -1,4 +1,4 @@
-"""Markers and context variables that each process has one of, as it has of a class.
+"""Sentinels and context variables that each process has one of, as it has of a class.
 
 They take no weak references, so they are held here until nothing else holds them.
 """

@@ -11,12 +11,18 @@ import itertools
 import operator
 import weakref
 from collections.abc import Iterable, Iterator
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType
 from typing import Any, TypeAlias
 
-from anypickle import toolkit
-
-from .._introspection import ATOMS, DEFINITIONS, cell_values, is_standard, own_dict
+from anypickle.introspection import (
+    DEFINITIONS,
+    SCALARS,
+    cell_values,
+    is_standard,
+    mentions,
+    own_dict,
+    variables_of,
+)
 
 #: From a hook to one container: its owner's name, then names and keys.
 Path: TypeAlias = tuple[Any, ...]
@@ -109,7 +115,9 @@ def _hooks_of(owner: type) -> list[FunctionType]:
     return [function for function in functions if type(function) is FunctionType]
 
 
-def containers_of(owners: Iterable[type], hooks_of: Any = _hooks_of) -> dict[Path, Any]:
+def containers_of(
+    owners: Iterable[type], hooks_of: Any = _hooks_of, largest: int = _LARGEST
+) -> dict[Path, Any]:
     """Those that these classes, or their hooks, have or can reach in a few steps."""
     found: dict[Path, Any] = {}
     seen: set[int] = set()
@@ -120,10 +128,10 @@ def containers_of(owners: Iterable[type], hooks_of: Any = _hooks_of) -> dict[Pat
     for _ in range(_DEEPEST):  # breadth first, so that both sides find the same, shortest path
         below = []
         for path, obj in level:
-            if type(obj) in ATOMS or id(obj) in seen:
+            if type(obj) in SCALARS or id(obj) in seen:
                 continue
             seen.add(id(obj))
-            if issubclass(type(obj), _CONTAINERS) and len(obj) <= _LARGEST:
+            if issubclass(type(obj), _CONTAINERS) and len(obj) <= largest:
                 found[path] = obj
             below += [((*path, step), part) for step, part in _steps_from(obj, len(path))]
         level = below
@@ -140,7 +148,7 @@ def _steps_from(obj: Any, depth: int) -> list[tuple[Any, Any]]:
     if issubclass(kind, _MAPPINGS):
         kinds = set(map(type, list(obj.values()))) if len(obj) <= _LARGEST else ()
         pairs = _entries(obj) if any(issubclass(each, _CONTAINERS) for each in kinds) else ()
-        return [(key, value) for key, value in pairs if type(key) in ATOMS and _is_nested(value)]
+        return [(key, value) for key, value in pairs if type(key) in SCALARS and _is_nested(value)]
     if issubclass(kind, DEFINITIONS) or is_standard(kind.__module__):
         return []
     return [(name, value) for name, value in own_dict(obj).items() if _plain_type(value)]
@@ -148,15 +156,13 @@ def _steps_from(obj: Any, depth: int) -> list[tuple[Any, Any]]:
 
 def _named_by(function: FunctionType) -> dict[str, Any]:
     """Its globals, and what it takes from those that are a library's modules and classes."""
-    found = toolkit.globals_used(function)
-    for name, *attributes in sorted(toolkit.attribute_chains(function.__code__)):
+    kinds = ("global", "module attribute")
+    found = {each.name: each.value for each in variables_of(function) if each.kind in kinds}
+    for name, *attributes in mentions(function.__code__).chains:
         for attribute in attributes:
-            owner = found.get(name)
-            home = owner.__name__ if type(owner) is ModuleType else getattr(owner, "__module__", "")
-            if not issubclass(type(owner), type | ModuleType) or is_standard(home):
-                break
-            name += f".{attribute}"
-            found[name] = vars(owner).get(attribute)
+            owner, name = found.get(name), f"{name}.{attribute}"
+            if issubclass(type(owner), type) and not is_standard(owner.__module__):
+                found[name] = vars(owner).get(attribute)
     return found
 
 
@@ -172,10 +178,10 @@ def _mentions(container: Any, entry: Any) -> set[Any]:
     is_pair = isinstance(container, _MAPPINGS)
     level = list(entry) if is_pair else [entry]
     found: set[Any] = {part for part in level if type(part) is str}
-    if is_pair and type(entry[0]) in ATOMS and _is_nested(entry[1]):
+    if is_pair and type(entry[0]) in SCALARS and _is_nested(entry[1]):
         return found  # its own entries count, each for itself
     for _ in range(3):
-        level = [part for part in level[:100] if type(part) not in ATOMS]
+        level = [part for part in level[:100] if type(part) not in SCALARS]
         found.update(id(p if issubclass(type(p), DEFINITIONS) else type(p)) for p in level)
         level = gc.get_referents(*(p for p in level if not issubclass(type(p), DEFINITIONS)))
     return found

@@ -9,7 +9,7 @@ import numpy
 import pandas
 import pytest
 
-from anypickle import workers
+from anypickle import DumpError, workers
 from tests.core.workers.pools import new_pool
 
 warnings.simplefilter("error", RuntimeWarning)
@@ -90,5 +90,5 @@ with pool:
     assert all("a change in it cannot be seen" in str(each.message) for each in caught)
     assert {each.filename for each in caught} == {look.__code__.co_filename}
     live.limit = 1
-    with pytest.warns(RuntimeWarning, match=r"global live cannot be sent .* it has changed"):
+    with pytest.raises(DumpError, match=r"<global live>.pending: a generator"):
         run(limits)

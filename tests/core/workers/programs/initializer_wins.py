@@ -20,7 +20,7 @@ def helper():
 
 def set_up(value):
     global guard, same, fresh, model
-    guard, same, fresh, model = threading.Lock(), 0, value, Model()
+    guard, same, fresh, model = threading.Lock(), 3, value, Model()
     state["loaded"] = helper(), only_read, settings["k"]
     Model.weights = [value]
     rng.seed(5)
@@ -42,7 +42,7 @@ with new_pool(initializer=set_up, initargs=(7,)) as pool:
         return "new"
 
     found = run(look)
-    assert found[:5] == (False, 0, 7, {"loaded": ("old", 1, 1)}, [7]), found
+    assert found[:5] == (False, 3, 7, {"loaded": ("old", 1, 1)}, [7]), found
     assert found[5:] == (2, {"k": 2}, "new"), found
     if anypickle.current_backend().name != "dill":  # which makes a class anew each time
         assert run(lambda: isinstance(model, Model))

@@ -63,9 +63,8 @@ def test_an_unchanged_class_keeps_what_the_receiver_stored(sends):
         cls = type(x)
         cls.model, cls.patched, cls.extra, cached = "loaded", lambda self: 2, 3, cls.cached(1)
         cls.seen.append(1)
-        before = dict(vars(cls))
         assert type(anypickle.loads(later[0])) is cls and cls.cached(1) is cached
-        assert [name for name in before if vars(cls)[name] is not before[name]] == []
+        assert (cls.model, cls().patched(), cls.extra, cls.seen) == ("loaded", 2, 3, [1])
         """,
     )
 

@@ -5,23 +5,19 @@ from tests.samples import Holder
 from tests.support import check_loaded, needs
 
 LIBRARY = """
-    from markers import Sentinel
-    class _Nothing: pass
+    class _Nothing: __slots__ = ()
+    class _Missing: pass
     class Option:
         EMPTY = object()
         def __init__(self, name): self.name = name
-    class Registry:
-        def add(self): pass
-    class MissingValueImputer(Option): pass
-    IMPUTER, _DEFAULT = MissingValueImputer("mean"), Registry()
-    BARE, nothing, UNSET, AUTO = object(), _Nothing(), Sentinel("not set"), Option("auto")
-    ADMIN, registry = Option("root"), Registry()
-    MARKERS = [BARE, nothing, UNSET, AUTO, Option.EMPTY]
+    BARE, nothing = object(), _Nothing()
+    SENTINELS = [BARE, nothing, Option.EMPTY]
+    MISSING, AUTO, _DEFAULT = _Missing(), Option("auto"), Option(None)
+    def is_special(value): return value is MISSING or value is AUTO or value is _DEFAULT
 """
 
 
 def write_library(site):
-    site.write("markers.py", "class Sentinel:\n    def __init__(self, text): self.text = text")
     site.write("library.py", LIBRARY)
 
 
@@ -40,38 +36,38 @@ def test_standard_sentinels(travels):
     )
 
 
-def test_a_librarys_markers_keep_their_identity_and_its_other_objects_are_copied(site):
+def test_a_librarys_sentinels_keep_their_identity_and_what_can_hold_state_is_copied(site):
     write_library(site)
     site.run("""
-        import anypickle, library
-        data = anypickle.dumps([library.MARKERS, library.ADMIN, library.registry, object()])
+        import anypickle
+        from library import *
+        from library import _DEFAULT
+        data = anypickle.dumps([SENTINELS, [MISSING, AUTO, _DEFAULT], object()])
         open("data", "wb").write(data)
     """)
     site.run("""
         import anypickle, library
-        markers, admin, registry, bare = anypickle.load(open("data", "rb"))
-        assert markers == library.MARKERS and type(bare) is object
-        for other in library.IMPUTER, library._DEFAULT:
-            assert anypickle.loads(anypickle.dumps(other)) is not other
-        assert admin is not library.ADMIN and registry is not library.registry
+        sentinels, others, bare = anypickle.load(open("data", "rb"))
+        assert sentinels == library.SENTINELS and type(bare) is object
+        assert not any(map(library.is_special, others)) and others[1].name == "auto"
     """)
 
 
-def test_a_receiver_without_the_marker_gets_a_copy_as_under_pickle(site):
+def test_a_receiver_without_the_sentinel_gets_a_copy_as_under_pickle(site):
     write_library(site)
     code = "import anypickle, library; print(anypickle.dumps([library.BARE] * 2).hex())"
     check_loaded(bytes.fromhex(site.run(code)), "assert x[0] is x[1] and type(x[0]) is object")
 
 
-def test_a_scripts_marker_is_its_own_again_in_a_rerun(site):
+def test_a_scripts_sentinel_is_its_own_again_in_a_rerun(site):
     script = """
         import sys, anypickle
         UNSET, value = object(), object()
         if sys.argv[1] == "write":
-            open("data", "wb").write(anypickle.dumps([UNSET, value]))
+            open("data", "wb").write(anypickle.dumps([UNSET, value, object()]))
         else:
-            marker, other = anypickle.load(open("data", "rb"))
-            assert marker is UNSET and other is not value
+            *named, other = anypickle.load(open("data", "rb"))
+            assert named == [UNSET, value] and type(other) is object and other not in named
     """
     site.run_script(script, "write")
     site.run_script(script, "read")

@@ -189,13 +189,13 @@ def test_a_standard_closure_that_needs_what_is_gone_is_refused_at_loading():
 
 
 def test_a_standard_instance_gets_the_attributes_that_its_python_lacked():
-    import textwrap
+    import filecmp
 
-    blank, lacking = object.__new__(textwrap.TextWrapper), vars(textwrap.TextWrapper()).copy()
-    del lacking["placeholder"]
+    blank, lacking = object.__new__(filecmp.dircmp), vars(filecmp.dircmp("a", "b")).copy()
+    lacking.pop("shallow", None)  # from Python 3.13
     rebuild_portable.fill_standard(blank, (lacking, tuple(lacking)))
-    assert vars(blank) == vars(textwrap.TextWrapper())
-    with pytest.warns(RuntimeWarning, match="ChainMap from another Python lacks .*: maps"):
+    assert vars(blank) == vars(filecmp.dircmp("a", "b"))
+    with pytest.raises(anypickle.IncompatiblePayloadError, match=r"ChainMap .* attribute maps"):
         rebuild_portable.fill_standard(object.__new__(collections.ChainMap), ({}, ()))
 
 

@@ -10,34 +10,35 @@ import sys
 import typing
 import weakref
 from types import (
-    BuiltinFunctionType,
     FunctionType,
     GetSetDescriptorType,
     MemberDescriptorType,
-    MethodDescriptorType,
     ModuleType,
-    WrapperDescriptorType,
 )
 from typing import Any
 
-from anypickle import toolkit
+from anypickle.introspection import (
+    SCALARS,
+    annotations_of,
+    globals_guessed,
+    globals_used,
+    is_compiled,
+    is_importable,
+    is_standard,
+    named_in_hints,
+    reachable,
+    virtual_subclasses,
+)
 from anypickle.toolkit import Call
 
 from ... import rebuild, rebuild_portable
+from ..._class_facts import accepts, is_structure, slots_to_declare
 from ..._dump_state import DumpState, cloudpickle
-from ..._introspection import (
-    ATOMS,
-    IMMUTABLE_TYPE,
-    accepts,
-    is_standard,
-    is_structure,
-    slots_to_declare,
-)
-from ..._private_apis import ABC_DATA, virtual_subclasses
+from ..._private_apis import ABC_DATA
 from ..._source.bookkeeping import without_local_entries
 from ..._tracking.classes import Registrations, is_shadowed
 from ..._tracking.registries import Index, has_hook
-from ..._tracking.versions import Versioner
+from ..._tracking.versions import Versions
 from .c_types import reduce_derived_type
 from .generated import note_owner
 from .variables import as_optional_import, guesses_for
@@ -54,23 +55,25 @@ _REMADE = {
 
 def reduce_class(dump: DumpState, cls: type) -> Any:
     if dump.goes_by_name(cls):
-        dump.libraries.update(str(base.__module__) for base in cls.__mro__[:-1])
         return NotImplemented
     if any(cls is singleton for singleton in _SINGLETON_TYPES):
         return NotImplemented
     if (derived := reduce_derived_type(cls)) is not NotImplemented:
         return derived
-    if _is_compiled(cls):
-        if toolkit.is_importable(cls):
+    if is_compiled(cls):
+        if is_importable(cls):
             return NotImplemented
         return cloudpickle().reduce_interpreter_type(cls)
-    held_elsewhere = _held_elsewhere(cls)  # first, while nothing here holds them
     attributes = _attributes(cls)
     if dump.wants_source:
         attributes = without_local_entries(cls, attributes)
         note_owner(dump, cls)
     dump.owned.update(map(id, attributes.values()))
-    versions, shared = _versions(dump, cls, attributes if dump.is_real else {}, held_elsewhere)
+    settable = (name for name in attributes if dump.is_real and not is_shadowed(cls, name))
+    # Through a proxy, since a cycle would keep all that was dumped alive.
+    takes_globals_of = functools.partial(DumpState.takes_globals_of, weakref.proxy(dump))
+    version_of = dump.notes.setdefault(Versions, Versions(takes_globals_of)).of
+    versions = {name: version_of(attributes[name]) for name in settable}
     hints = _names_in_hints(dump, cls, attributes)
     # Setting these on the class would reach the metaclass's descriptor of the same name.
     namespace = {name: attributes.pop(name) for name in list(attributes) if is_shadowed(cls, name)}
@@ -82,9 +85,9 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
         namespace["__slots__"] = slots
     key, builder = cloudpickle().tracking_id(cls), _builder(dump, type(cls))
     metaclass: Any = type(cls)
-    if builder is None and any(map(_is_compiled, metaclass.__mro__[:-2])):
+    if builder is None and any(map(is_compiled, metaclass.__mro__[:-2])):
         # Only a compiled metaclass can make its own instances. ctypes does not export its own.
-        if _is_compiled(metaclass) and not toolkit.is_importable(metaclass):
+        if is_compiled(metaclass) and not is_importable(metaclass):
             metaclass = Call(type, next(base for base in cls.__bases__ if type(base) is metaclass))
         builder = metaclass
     arguments = key, metaclass, builder, cls.__name__, cls.__bases__, namespace
@@ -92,37 +95,9 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
     steps = [Call(rebuild.prefill_class, cls, batch) for batch in batches if batch]
     hooks = None if builder else _hook_owner(dump, cls), _registrations(dump, cls, bool(builder))
     abstract = virtual_subclasses(cls), _virtual_bases(dump, cls)
-    state = steps, versions, shared, hints, hooks, abstract
+    state = steps, versions, b"", hints, hooks, abstract
     complete = (rebuild_portable if dump.wants_source else rebuild).complete_class
     return rebuild.skeleton, arguments, state, None, None, complete
-
-
-def _held_elsewhere(cls: type) -> list[str]:
-    """The attributes whose values may be in the payload by another way too."""
-    members = vars(cls)
-    return [
-        name
-        for name in list(members)
-        if type(members[name]) not in ATOMS and sys.getrefcount(members[name]) > 2
-    ]
-
-
-def _versions(
-    dump: DumpState, cls: type, attributes: dict[str, Any], held_elsewhere: list[str]
-) -> tuple[Any, bytes]:
-    """Each attribute's version, and a flag for each that shares something with other objects."""
-    versioner, versions, shared = Versioner(cls), {}, []
-    for name, value in attributes.items():
-        if is_shadowed(cls, name):
-            continue
-        if name not in held_elsewhere:
-            versions[name] = versioner.version_of(value)
-        elif (key := (Versioner, id(value))) in dump.notes:  # many classes may have it
-            versions[name] = dump.notes[key]
-        else:
-            versions[name] = dump.notes[key] = versioner.version_of(value)
-        shared.append(name in held_elsewhere or versioner.reaches_outside)
-    return versions, bytes(shared)
 
 
 def _names_in_hints(dump: DumpState, cls: type, attributes: dict[str, Any]) -> Any:
@@ -134,7 +109,7 @@ def _names_in_hints(dump: DumpState, cls: type, attributes: dict[str, Any]) -> A
         attributes["__pydantic_parent_namespace__"] = None
     if not dump.is_real or attributes.get("__pydantic_complete__"):
         return None
-    guessed = toolkit.globals_guessed(cls)
+    guessed = globals_guessed(cls)
     if not is_model:
         return guesses_for(dump, guessed) if guessed else None
 
@@ -144,12 +119,12 @@ def _names_in_hints(dump: DumpState, cls: type, attributes: dict[str, Any]) -> A
             return list(typing.get_args(hint))
         if vars(hint).get("__pydantic_complete__", True):
             return []
-        hints = list((toolkit.annotations_of(hint) or {}).values())
-        named = toolkit.globals_guessed(hint) | toolkit.named_in_hints(hints, own)
+        hints = list((annotations_of(hint) or {}).values())
+        named = globals_guessed(hint) | named_in_hints(hints, own)
         guessed.update(named)
         return [*hint.__bases__, *hints, *named.values()]
 
-    list(toolkit.reachable([cls], below))
+    list(reachable([cls], below))
     attributes["__pydantic_parent_namespace__"] = guesses_for(dump, guessed)
     return None
 
@@ -178,23 +153,10 @@ def _virtual_bases(dump: DumpState, cls: type) -> Any:
 def _virtual_bases_by_id(token: object) -> dict[int, list[Any]]:
     """Only the bases know of a registration. The token changes with each."""
     found: dict[int, list[Any]] = {}
-    for base in toolkit.reachable([object], type.__subclasses__):
+    for base in reachable([object], type.__subclasses__):
         for subclass in virtual_subclasses(base):
             found.setdefault(id(subclass), []).append((weakref.ref(base), weakref.ref(subclass)))
     return found
-
-
-def _is_compiled(cls: type) -> bool:
-    if cls.__flags__ & IMMUTABLE_TYPE:
-        return True
-    return any(
-        (
-            type(member) in (WrapperDescriptorType, MethodDescriptorType)
-            and member.__objclass__ is cls
-        )
-        or (type(member) is BuiltinFunctionType and name == "__new__" and member.__self__ is cls)
-        for name, member in vars(cls).items()
-    )
 
 
 def _attributes(cls: type) -> dict[str, Any]:
@@ -205,7 +167,7 @@ def _attributes(cls: type) -> dict[str, Any]:
     }
     if hasattr(attributes.get("__slots__"), "__next__"):  # used up by the class statement
         attributes["__slots__"] = slots_to_declare(cls)
-    if sys.version_info >= (3, 14) and (annotations := toolkit.annotations_of(cls)):
+    if sys.version_info >= (3, 14) and (annotations := annotations_of(cls)):
         attributes["__annotations__"] = annotations
     if "_fields_" in attributes and is_structure(cls):
         attributes["_fields_"] = attributes.pop("_fields_")  # last, since setting it is final
@@ -223,14 +185,14 @@ def _is_own_storage(cls: type, name: str, value: Any) -> bool:
 
 def _batch_of(name: str, value: Any) -> int:
     """An attribute can lead to an instance of the class, which needs the methods to load."""
-    if type(value) in ATOMS:
+    if type(value) in SCALARS:
         return 0
     function = value.__func__ if type(value) in (classmethod, staticmethod) else value
     if type(function) is not FunctionType:
         return 3 if hasattr(type(value), "__get__") else 4
-    captured = toolkit.globals_used(function).values()
+    captured = globals_used(function).values()
     is_self_contained = set(function.__code__.co_freevars) <= {"__class__"} and all(
-        issubclass(type(used), (type, ModuleType, *ATOMS)) for used in captured
+        issubclass(type(used), (type, ModuleType, *SCALARS)) for used in captured
     )
     return 1 if is_self_contained else 2 if name.startswith("__") else 3
 
@@ -244,7 +206,7 @@ def _builder(dump: DumpState, metaclass: type) -> type | None:
         if dump.goes_by_name(base) and vars(base).keys() & {"__new__", "__init__"}:
             library = base.__module__.partition(".")[0]
             keeps_all_in_class = library in ("pydantic", "typing_extensions") or (
-                is_standard(base.__module__) and (base is type or not _is_compiled(base))
+                is_standard(base.__module__) and (base is type or not is_compiled(base))
             )
             return None if keeps_all_in_class else base
     return None

@@ -6,12 +6,11 @@ import weakref
 from types import ClassMethodDescriptorType, GetSetDescriptorType
 from typing import Any
 
-from anypickle import toolkit
+from anypickle.introspection import annotations_of, slot_values
 from anypickle.toolkit import Call
 
 from ... import rebuild, rebuild_portable
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import slot_values
 from ..._private_apis import DESCRIPTOR_INTERNALS, METHOD_CACHE, held_by
 
 _CACHE: Any = type(functools.cache(int))
@@ -53,7 +52,7 @@ def _reduce_cache(dump: DumpState, cache: Any) -> Any:
     decorator = Call(functools.lru_cache, *cache.cache_parameters().values())
     state = _without(vars(cache), "cache_parameters")
     if vars(cache).get(_ANNOTATE) is not None:
-        state["__annotations__"] = toolkit.annotations_of(cache)
+        state["__annotations__"] = annotations_of(cache)
     return decorator, (cache.__wrapped__,), state
 
 

@@ -8,12 +8,18 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 import anypickle
-from anypickle import toolkit
+from anypickle.introspection import (
+    annotations_of,
+    cell_values,
+    globals_used,
+    is_importable,
+    is_standard,
+)
 from anypickle.toolkit import Call
 
 from ... import rebuild, rebuild_portable
+from ..._class_facts import mangled
 from ..._dump_state import DumpState, cloudpickle
-from ..._introspection import cell_values, is_standard, mangled
 from ..._private_apis import DISPATCH_CACHE, RECENTLY_NAMED
 from ..._source.proving import NoProof, source_of
 from ..._tracking.source_lines import lines_of
@@ -33,8 +39,7 @@ def reduce_function(dump: DumpState, function: FunctionType) -> Any:
     if dump.wants_source and (function.__module__, function.__qualname__) in RECENTLY_NAMED:
         return _by_value(dump, function)
     if "<" not in function.__qualname__ and not dump.sends_code_of(function):
-        if toolkit.is_importable(function):
-            dump.libraries.add(function.__module__)
+        if is_importable(function):
             return NotImplemented
         if private := _private_method(function):
             return private
@@ -78,7 +83,7 @@ def _by_value(dump: DumpState, function: FunctionType) -> Any:
         )
         return rebuild.function, arguments, state, None, None, rebuild.fill_function
     if is_standard(function.__globals__.get("__name__")) and not variables:
-        used = list(toolkit.globals_used(function))
+        used = list(globals_used(function))
         steps.append(Call(rebuild_portable.check_globals, namespace, used, code.co_qualname))
     arguments = first_use[1], namespace, dict(zip(code.co_freevars, blanks, strict=True))
     named: Any = {code.co_freevars[index]: value for index, value in contents.items()}
@@ -127,7 +132,7 @@ def _attributes(function: FunctionType) -> dict[str, Any]:
     for name in _OPTIONAL:
         if value := getattr(function, name, None):
             attributes[name] = value
-    if annotations := toolkit.annotations_of(function):
+    if annotations := annotations_of(function):
         attributes["__annotations__"] = annotations
     return attributes
 

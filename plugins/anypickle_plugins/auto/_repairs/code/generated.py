@@ -5,12 +5,11 @@ import importlib
 from types import CodeType, FunctionType
 from typing import Any
 
-from anypickle import toolkit
+from anypickle.introspection import globals_guessed, reachable, slot_values
 from anypickle.toolkit import Call
 
 from ... import rebuild, rebuild_portable
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import slot_values
 from ..._private_apis import DISPATCHER_ATTRIBUTES, dispatcher_part
 from ..._source import templates
 from .variables import guesses_for
@@ -56,7 +55,7 @@ def reduce_generated(dump: DumpState, function: FunctionType, attributes: dict[s
         return None
     if (templates, id(function)) not in dump.notes and templates not in dump.notes:
         dump.notes[templates] = True  # it was reached before its class, or without it
-        for cls in toolkit.reachable([object], type.__subclasses__):
+        for cls in reachable([object], type.__subclasses__):
             note_owner(dump, cls)
     if (owner := dump.notes.get((templates, id(function)))) is None:
         return None
@@ -70,7 +69,7 @@ def reduce_generated(dump: DumpState, function: FunctionType, attributes: dict[s
     cells: Any = function.__closure__
     contents = {key: cells[n].cell_contents for n, key in templates.open_cells(pattern).items()}
     # Its annotations may be text, which is looked up in its globals.
-    guessed = toolkit.globals_guessed(function) if name == "__init__" and dump.is_real else {}
+    guessed = globals_guessed(function) if name == "__init__" and dump.is_real else {}
     own = {key: value for key, value in vars(function).items() if key not in vars(pattern)}
     attributes = {"__defaults__": None, "__kwdefaults__": None, "__annotations__": {}} | attributes
     attributes |= _names_of(function) | own

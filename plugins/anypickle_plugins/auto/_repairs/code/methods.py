@@ -3,11 +3,11 @@
 from types import BuiltinFunctionType, MethodType
 from typing import Any
 
-from anypickle import toolkit
+from anypickle.introspection import is_found_by_name
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer, with_shortcut
-from ..data.markers import leave_if_unbound, reduce_exported_method
+from ..data.sentinels import leave_if_unbound, reduce_exported_method
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
@@ -21,7 +21,7 @@ def _reduce_method(dump: DumpState, method: MethodType) -> Any:
         return exported
     function, receiver = method.__func__, method.__self__
     cls: Any = receiver if issubclass(type(receiver), type) else type(receiver)
-    if dump.goes_by_name(cls) and toolkit.is_found_by_name(method):
+    if dump.goes_by_name(cls) and is_found_by_name(method):
         return NotImplemented
     name = _name_in(cls, function)
     if name is not None and dump.goes_by_name(cls):

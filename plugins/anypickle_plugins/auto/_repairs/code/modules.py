@@ -9,15 +9,14 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from anypickle import toolkit
+from anypickle.introspection import mentions, variables_of
 from anypickle.toolkit import Call
 
 from ... import rebuild
-from ..._dump_state import DumpState, Reducer
-from ..._introspection import cell_values, module_of
+from ..._dump_state import DumpState, Reducer, module_of
 
 # What a relative import or a look at __file__ needs, though no instruction may name it.
 _IDENTITY = ("__name__", "__package__", "__path__", "__file__")
-_NAMING = ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
@@ -27,7 +26,6 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 def _reduce_module(dump: DumpState, module: ModuleType) -> Any:
     if module_of(vars(module)) is module and not dump.is_marked(module):
         dump.packages.append(module)
-        dump.libraries.add(module.__name__)
         if reached := _reached([module], (code for code, _ in dump.codes.values())):
             return importlib.import_module, (module.__name__,), reached, None, None, rebuild.first
         return importlib.import_module, (module.__name__,)
@@ -62,19 +60,13 @@ def namespace_for(dump: DumpState, namespace: dict[str, Any], is_marked: bool) -
     return dump.notes[key][0]
 
 
-def own_or_new_namespace(dump: DumpState, namespace: dict[str, Any]) -> Any:
-    """The globals of the receiver's own module, or new ones if it lacks that module."""
-    stand_in = Call(rebuild.imported_namespace, namespace_for(dump, namespace, is_marked=False))
-    return dump.notes.setdefault((rebuild.imported_namespace, id(namespace)), stand_in)
-
-
 def submodules_for(dump: DumpState, function: FunctionType, held: Iterable[Any]) -> list[Any]:
     """Importing `a` does not import `a.b`, which the code may reach as an attribute of `a`.
 
     It can get `a` from anywhere, so each code is matched with each module, whichever comes later.
     """
     code = function.__code__
-    imports = toolkit.names_in(code, "IMPORT_NAME")
+    imports = [each.module for each in mentions(code).imports]
     if not (imports or dump.packages or ModuleType in map(type, held)):
         return []
     imported = list(filter(None, (sys.modules.get(name.partition(".")[0]) for name in imports)))
@@ -86,14 +78,10 @@ def submodules_for(dump: DumpState, function: FunctionType, held: Iterable[Any])
 
 def _computed(dump: DumpState, function: FunctionType, imported: list[ModuleType]) -> list[str]:
     """The imported submodules of the packages that it hands on whole, as to `getattr`."""
-    code = function.__code__
-    cells = {code.co_freevars[index]: value for index, value in cell_values(function).items()}
-    parameters = reversed(code.co_varnames[: code.co_argcount])
-    variables = {module.__name__: module for module in imported} | toolkit.globals_used(function)
-    variables |= cells | (function.__kwdefaults__ or {})
-    variables |= zip(parameters, reversed(function.__defaults__ or ()), strict=False)
+    variables = {module.__name__: module for module in imported}
+    variables |= {each.name: each.value for each in variables_of(function)}
     prefixes = set()
-    for first, *attributes in toolkit.attribute_chains(code):
+    for first, *attributes in mentions(function.__code__).chains:
         found: Any = variables.get(first)
         for name in itertools.takewhile(lambda name: name != "__dict__", attributes):
             found = vars(found).get(name) if type(found) is ModuleType else None
@@ -105,9 +93,7 @@ def _computed(dump: DumpState, function: FunctionType, imported: list[ModuleType
 
 def _reached(modules: list[ModuleType], codes: Iterable[CodeType]) -> list[ModuleType]:
     found: list[ModuleType] = []
-    names = (
-        {name for code in codes for name in toolkit.names_in(code, *_NAMING)} if modules else set()
-    )
+    names = {name for code in codes for name in mentions(code).attributes} if modules else set()
     for package in modules:  # which grows
         for name in sorted(names & vars(package).keys()):
             child = vars(package)[name]

@@ -6,7 +6,7 @@ import typing
 from types import CellType, FunctionType
 from typing import Any
 
-from anypickle import toolkit
+from anypickle.introspection import mentions, reachable
 from anypickle.toolkit import Call
 
 from ... import rebuild, rebuild_portable
@@ -85,7 +85,8 @@ def _detached(function: FunctionType) -> FunctionType:
     """In a class, a lazy value's function holds all of that class. This one has what it uses."""
     code, cells = function.__code__, list(function.__closure__ or ())
     if "__classdict__" in code.co_freevars:
-        index, names = code.co_freevars.index("__classdict__"), toolkit.names_in(code, "LOAD_")
+        index = code.co_freevars.index("__classdict__")
+        names = {*mentions(code).globals, *code.co_freevars}
         cells[index] = CellType({k: v for k, v in cells[index].cell_contents.items() if k in names})
     return FunctionType(code, function.__globals__, None, (1,) * code.co_argcount, tuple(cells))
 
@@ -150,7 +151,7 @@ def _mentions_itself(alias: Any) -> bool:
         is_typing = type(hint).__module__ in ("types", "typing", "collections.abc")
         return [getattr(hint, name, None) for name in ("__origin__", "__args__") if is_typing]
 
-    return any(hint is alias for hint in toolkit.reachable([alias.__value__], parts_of))
+    return any(hint is alias for hint in reachable([alias.__value__], parts_of))
 
 
 def _reduce_forward_reference(dump: DumpState, reference: Any) -> Any:

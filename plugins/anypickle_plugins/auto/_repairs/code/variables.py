@@ -5,30 +5,31 @@ import enum
 import functools
 import importlib
 import re
+import sys
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from anypickle import toolkit
+from anypickle.introspection import (
+    DEFINITIONS,
+    MAIN_NAMES,
+    SCALARS,
+    attribute_at,
+    globals_guessed,
+    globals_used,
+    is_standard,
+    mentions,
+    own_dict,
+    place_of,
+)
 from anypickle.toolkit import Call
 
 from ... import rebuild
-from ..._dump_state import DumpState
-from ..._introspection import (
-    ATOMS,
-    DEFINITIONS,
-    MAIN_NAMES,
-    attribute_at,
-    cell_values,
-    is_standard,
-    module_of,
-)
-from ..._search.bytecode import changed_globals
-from ..._search.exports import modules_with
-from ..data.markers import library_place, reference_to
+from ..._dump_state import DumpState, module_of
 from ..data.resources import belongs_to_process
-from .modules import namespace_for, own_or_new_namespace
+from ..data.sentinels import library_place, reference_to
+from .modules import namespace_for
 
-_IMMUTABLE = (*ATOMS, tuple, frozenset, BuiltinFunctionType, re.Pattern, enum.Enum, *DEFINITIONS)
+_IMMUTABLE = (*SCALARS, tuple, frozenset, BuiltinFunctionType, re.Pattern, enum.Enum, *DEFINITIONS)
 # What `import` and `class` statements look up, though no instruction names it.
 _IMPLICIT_BUILTINS = ("__import__", "__build_class__")
 _BUILTINS = vars(builtins)
@@ -49,25 +50,17 @@ def globals_for(
     is_imported = not (module is None or is_marked or module.__name__ in MAIN_NAMES)
     if is_imported and is_standard(module.__name__):  # type: ignore[union-attr]
         return _receivers(module), {}, []
-    if not (
-        is_annotated
-        or toolkit.names_in(function.__code__, "GLOBAL", "NAME", "ATTR", "METHOD", "CONST")
-    ):
-        return namespace_for(dump, function.__globals__, is_marked), {}, []  # it names nothing
-    variables, steps = toolkit.globals_used(function), []
+    mentioned = mentions(function.__code__)
+    if not (is_annotated or mentioned.globals or mentioned.attributes or mentioned.constants):
+        return namespace_for(dump, function.__globals__, is_marked), {}, []
+    variables, steps = globals_used(function), []
     if is_imported and variables and _is_tied(dump, function):
         return _receivers(module), {}, []
-    if is_imported and variables and (wrapped := _reports_to_its_module(function, variables)):
-        own = [name for each in wrapped for name in (each.__name__, each.__qualname__, each)]
-        namespace = own_or_new_namespace(dump, function.__globals__)
-        return namespace, {}, [Call(rebuild.fill_missing, namespace, variables, own)]
     namespace = namespace_for(dump, function.__globals__, is_marked)
     for name, value in variables.items():
         if not issubclass(type(value), _IMMUTABLE) and type(value) not in (list, dict, set):
-            variables[name] = _imported_or_copied(dump, value)
-        elif type(value) is str and name.isupper():  # it may be a library's marker
-            dump.libraries.update(modules_with(name, value))
-    guessed = toolkit.globals_guessed(function) | _added_builtins(function) if dump.is_real else {}
+            variables[name] = _imported_or_copied(dump, name, value)
+    guessed = globals_guessed(function) | _added_builtins(function) if dump.is_real else {}
     if guessed := {name: value for name, value in guessed.items() if name not in variables}:
         steps.append(Call(rebuild.fill_guessed, namespace, guesses_for(dump, guessed)))
     if lent := _pseudo_field_names(function.__code__) & function.__globals__.keys():
@@ -104,8 +97,8 @@ def as_optional_import(dump: DumpState, value: Any) -> Call | None:
 @functools.lru_cache(maxsize=4096)
 def _pseudo_field_names(code: CodeType) -> frozenset[str]:
     """The variables by which the dataclasses that it defines say, as text, what is no field."""
-    matches = map(_PSEUDO_FIELD.match, toolkit.names_in(code, "LOAD_CONST"))
-    defines_classes = any(step[0] == "LOAD_BUILD_CLASS" for step in toolkit.instructions(code))
+    matches = (_PSEUDO_FIELD.match(each) for each in mentions(code).constants if type(each) is str)
+    defines_classes = "__name__" in mentions(code).globals  # which the body of a class looks up
     return frozenset(match[1] or match[2] for match in matches if match and defines_classes)
 
 
@@ -114,46 +107,24 @@ def _receivers(module: Any) -> Call:
 
 
 def _is_tied(dump: DumpState, function: FunctionType) -> bool:
-    """Whether it, or a function that was made along with it, uses a lock or the like there."""
+    """Return whether a library's closure, or one made along with it, uses what has no copy."""
     key = "tied", id(function.__code__)
     if key not in dump.notes:
         path = function.__code__.co_qualname.partition(".<locals>")[0]
         maker = attribute_at(function.__globals__["__name__"], path)
         family = [function, *([maker] if type(maker) is FunctionType else [])]
-        used = [toolkit.globals_used(member).values() for member in family]
+        used = [globals_used(member).values() for member in family]
         data = [[v for v in each if not issubclass(type(v), DEFINITIONS)] for each in used]
-        dump.notes[key] = (
-            function,
-            bool(data[0])
-            and any(
-                belongs_to_process(dump, v) for each in data for v in each if type(v) not in ATOMS
-            ),
-        )
+        is_tied = data[0] and any(belongs_to_process(dump, v) for each in data for v in each)
+        dump.notes[key] = function, bool(is_tied)
     return bool(dump.notes[key][1])
 
 
-def _reports_to_its_module(function: FunctionType, variables: dict[str, Any]) -> list[Any]:
-    """What a decorator's wrapper wraps, if it only keeps a count or a log in its own module.
-
-    In a copy of that, the library would never see it. What it merely reads is the sender's setting.
-    """
-    changed = changed_globals(function.__code__) & variables.keys()
-    read = (value for name, value in variables.items() if name not in changed)
-    if all(issubclass(type(variables[name]), DEFINITIONS) for name in changed):
-        return []
-    if not all(issubclass(type(value), _IMMUTABLE) for value in read):
-        return []
-    held = (each for each in cell_values(function).values() if "__get__" in vars(type(each)))
-    return [
-        each
-        for each in held
-        if hasattr(each, "__qualname__") and each.__module__ != function.__globals__["__name__"]
-    ]
-
-
-def _imported_or_copied(dump: DumpState, value: Any) -> Any:
-    """After `from library import engine`, what cannot be copied is still the library's."""
-    if belongs_to_process(dump, value) and (place := library_place(dump, value)):
+def _imported_or_copied(dump: DumpState, name: str, value: Any) -> Any:
+    """Return a reference if a function has imported, from a library, what cannot be copied."""
+    modules = (own_dict(each) for key, each in list(sys.modules.items()) if key not in MAIN_NAMES)
+    is_imported = place_of(value) or any(members.get(name) is value for members in modules)
+    if is_imported and belongs_to_process(dump, value) and (place := library_place(dump, value)):
         function, arguments = reference_to(place)
         return Call(function, *arguments)
     return value
@@ -161,7 +132,7 @@ def _imported_or_copied(dump: DumpState, value: Any) -> Any:
 
 def _added_builtins(function: Any) -> dict[str, Any]:
     """What this process has put among the builtins, as IPython does `display`."""
-    names = toolkit.names_in(function.__code__, "GLOBAL", "LOAD_NAME")
+    names = mentions(function.__code__).globals
     added = (name for name in names if name not in _STOCK and name in _BUILTINS)
     is_usual = function.__builtins__ is _BUILTINS
     return {n: _BUILTINS[n] for n in added if is_usual and n not in function.__globals__}
@@ -169,6 +140,6 @@ def _added_builtins(function: Any) -> dict[str, Any]:
 
 def _own_builtins(function: Any, namespace: Any) -> Call:
     own = function.__builtins__
-    names = [*toolkit.names_in(function.__code__, "GLOBAL", "LOAD_NAME"), *_IMPLICIT_BUILTINS]
+    names = [*mentions(function.__code__).globals, *_IMPLICIT_BUILTINS]
     used = {name: own[name] for name in names if name in own and name not in function.__globals__}
     return Call(rebuild.fill_builtins, namespace, used)

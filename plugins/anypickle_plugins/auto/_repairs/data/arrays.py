@@ -6,15 +6,14 @@ import operator
 import sys
 from typing import Any
 
+from anypickle.introspection import attributes, overrides, pickling_methods
 from anypickle.toolkit import Call
 
 from .... import _torch_internals as torch_internals
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer, with_shortcut
-from ..._introspection import fields_of, is_standard, overrides
 from ..._private_apis import held_by
 
-_WAYS = {"__reduce_ex__", "__reduce__", "__getstate__", "__setstate__"}
 _SWAPPED = ">" if sys.byteorder == "little" else "<"
 
 
@@ -33,7 +32,10 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     if kind is ndarray:
         return with_shortcut(_leave_if_native, _reduce_array)
     own = [base for base in kind.__mro__[:-1] if base.__module__.partition(".")[0] != "numpy"]
-    if any(_WAYS & vars(base).keys() for base in own if not is_standard(base.__module__)):
+    methods = pickling_methods(
+        kind, ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__")
+    )
+    if any(method.owner in own for method in methods):
         return None
     base = next(base for base in kind.__mro__ if base not in own)
     if issubclass(kind, ndarray):
@@ -77,7 +79,7 @@ def _as_it_is(array: Any) -> tuple[Any, ...]:
 
 def _reduce_subclass(base: Any, dump: DumpState, array: Any) -> Any:
     """numpy forgets the attributes. `base` is the nearest class that is numpy's own."""
-    numpy, fields = sys.modules["numpy"], fields_of(array)
+    numpy, fields = sys.modules["numpy"], attributes(array)
     if array is getattr(sys.modules.get("numpy.ma"), "masked", None):
         return NotImplemented
     if array.dtype.byteorder == _SWAPPED and base is not numpy.memmap:
@@ -104,7 +106,7 @@ def _reduce_scalar(base: Any, dump: DumpState, scalar: Any) -> Any:
     return (
         rebuild.instance,
         arguments,
-        _writable(dump, fields_of(scalar)),
+        _writable(dump, attributes(scalar)),
         None,
         None,
         rebuild.set_fields,
@@ -119,13 +121,13 @@ def _writable(dump: DumpState, fields: dict[str, Any]) -> dict[str, Any]:
 def _usual_fields(base: Any) -> dict[str, bool]:
     """The attributes of a new instance, each with whether it is True."""
     blank = sys.modules["numpy"].zeros((1, 1), "U1" if base.__name__ == "chararray" else float)
-    return {name: value is True for name, value in fields_of(blank.view(base)).items()}
+    return {name: value is True for name, value in attributes(blank.view(base)).items()}
 
 
 def _reduce_parameter(dump: DumpState, parameter: Any) -> Any:
     """torch would load it as its base."""
     arguments = type(parameter), "torch.Parameter", (parameter.data, parameter.requires_grad)
-    return rebuild.instance, arguments, fields_of(parameter), None, None, rebuild.set_fields
+    return rebuild.instance, arguments, attributes(parameter), None, None, rebuild.set_fields
 
 
 def _reduce_storage(dump: DumpState, storage: Any) -> Any:

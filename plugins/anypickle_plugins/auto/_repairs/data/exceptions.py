@@ -6,10 +6,11 @@ from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from anypickle import toolkit
+from anypickle.introspection import SCALARS, class_attribute, customizes, slot_values
 
 from ... import rebuild
+from ..._class_facts import accepts
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import ATOMS, accepts, class_attribute, customizes, slot_values
 from . import hashed_cycles
 
 # pickle takes a chain of any length, by dropping it. Ours must not reach the recursion limit.
@@ -28,9 +29,9 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 def _reduce_exception(dump: DumpState, error: Any) -> Any:
     kind: Any = type(error)
     has_own_way = customizes(kind, "__reduce__", "__reduce_ex__")
-    reduce_ex = None if has_own_way else functools.partial(_reduce_with_state, dump)
+    reduce_ex = dump.once.reduce if has_own_way else functools.partial(_reduce_with_state, dump)
     routed = toolkit.state_reducer(kind, reduce_ex)
-    reduced = (routed or reduce_ex or kind.__reduce_ex__)(error, dump.protocol)
+    reduced = (routed or reduce_ex)(error, dump.protocol)
     if isinstance(reduced, str) or len(reduced) > 5:
         return reduced
     if reduced[0] is not kind or len(reduced) > 3 or customizes(kind, "__reduce_ex__"):
@@ -91,7 +92,7 @@ def _reduce_with_state(dump: DumpState, error: Any, protocol: int) -> Any:
     """BaseException's `__reduce__` neither asks `__getstate__` nor shows the hooks any slots."""
     reduced = error.__reduce__()
     if customizes(type(error), "__getstate__"):
-        return *reduced[:2], error.__getstate__()
+        return *reduced[:2], dump.state_of(error)
     if toolkit.state_reducer(type(error)) and (slots := slot_values(error)):
         return *reduced[:2], vars(error) | {k: v for k, v in slots.items() if dump.can_write(v)}
     return reduced
@@ -117,7 +118,7 @@ def _builtin_base(kind: type, always: bool = False) -> Any:
 def _is_same(one: Any, other: Any) -> bool:
     if type(one) is tuple is type(other):
         return len(one) == len(other) and all(map(operator.is_, one, other))
-    return one is other or (type(one) is type(other) and type(one) in ATOMS and one == other)
+    return one is other or (type(one) is type(other) and type(one) in SCALARS and one == other)
 
 
 def _fits(error: Any, arguments: tuple[Any, ...]) -> bool:
@@ -132,7 +133,7 @@ def _fields(dump: DumpState, error: BaseException, base: type) -> dict[str, Any]
         for name, member in vars(cls).items()
         if type(member) is MemberDescriptorType and name not in _NOT_FIELDS
     }
-    if type(fields.get("obj")) not in ATOMS:
+    if type(fields.get("obj")) not in SCALARS:
         fields.pop("obj", None)  # whatever lacked an attribute, which may be large or secret
     if isinstance(error, BlockingIOError) and hasattr(error, "characters_written"):
         fields["characters_written"] = error.characters_written
@@ -152,7 +153,7 @@ def _links(dump: DumpState, error: BaseException) -> dict[str, Any]:
             continue
         if depth >= _LONGEST_CHAIN:
             problem = f"is more than {_LONGEST_CHAIN} links away"
-        elif not (dump.can_write(linked) and _would_load(linked)):
+        elif not (dump.can_write(linked) and _would_load(dump, linked)):
             problem = "could not be serialized"
         else:
             links[f"__{role}__"] = linked
@@ -169,11 +170,12 @@ def _links(dump: DumpState, error: BaseException) -> dict[str, Any]:
     return links
 
 
-def _would_load(error: BaseException) -> bool:
+def _would_load(dump: DumpState, error: BaseException) -> bool:
     """A subclass often inherits a `__reduce__` that does not fit its own `__init__`."""
     if not customizes(type(error), "__reduce__"):
-        return not isinstance(error, BaseExceptionGroup) or all(map(_would_load, error.exceptions))
-    reduced: Any = error.__reduce__()
+        members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+        return all(_would_load(dump, member) for member in members)
+    reduced = dump.once.reduce(error, dump.protocol)
     return reduced[0] is not type(error) or _fits(error, reduced[1])
 
 

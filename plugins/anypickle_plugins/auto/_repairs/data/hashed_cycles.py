@@ -9,15 +9,15 @@ import functools
 import gc
 from typing import Any
 
-from anypickle import toolkit
-from anypickle.toolkit import Call, Later
+from anypickle.introspection import SCALARS, customizes
+from anypickle.toolkit import Call, Later, is_routed
 
 from ... import rebuild
+from ..._class_facts import fields_in, is_plain_python
 from ..._dump_state import DumpState, Reducer, with_shortcut
-from ..._introspection import ATOMS, customizes, fields_in, is_plain_python, is_serializable
-from ..._search.cycles import Cycle, Cycles, hashes_by_state
 from .. import subclasses
 from . import instances
+from .cycles import Cycle, Cycles, hashes_by_state
 
 _TRANSPARENT = (list, tuple, dict, set, frozenset)
 
@@ -44,7 +44,7 @@ def _leave_if_flat(obj: Any) -> Any:
 def _is_scalar(part: Any) -> bool:
     kind = type(part)
     if kind is dict:  # Python 3.14 tracks them all
-        return ATOMS.issuperset(map(type, gc.get_referents(part)))
+        return SCALARS.issuperset(map(type, gc.get_referents(part)))
     return type(kind) is enum.EnumType and kind.__module__ == "uuid"
 
 
@@ -71,11 +71,7 @@ def _create_blank(dump: DumpState, obj: Any) -> Any:
     if plan is None or not plan.is_seeding or not _can_wait(type(obj)):
         return NotImplemented
     usual = subclasses.reducer_for(dump, type(obj)) or instances.reducer_for(dump, type(obj))
-    routed = toolkit.state_reducer(type(obj))
-    if usual is None:
-        reduced = routed(obj, dump.protocol) if routed else obj.__reduce_ex__(dump.protocol)
-    else:
-        reduced = usual(dump, obj)
+    reduced = (usual or DumpState.as_pickle_would)(dump, obj)
     return plan.postpone(obj, reduced) if _has_state(reduced) else reduced
 
 
@@ -85,7 +81,7 @@ def _has_state(reduced: Any) -> bool:
 
 def _can_wait(kind: type) -> bool:
     """Whether nothing but hashing can tell when an instance gets its state."""
-    has_own_code = customizes(kind, "__reduce_ex__") and not is_serializable(kind)
+    has_own_code = customizes(kind, "__reduce_ex__") and not is_routed(kind)
     if has_own_code or not is_plain_python(kind):
         return False
     # dataclasses and attrs write a __setstate__ for slots, which only assigns.

@@ -5,19 +5,13 @@ import functools
 from typing import Any
 
 from anypickle import toolkit
+from anypickle.introspection import customizes, own_dict, own_slots, slot_values
 
 from ... import rebuild, rebuild_portable
+from ..._class_facts import is_plain_python
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import (
-    customizes,
-    is_plain_python,
-    own_dict,
-    own_slots,
-    slot_values,
-    unrouted,
-)
-from ..._private_apis import PARSER_CACHE
 from ..._source.initializers import initialized_in
+from .parsers import is_argparses, with_receivers_suppress
 
 
 def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
@@ -25,24 +19,25 @@ def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
         return None
     if kind.__getstate__ is not object.__getstate__:
         return None
-    has_slots = any("__slots__" in vars(base) and own_slots(base) for base in kind.__mro__)
+    has_slots = any(map(own_slots, kind.__mro__))
     if has_slots and (_hides_slots(kind) or customizes(kind, "__setattr__")):
         return _reduce_instance
-    if _trips_over_blanks(kind):
+    if _getattr_recurses_on_load(kind):
         return _reduce_instance
     is_plain = dump.wants_source and is_plain_python(kind) and kind.__dictoffset__
     known = tuple(initialized_in(kind)) if is_plain else ()
-    return functools.partial(_reduce_standard, known) if known else None
+    is_repaired = known or is_argparses(kind)
+    return functools.partial(_reduce_standard, known, is_argparses(kind)) if is_repaired else None
 
 
-def _reduce_standard(known: tuple[str, ...], dump: DumpState, obj: Any) -> Any:
-    """Another Python's class may expect attributes that this one's does not have."""
-    reduced = (toolkit.state_reducer(type(obj)) or unrouted(type(obj)))(obj, dump.protocol)
+def _reduce_standard(known: tuple[str, ...], is_parser: bool, dump: DumpState, obj: Any) -> Any:
+    """Reduce an instance of a standard class. `known` has the attributes that this Python gives."""
+    reduced = dump.as_pickle_would(obj)
     if len(reduced) < 3 or reduced[2] is None:
         return reduced
-    state = reduced[2]
-    if PARSER_CACHE in known and type(state) is dict:
-        state = {**state, PARSER_CACHE: None}
+    state = with_receivers_suppress(reduced[2]) if is_parser else reduced[2]
+    if not known:
+        return *reduced[:2], state
     return *reduced[:2], (state, known), None, None, rebuild_portable.fill_standard
 
 
@@ -50,7 +45,7 @@ def _hides_slots(kind: type) -> bool:
     return any(hasattr(vars(base).get("__slots__"), "__next__") for base in kind.__mro__)
 
 
-def _trips_over_blanks(kind: type) -> bool:
+def _getattr_recurses_on_load(kind: type) -> bool:
     """pickle asks a blank instance for `__setstate__`, which sends a wrapper round in circles."""
     if not customizes(kind, "__getattr__") or not is_plain_python(kind):
         return False
@@ -64,20 +59,24 @@ def _trips_over_blanks(kind: type) -> bool:
 
 def _reduce_instance(dump: DumpState, obj: Any) -> Any:
     protocol = max(dump.protocol, 2)
-    if routed := toolkit.state_reducer(type(obj), _with_every_slot):
+    if routed := toolkit.state_reducer(type(obj), functools.partial(_with_every_slot, dump)):
         constructor, arguments, state, *items = (*routed(obj, protocol), None, None)[:5]
         return constructor, arguments, ([], state, {}), *items, rebuild.fill_subclass
-    reduced, state = _made(obj, protocol), (own_dict(obj), slot_values(obj))
+    reduced, state = _made(dump, obj, protocol), (own_dict(obj).copy(), slot_values(obj))
     return *reduced[:2], state, *reduced[3:5], rebuild.fill_instance
 
 
-def _made(obj: Any, protocol: int) -> Any:
+def _made(dump: DumpState, obj: Any, protocol: int) -> Any:
     if is_plain_python(type(obj)):
         return vars(copyreg)["__newobj__"], (type(obj),), None, None, None
-    return unrouted(type(obj))(obj, protocol)
+    return dump.once.reduce(obj, protocol)
 
 
-def _with_every_slot(obj: Any, protocol: int) -> Any:
+def _with_every_slot(dump: DumpState, obj: Any, protocol: int) -> Any:
     """The state has the form of pickle's, which is what a hook expects."""
-    reduced, attributes, slots = _made(obj, protocol), own_dict(obj) or None, slot_values(obj)
+    reduced, attributes, slots = (
+        _made(dump, obj, protocol),
+        own_dict(obj).copy() or None,
+        slot_values(obj),
+    )
     return *reduced[:2], (attributes, slots) if slots else attributes, *reduced[3:5]

@@ -6,7 +6,6 @@ context variable or unused `threading.local` is made there once. The rest is ref
 
 import contextvars
 import functools
-import gc
 import io
 import pkgutil
 import sys
@@ -17,9 +16,9 @@ from typing import Any
 import anypickle
 
 from ... import rebuild
+from ..._class_facts import accepts
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import ATOMS, DEFINITIONS, accepts
-from .markers import as_one_object, library_place, main_place, reference_to
+from .sentinels import as_one_object, library_place, main_place, reference_to
 
 _FILES = (io.FileIO, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.TextIOWrapper)
 _STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__")
@@ -56,22 +55,11 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 
 
 def belongs_to_process(dump: DumpState, value: Any) -> bool:
-    """Whether a module's variable is, or has near its surface, something that cannot be copied."""
-    level = [value]
-    for _ in range(4):
-        # Not a generator, whose position is data: the receiver's own would be somewhere else.
-        kinds = set(map(type, level)) - ATOMS - {list, tuple, dict, set, *_GENERATORS}
-        kinds = {kind for kind in kinds if not issubclass(kind, DEFINITIONS)}
-        if any(reducer_for(dump, kind) for kind in kinds):
-            # Its __getstate__ may leave that out.
-            return bool(reducer_for(dump, type(value))) or not dump.can_write(value)
-        opened = [part for part in level if not issubclass(type(part), DEFINITIONS)]
-        level = gc.get_referents(*(part for part in opened if _is_small(part)))[:200]
-    return False
-
-
-def _is_small(obj: Any) -> bool:
-    return type(obj) not in (list, tuple, dict, set) or len(obj) <= 200
+    """Return whether a module's variable cannot be copied, so that the receiver's own must do."""
+    # Not a generator, whose position is data: the receiver's own would be somewhere else.
+    if type(value) in _GENERATORS:
+        return False
+    return bool(reducer_for(dump, type(value))) or not dump.can_write(value)
 
 
 def _own_reference(dump: DumpState, obj: Any) -> Any:

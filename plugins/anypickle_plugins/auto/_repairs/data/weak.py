@@ -7,8 +7,7 @@ from typing import Any
 import anypickle
 
 from ... import rebuild
-from ..._dump_state import DumpState, Reducer
-from ..._introspection import module_of
+from ..._dump_state import DumpState, Reducer, module_of
 
 _CONTAINERS = (weakref.WeakKeyDictionary, weakref.WeakValueDictionary, weakref.WeakSet)
 _OMITTED = int, ()

@@ -8,15 +8,13 @@ the instance. A class whose `__new__` needs arguments that it would not get is m
 import collections
 import enum
 import functools
-import inspect
-import itertools
 from types import FunctionType
 from typing import Any
 
-from anypickle import toolkit
+from anypickle import toolkit as toolkit
+from anypickle.introspection import is_standard, overrides, pickling_methods
 
 from ..._dump_state import DumpState, Reducer
-from ..._introspection import accepts, is_standard, overrides
 from .containers import reduce_container
 from .facts import CONTAINERS, Subclass
 from .values import reduce_value
@@ -32,7 +30,7 @@ def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
     if is_the_standards or issubclass(kind, enum.Enum) or _says_how_it_is_made(kind):
         return None
     base: Any = next((base for base in kind.__mro__ if _has_a_way(base)), object)
-    if base is object and not _needs_arguments(kind.__new__):
+    if base is object and not _takes_arguments(kind.__new__):
         return None
     subclass = Subclass(kind, base)
     reducing = next(each for each in base.__mro__ if "__reduce__" in vars(each))
@@ -47,15 +45,12 @@ def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
 
 
 def _says_how_it_is_made(kind: type) -> bool:
-    for base in kind.__mro__:
-        methods = (vars(base)[name] for name in _WAYS if name in vars(base))
-        # The `__reduce_ex__` of a Serializable only stands in front of the one that it replaced.
-        if any(getattr(each, "replaced", True) for each in methods) and not is_standard(
-            base.__module__
-        ):
-            # A named tuple's `__getnewargs__` suits only the `__new__` that was made with it.
-            return "_fields" not in vars(base) or not overrides(kind, base, "__new__", "__iter__")
-    return False
+    owner = next((method.owner for method in pickling_methods(kind, _WAYS)), None)
+    # A named tuple's `__getnewargs__` suits only the `__new__` that was made with it.
+    is_outdated = (
+        owner and "_fields" in vars(owner) and overrides(kind, owner, "__new__", "__iter__")
+    )
+    return owner is not None and not is_outdated
 
 
 def _has_a_way(base: type) -> bool:
@@ -64,22 +59,8 @@ def _has_a_way(base: type) -> bool:
     return issubclass(base, CONTAINERS) or overrides(base, object, *_WAYS, "__getstate__")
 
 
-def _needs_arguments(new: Any) -> bool:
-    """Whether it requires one, reads an optional one, or looks into its `*args`."""
-    if type(new) is not FunctionType or not accepts(new, None):
-        return type(new) is FunctionType
-    code, steps = new.__code__, toolkit.instructions(new.__code__)
-    count = code.co_argcount + code.co_kwonlyargcount
-    named = set(code.co_varnames[1:count])
-    rest = code.co_varnames[count : count + bool(code.co_flags & inspect.CO_VARARGS)]
-    for (operation, argument), (following, _) in itertools.pairwise(steps):
-        names = (
-            set(argument if type(argument) is tuple else [argument])
-            if "LOAD_FAST" in operation
-            else set()
-        )
-        if names & named or (
-            names & set(rest) and following.startswith(("LOAD_CONST", "LOAD_SMALL", "UNPACK"))
-        ):
-            return True
-    return False
+def _takes_arguments(new: Any) -> bool:
+    """Return whether a `__new__` has named parameters, for which pickle would pass nothing."""
+    if type(new) is not FunctionType:
+        return False
+    return new.__code__.co_argcount + new.__code__.co_kwonlyargcount > 1

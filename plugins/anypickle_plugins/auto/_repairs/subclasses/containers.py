@@ -5,11 +5,11 @@ import weakref
 from typing import Any
 
 from anypickle import toolkit
+from anypickle.introspection import attributes, customizes, overrides
 from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState
-from ..._introspection import customizes, fields_of, overrides
 from .facts import CONTAINERS, NEW_OBJECT, Subclass, name_of, real_dict
 
 _FORGETFUL = (collections.Counter, collections.defaultdict)
@@ -25,7 +25,7 @@ def reduce_container(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
     contents = list(getattr(storage, reader)(obj))
     if overrides(kind, storage, reader) and not _can_write_contents(dump, obj, contents):
         # They may travel in the form that its own methods show to pickle, and take from it.
-        return (toolkit.state_reducer(kind) or kind.__reduce_ex__)(obj, dump.protocol)
+        return dump.as_pickle_would(obj)
     constructor, arguments = _pickles_call(obj, contents)
     can_be_called = not is_own_dict and subclass.takes(arguments if constructor is kind else ())
 
@@ -74,7 +74,7 @@ def _links_back(obj: Any, contents: list[Any]) -> bool:
     items = [value for _, value in contents] if isinstance(obj, dict) else contents
     items = [item for item in items if item is not obj]  # `left_out` judges its own attributes
     kinds = {kind for kind in set(map(type, items)) if customizes(kind, "__getstate__")}
-    links = (link for item in items if type(item) in kinds for link in fields_of(item).values())
+    links = (link for item in items if type(item) in kinds for link in attributes(item).values())
     return any(link is obj or (type(link) is weakref.ref and link() is obj) for link in links)
 
 

@@ -2,22 +2,18 @@
 
 import collections
 import copyreg
-from types import FunctionType
 from typing import Any
 
-from anypickle import toolkit
-
-from ..._dump_state import DumpState
-from ..._introspection import (
-    accepts,
-    class_attribute,
+from anypickle.introspection import (
     customizes,
-    fields_in,
     is_standard,
     overrides,
     own_dict,
     slot_values,
 )
+
+from ..._class_facts import accepts, fields_in
+from ..._dump_state import DumpState
 
 CONTAINERS: tuple[Any, ...] = (collections.OrderedDict, dict, list, set, collections.deque)
 NEW_OBJECT = vars(copyreg)["__newobj__"]
@@ -58,7 +54,7 @@ class Subclass:
     def state(self, dump: DumpState, obj: Any, may_drop: bool) -> Any:
         """With `may_drop`, pickle would forget the attributes, so none may make the dump fail."""
         if overrides(self.kind, object, "__getstate__"):
-            return obj.__getstate__()
+            return dump.state_of(obj)
         halves = own_dict(obj), slot_values(obj, self._own_classes)
         attributes, slots = (
             {k: v for k, v in half.items() if not may_drop or dump.can_write(v)} for half in halves
@@ -66,12 +62,10 @@ class Subclass:
         return (attributes or None, slots) if slots else attributes or None
 
     def left_out(self, obj: Any, state: Any) -> set[str]:
-        """The attributes that are neither in the state nor assigned by `__setstate__`."""
+        """Return the attributes that are not in the state, which the class's own code may make."""
         names = self.fields(obj).keys() - names_in_state(state)
         if names:
             names -= fields_in(obj, state).keys()
-        if names and type(setstate := class_attribute(self.kind, "__setstate__")) is FunctionType:
-            names -= set(toolkit.names_in(setstate.__code__, "STORE_ATTR"))
         return names
 
 

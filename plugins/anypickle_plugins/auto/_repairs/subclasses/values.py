@@ -2,23 +2,28 @@
 
 import copyreg
 import functools
+import sys
 from types import FunctionType
 from typing import Any
 
 from anypickle import toolkit
+from anypickle.introspection import (
+    class_attribute,
+    customizes,
+    globals_used,
+    is_standard,
+    mentions,
+    slot_values,
+)
 from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState
-from ..._introspection import class_attribute, customizes, is_standard, slot_values
 from ..._tracking.registries import containers_of
 from .facts import NEW_OBJECT, Subclass, name_of, names_in_state, real_dict
 
 _SIMPLE = (bytes, complex, float, int, str)
 _RECONSTRUCT = vars(copyreg)["_reconstructor"]
-# From Python 3.14, a subscript is one of the binary operations.
-_SUBSCRIPT = "BINARY_OP", 26
-_LOOK_UPS = ("BINARY_SUBSCR", "CONTAINS_OP", "FOR_ITER")
 
 
 def reduce_value(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
@@ -34,15 +39,14 @@ def reduce_value(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
         extras = {k: v for k, v in extras.items() if not can_be_called or dump.can_write(v)}
         if extras and (hooks := toolkit.state_reducer(kind, lambda *_: (None, (), extras))):
             extras = hooks(obj, dump.protocol)[2]  # no attribute may get past them
-    if subclass.runs_own_code and not (can_be_called and _is_kept(subclass, dump, obj)):
-        if (
-            can_be_called
-            and (names := subclass.left_out(obj, state) - extras.keys())
-            and not customizes(kind, "__setstate__")
-        ):
+    is_kept = subclass.runs_own_code and can_be_called and _is_kept(subclass, dump, obj)
+    if subclass.runs_own_code and not (is_kept and subclass.base is object):
+        names = subclass.left_out(obj, state) - extras.keys()
+        if can_be_called and names and not customizes(kind, "__setstate__"):
             # Only the subclass's code makes these. It would change the value, so it makes a spare.
             steps.append(Call(rebuild.copy_fields, obj, *made, sorted(names)))
-        made = _made_by_base(subclass, obj, arguments)
+        kept = rebuild.kept_instance, (kind, name_of(subclass.base), arguments, made[0] is kind)
+        made = kept if is_kept else _made_by_base(subclass, obj, arguments)
     is_usual = state is None or (type(state) is dict and not customizes(kind, "__getattr__"))
     if is_usual and not steps and not extras:
         return *made, state
@@ -51,7 +55,7 @@ def reduce_value(subclass: Subclass, dump: DumpState, obj: Any) -> Any:
 
 def _with_attributes(subclass: Subclass, dump: DumpState, obj: Any, protocol: int) -> Any:
     """The base's reduction, with the attributes as the state if the base has no other."""
-    reduced = subclass.base.__reduce_ex__(obj, protocol)
+    reduced = dump.once.reduction("base", obj, subclass.base.__reduce_ex__, protocol)
     if (arguments := _arguments_in(reduced, subclass.kind)) is None:
         return reduced
     state = reduced[2] if len(reduced) > 2 else None
@@ -82,29 +86,19 @@ def _made_by_base(subclass: Subclass, obj: Any, arguments: tuple[Any, ...]) -> t
 
 
 def _is_kept(subclass: Subclass, dump: DumpState, obj: Any) -> bool:
-    """Whether `__new__` hands out instances that it keeps, and so would give the receiver's own."""
+    """Return whether `__new__` can reach this instance, and so may hand out the receiver's own."""
     kind, new = subclass.kind, subclass.kind.__new__
     if not dump.goes_by_name(kind):
         return False
     if type(new) is not FunctionType:
         return hasattr(new, "cache_info")
     if subclass not in dump.notes:
-        used = toolkit.globals_used(new).values()
-        kept = [*used, *(class_attribute(kind, n) for n in toolkit.names_in(new.__code__, "ATTR"))]
+        members = (class_attribute(kind, name) for name in mentions(new.__code__).attributes)
+        kept = [*globals_used(new).values(), *members]
         # Without arguments it can only find the one instance that there is.
-        if subclass.base is not object and any(map(_looks_up, [new, *used])):
+        if subclass.base is not object:
             owners = [each for each in kind.__mro__ if not is_standard(each.__module__)]
-            for pool in containers_of(owners, lambda owner: [new]).values():
+            for pool in containers_of(owners, lambda owner: [new], sys.maxsize).values():
                 kept += pool.values() if hasattr(pool, "values") else pool
         dump.notes[subclass] = set(map(id, kept))
     return id(obj) in dump.notes[subclass]
-
-
-def _looks_up(function: Any) -> bool:
-    steps = toolkit.instructions(function.__code__) if type(function) is FunctionType else ()
-    return any(
-        operation in _LOOK_UPS
-        or argument in ("get", "setdefault")
-        or (operation, argument) == _SUBSCRIPT
-        for operation, argument in steps
-    )

@@ -1,1 +1,0 @@
-"""Errors, scopes, and questions about objects. Nothing here knows of backends."""

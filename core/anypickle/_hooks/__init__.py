@@ -1,0 +1,1 @@
+"""The caller's say in how objects are written: state hooks and reducers."""

@@ -1,0 +1,55 @@
+"""The ways in which a value that a state hook took out could still be written."""
+
+import functools
+from collections.abc import Iterable
+from types import FunctionType
+from typing import Any
+
+from .._errors import DumpError
+from ..introspection import reachable
+from ..introspection._objects import COLLECTIONS
+from ..introspection._parts import attribute_parts, function_parts, padded
+
+
+def cannot(verb: str, obj: Any, reason: str) -> DumpError:
+    return DumpError(
+        f"a state hook tries to {verb}, but {type(obj).__name__} {reason}\n"
+        "Have the hook pass it over, or say how it is written with anypickle.reducers."
+    )
+
+
+def ids_in(*roots: Any) -> set[int]:
+    """Of what they hold through built-in containers, partials and closures."""
+    return set(map(id, reachable(roots, _contents)))
+
+
+def _contents(part: Any) -> Iterable[Any]:
+    kind = type(part)
+    if kind is functools.partial:
+        return part.func, part.args, part.keywords
+    if kind is FunctionType:
+        return [value for step, value in function_parts(part) if not step.startswith(".<global")]
+    return part.values() if kind is dict else part if kind in COLLECTIONS else ()
+
+
+def goes_round_hooks(obj: Any, reduced: Any, hooked: Any) -> bool:
+    """Whether `reduced` has an attribute of `obj` that is not in `hooked`, which the hooks left.
+
+    Code that asks for an object's usual reduction need not use the answer.
+    """
+    if reduced is hooked or type(reduced) is not tuple or type(hooked) is not tuple:
+        return False
+    withheld = {id(value) for _, value in attribute_parts(obj)} - ids_in(*hooked[:3])
+    return bool(withheld) and not withheld.isdisjoint(ids_in(*reduced[:3]))
+
+
+def check_items(obj: Any, before: tuple[Any, ...], after: tuple[Any, ...]) -> None:
+    """A dict whose keys double as attributes writes each value twice."""
+    _, arguments, state, _, pairs, _ = padded(before)
+    writes_items = pairs is not None or any(isinstance(each, dict) for each in arguments)
+    if isinstance(obj, dict) and isinstance(state, dict) and writes_items:
+        kept = after[2] if isinstance(after[2], dict) else {}
+        for name, value in dict.items(state):
+            is_item = dict.__contains__(obj, name) and dict.__getitem__(obj, name) is value
+            if is_item and (name not in kept or kept[name] is not value):
+                raise cannot(f"change {name!r}", obj, "also has it as an item")

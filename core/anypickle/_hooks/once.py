@@ -1,0 +1,113 @@
+"""Running each `__getstate__`, `__reduce__`, reducer and hook only once in a dump.
+
+A dump can meet an object again: in a dry run, in a chain's next link, or in the search for an
+error's path. The user's code may drain a buffer, so its first result is the one to write.
+"""
+
+import copy
+import itertools
+import operator
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from typing import Any, TypeAlias
+
+from .._scope import Result, call_with
+from ..introspection import pickling_methods
+from .reducers import ever_customized
+from .router import Reducer, unrouted
+
+#: By id, each object that the hooks have seen, and the reduction that they left.
+Routed: TypeAlias = dict[int, tuple[Any, Any]]
+
+routed_objects: ContextVar[Routed | None] = ContextVar("anypickle.routed", default=None)
+once_in_force: ContextVar["RunOnce | None"] = ContextVar("anypickle.once", default=None)
+
+
+class RunOnce:
+    """The results that the user's code has given in one dump, to be used in place of more calls."""
+
+    def __init__(self) -> None:
+        #: By an object's id and then by purpose: the object, the result, and what the hooks saw.
+        self._results: dict[int, dict[Hashable, tuple[Any, Any, Routed]]] = {}
+        self._visits: set[tuple[Hashable, int]] = set()
+        self._has_own_code: dict[int, tuple[type, bool]] = {}
+
+    @staticmethod
+    def current() -> "RunOnce":
+        """Return the record of the dump that the core is running, or else a new one."""
+        return once_in_force.get() or RunOnce()
+
+    def call(self, purpose: Hashable, obj: Any, function: Callable[..., Any], *more: Any) -> Any:
+        """Return `function(obj, *more)`, which is called only once for this purpose and object."""
+        if purpose not in (results := self._results.setdefault(id(obj), {})):
+            routed: Routed = {}
+            if ever_customized or once_in_force.get():
+                # A dump or a copy inside the user's code is not part of this one.
+                result, routed = with_routed_noted(
+                    call_with, once_in_force, None, function, obj, *more
+                )
+            else:
+                result = function(obj, *more)
+            results[purpose] = obj, result, routed  # holding `obj` keeps its id in use
+        _, result, routed = results[purpose]
+        if routed and (outer := routed_objects.get()) is not None:
+            outer |= routed
+        return result
+
+    def note_visit(self, visitor: Hashable, obj: Any) -> None:
+        """Forget an object's results if the pickler that `visitor` stands for asks about it again.
+
+        The object is then inside its own constructor's arguments. Those are half written, so pickle
+        needs new ones, and runs the object's code a second time too.
+        """
+        if (visit := (visitor, id(obj))) in self._visits:
+            self._results.pop(id(obj), None)
+        self._visits.add(visit)
+
+    def reduction(
+        self, purpose: Hashable, obj: Any, reducer: Callable[..., Any], *more: Any
+    ) -> Any:
+        """Return `call(...)` for a function that reduces `obj`, with new iterators of its items."""
+
+        def reduce(obj: Any) -> Any:
+            return _with_items_as(lambda items: itertools.tee(items, 1)[0], reducer(obj, *more))
+
+        return _with_items_as(copy.copy, self.call(purpose, obj, reduce))
+
+    def reduce(self, obj: Any, protocol: int) -> Any:
+        """Return what the class's own `__reduce_ex__` gives for `obj`, without the state hooks."""
+        return self.reducer_for(type(obj))(obj, protocol)
+
+    def reducer_for(self, cls: type) -> Reducer:
+        """Return `reduce` for the instances of one class."""
+        reduce_ex = unrouted(cls)
+        if not self.has_own_code(cls):
+            return reduce_ex
+        return lambda obj, protocol: self.reduction("reduce", obj, reduce_ex, protocol)
+
+    def is_own(self, obj: Any, reduced: Any) -> bool:
+        """Return whether `reduced` is what `reduce` has given for `obj`."""
+        own = self._results.get(id(obj), {}).get("reduce", (None, ()))[1]
+        return bool(own) and all(map(operator.is_, own[:3], reduced))
+
+    def has_own_code(self, cls: type) -> bool:
+        """Return whether pickling an instance of `cls` runs code that is not Python's own."""
+        if id(cls) not in self._has_own_code:
+            self._has_own_code[id(cls)] = cls, bool(pickling_methods(cls))
+        return self._has_own_code[id(cls)][1]
+
+
+def _with_items_as(convert: Callable[[Any], Any], reduced: Any) -> Any:
+    if type(reduced) is not tuple or not any(hasattr(each, "__next__") for each in reduced[3:5]):
+        return reduced
+    items = (convert(each) if hasattr(each, "__next__") else each for each in reduced[3:5])
+    return *reduced[:3], *items, *reduced[5:]
+
+
+def with_routed_noted(function: Callable[..., Result], *arguments: Any) -> tuple[Result, Routed]:
+    """Return a call's result, and the objects that the hooks saw during the call."""
+    routed: Routed = {}
+    result = call_with(routed_objects, routed, function, *arguments)
+    if (outer := routed_objects.get()) is not None:
+        outer |= routed
+    return result, routed

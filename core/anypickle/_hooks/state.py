@@ -1,0 +1,275 @@
+"""The single state hook: the one function that an object's state passes on its way out."""
+
+import enum
+import functools
+import itertools
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from types import CellType, CodeType, MethodType, ModuleType
+from typing import Any, TypeAlias
+
+from .._errors import StateHookError
+from .._forks import delaying_forks
+from .._scope import new_stack
+from ..introspection import own_dict
+from ..introspection._parts import padded
+from .leaks import check_items, goes_round_hooks
+from .once import RunOnce, routed_objects, with_routed_noted
+from .reducers import BUILT_INTO_PICKLE, Customization, reducer_blocks
+from .router import Reducer, has_router, is_routed
+
+Hook: TypeAlias = Callable[[Any, Any], Any]
+Classes: TypeAlias = type | tuple[type, ...]
+
+# These are code, or are written by name, so they have no state that a hook could replace.
+_DEFINITIONS = (type, ModuleType, enum.Enum, CellType, CodeType, MethodType)
+_OWN_PACKAGES = ("anypickle", "anypickle_plugins")
+
+hook_blocks = new_stack("anypickle.state_hook")
+_global_hooks: list["HookScope"] = []  # at most one
+_global_hook_lock = threading.Lock()
+
+
+class HookScope(Customization[Hook]):
+    """What `state_hook(...)` returns: a context manager and decorator."""
+
+    stack = hook_blocks
+    # Stored scopes may lack these two.
+    fields = False
+    of: tuple[type, ...] | None = None
+
+    def applies_to(self, kind: type) -> bool:
+        if has_router(kind):
+            return self.of is None or issubclass(kind, self.of)
+        return (
+            self.of is not None
+            and kind not in BUILT_INTO_PICKLE
+            and issubclass(kind, self.of)
+            and not issubclass(kind, _DEFINITIONS)
+            and not _is_our_helper(kind)
+        )
+
+    @property
+    def wants_only_state(self) -> bool:
+        """Whether an object without state is of no interest, as the hook names no class."""
+        return self.of is not None and object in self.of
+
+
+def state_hook(fn: Hook, *, fields: bool = False, of: Classes | None = None) -> HookScope:
+    """Call `fn(obj, state)` for each `Serializable` that is pickled or copied in a `with` block.
+
+    What it returns replaces the state, unless that is `None`. Inner blocks run first.
+    With `fields`, the state is one flat dict of attributes, whatever the class's layout.
+    With `of`, the hook sees the instances of these classes instead, under any pickler backend.
+    """
+    if not callable(fn):
+        raise TypeError(f"a state hook is a function of (obj, state), not {fn!r}")
+    scope = HookScope(fn)
+    scope.fields, scope.of = bool(fields), None if of is None else _checked_classes(of)
+    return scope
+
+
+def set_global_state_hook(
+    fn: Hook | None, *, fields: bool = False, of: Classes | None = None
+) -> None:
+    """Set the hook of all threads, which runs after those of `state_hook`. `None` clears it."""
+    with _global_hook_lock:
+        if fn is not None and _global_hooks:
+            raise StateHookError(
+                f"the global state hook is already set, to {_global_hooks[0].value!r}. Clear it "
+                "with set_global_state_hook(None), or use `with state_hook(...)`, which nests."
+            )
+        _global_hooks[:] = [] if fn is None else [state_hook(fn, fields=fields, of=of)]
+
+
+def _checked_classes(of: object) -> tuple[type, ...]:
+    classes = of if isinstance(of, tuple) else (of,)
+    if not classes or not all(isinstance(cls, type) for cls in classes):
+        raise TypeError(f"of= takes a class or a tuple of classes, not {of!r}")
+    for cls in classes:
+        issubclass(object, cls)  # which a Protocol may refuse, and better now than in a dump
+        if cls in BUILT_INTO_PICKLE or issubclass(cls, _DEFINITIONS):
+            raise TypeError(
+                f"of= cannot take {cls.__name__}: pickle writes it without a state, "
+                "so no hook would run. Name the class that holds it."
+            )
+    return classes
+
+
+def _is_our_helper(kind: type) -> bool:
+    package, _, rest = str(kind.__module__).partition(".")
+    return package in _OWN_PACKAGES and not rest.startswith("testing")
+
+
+def hooks_for(kind: type) -> list[HookScope]:
+    """Those in force that apply to its instances, in the order in which they run."""
+    hooks = (*reversed(hook_blocks.get()), *_global_hooks)
+    return [hook for hook in hooks if hook.applies_to(kind)]
+
+
+def is_due_for_hooks(obj: Any) -> bool:
+    """Whether a hook in force wants to see it, as far as that is known without reducing it."""
+    if not (hooks := hooks_for(type(obj))):
+        return False
+    has_state = bool(own_dict(obj) or getattr(type(obj), "__slots__", None))
+    return any(has_state or not hook.wants_only_state for hook in hooks)
+
+
+def reaches_other_classes() -> bool:
+    """Whether what is in force concerns more than `Serializable` objects."""
+    hooks = (*hook_blocks.get(), *_global_hooks)
+    return bool(reducer_blocks.get()) or any(hook.of for hook in hooks)
+
+
+def is_customized() -> bool:
+    """Whether any hook or reducer is in force."""
+    return bool(_global_hooks or hook_blocks.get() or reducer_blocks.get())
+
+
+def route(reduce_ex: Reducer, obj: Any, protocol: int) -> Any:
+    """Reduce `obj` with `reduce_ex`, and show the state to the hooks.
+
+    If they change nothing, the result is the very tuple that `reduce_ex` gave.
+    """
+    if not (_global_hooks or hook_blocks.get()):
+        return reduce_ex(obj, protocol)
+    chain: Reducer = functools.partial(_unless_routed, reduce_ex)
+    for wants_fields, hooks in itertools.groupby(hooks_for(type(obj)), lambda hook: hook.fields):
+        through = _through_field_hooks if wants_fields else _through_state_hooks
+        chain = functools.partial(through, list(hooks), chain)
+    try:
+        reduced = chain(obj, protocol)
+    except _AlreadyRouted as found:
+        (reduced,) = found.args
+    if (routed := routed_objects.get()) is not None:
+        routed[id(obj)] = obj, reduced
+    return reduced
+
+
+class _AlreadyRouted(Exception):
+    """A `__reduce_ex__` has run the hooks itself, through `super()`."""
+
+
+def _unless_routed(reduce_ex: Reducer, obj: Any, protocol: int) -> Any:
+    reduced, routed = with_routed_noted(reduce_ex, obj, protocol)
+    has_run = id(obj) in routed and not is_routed(type(obj))
+    if has_run and not goes_round_hooks(obj, reduced, routed[id(obj)][1]):
+        raise _AlreadyRouted(reduced)
+    return reduced
+
+
+def note_reduction(obj: Any, reduced: Any) -> None:
+    """After a user's reducer: if it ran the hooks and then went round them, they have not run."""
+    routed = routed_objects.get()
+    if routed and id(obj) in routed:
+        hooked = routed[id(obj)][1]
+        if reduced is NotImplemented or goes_round_hooks(obj, reduced, hooked):
+            del routed[id(obj)]
+
+
+def _through_state_hooks(
+    hooks: Sequence[HookScope], reduce_ex: Reducer, obj: Any, protocol: int
+) -> Any:
+    reduced = reduce_ex(obj, protocol)
+    if isinstance(reduced, str):
+        return reduced
+
+    def edit(obj: Any, state: Any) -> Any:
+        for hook in hooks:
+            is_wanted = state is not None or not hook.wants_only_state
+            if is_wanted and (replacement := hook.value(obj, state)) is not None:
+                state = replacement
+        return state
+
+    state = _edit_once(hooks, edit, obj, _detached(obj, padded(reduced)[2]))
+    is_as_it_was = _is_same(state, padded(reduced)[2], levels=2)
+    if is_as_it_was:
+        return reduced
+    check_items(obj, reduced, changed := (*reduced[:2], state, *reduced[3:]))
+    return changed
+
+
+def _edit_once(hooks: Sequence[HookScope], edit: Hook, obj: Any, state: Any) -> Any:
+    # A backend may show the hooks an object's attributes in two parts.
+    names = tuple(state) if type(state) is dict else None
+    return RunOnce.current().call((*hooks, names), obj, edit, state)
+
+
+def _is_same(state: Any, other: Any, levels: int) -> bool:
+    if state is other or not levels:
+        return state is other
+    if type(state) is dict and isinstance(other, dict):
+        state, other = (*state, *state.values()), (*other, *dict.values(other))
+    if (
+        type(state) not in (tuple, list)
+        or type(other) is not type(state)
+        or len(state) != len(other)
+    ):
+        return False
+    return all(_is_same(*pair, levels - 1) for pair in zip(state, other, strict=True))
+
+
+def _through_field_hooks(
+    hooks: Sequence[HookScope], reduce_ex: Reducer, obj: Any, protocol: int
+) -> Any:
+    def edit(obj: Any, fields: dict[str, Any]) -> dict[str, Any]:
+        for hook in hooks:
+            is_wanted = fields or not hook.wants_only_state
+            if is_wanted and (replacement := hook.value(obj, fields)) is not None:
+                if not isinstance(replacement, Mapping):
+                    raise TypeError(
+                        f"with fields=True, {hook.value!r} must return a mapping or None, "
+                        f"not {type(replacement).__name__}"
+                    )
+                fields = dict(replacement)
+        return fields
+
+    edit_once = functools.partial(_edit_once, hooks, edit, obj)
+    return _import_fields().reduce_with_fields(edit_once, reduce_ex, obj, protocol)
+
+
+@functools.cache
+@delaying_forks()
+def _import_fields() -> Any:
+    from . import fields  # which few programs need
+
+    return fields
+
+
+def _detached(obj: Any, state: Any) -> Any:
+    """The default state is the object's own `__dict__`, which a hook must be free to edit."""
+    own = own_dict(obj)
+    if state is own:
+        return own.copy()
+    if isinstance(obj, dict) and (state is obj or type(state) is dict):  # for `check_items`
+        return dict(dict.items(state))
+    if type(state) in (tuple, list) and any(part is own for part in state):  # as with slots
+        return type(state)(own.copy() if part is own else part for part in state)
+    if type(state) is dict and any(part is own for part in state.values()):  # as in pydantic
+        return {key: part.copy() if type(part) is dict else part for key, part in state.items()}
+    return state
+
+
+def state_reducer(cls: type, reduce_ex: Reducer | None = None) -> Reducer | None:
+    """The `reducer(obj, protocol)` that a backend's pickler calls to have the state hooks run.
+
+    There is one for a `Serializable` class, and for one that the `of=` of a hook in force covers.
+    `__reduce_ex__` would also prepare for a pickler that needs help.
+    With `reduce_ex`, the hooks get the state from that, and not from the class's own method.
+    """
+    if not (is_routed(cls) or ((_global_hooks or hook_blocks.get()) and hooks_for(cls))):
+        return None
+    return functools.partial(route, reduce_ex or RunOnce.current().reducer_for(cls))
+
+
+def set_state(obj: Any, state: Any) -> None:
+    """What pickle's BUILD opcode does."""
+    if (setstate := getattr(obj, "__setstate__", None)) is not None:
+        setstate(state)
+        return
+    attributes, slots = state if isinstance(state, tuple) and len(state) == 2 else (state, None)
+    for name, value in (attributes or {}).items():
+        obj.__dict__[sys.intern(name) if type(name) is str else name] = value
+    for name, value in (slots or {}).items():
+        setattr(obj, name, value)

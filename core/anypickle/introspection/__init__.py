@@ -1,0 +1,77 @@
+"""Questions about objects, modules and functions, answered without running their code.
+
+This package is public and provisional: its names may change between releases.
+"""
+
+from .._publishing import publish as _publish
+from ._bytecode import Mentions, mentions
+from ._digest import Digest, digest
+from ._exports import exports_of, place_of
+from ._functions import (
+    Variable,
+    annotations_of,
+    cell_values,
+    copy_function,
+    globals_used,
+    variables_of,
+)
+from ._guesses import globals_guessed, named_in_hints
+from ._naming import attribute_at, is_found_by_name, is_importable, main_is_interactive
+from ._objects import (
+    DEFINITIONS,
+    SCALARS,
+    attributes,
+    class_attribute,
+    customizes,
+    has_only_attributes,
+    is_compiled,
+    overrides,
+    own_dict,
+    own_slots,
+    pickling_methods,
+    reachable,
+    slot_values,
+    virtual_subclasses,
+)
+from ._origin import MAIN_NAMES, is_from_main, is_standard, origin
+
+__all__ = [
+    "DEFINITIONS",
+    "MAIN_NAMES",
+    "SCALARS",
+    "Digest",
+    "Mentions",
+    "Variable",
+    "annotations_of",
+    "attribute_at",
+    "attributes",
+    "cell_values",
+    "class_attribute",
+    "copy_function",
+    "customizes",
+    "digest",
+    "exports_of",
+    "globals_guessed",
+    "globals_used",
+    "has_only_attributes",
+    "is_compiled",
+    "is_found_by_name",
+    "is_from_main",
+    "is_importable",
+    "is_standard",
+    "main_is_interactive",
+    "mentions",
+    "named_in_hints",
+    "origin",
+    "overrides",
+    "own_dict",
+    "own_slots",
+    "pickling_methods",
+    "place_of",
+    "reachable",
+    "slot_values",
+    "variables_of",
+    "virtual_subclasses",
+]
+
+_publish(__name__, filter(callable, map(globals().get, __all__)))

@@ -1,0 +1,46 @@
+"""What is known of particular libraries' types, each by its exact name.
+
+A subclass counts as its base. tests/core/introspection tests the entries against their libraries.
+"""
+
+from collections.abc import Container
+
+from .._private_apis.caches import INSTANCE_CACHES
+
+#: These report on a program, or keep its threads apart. What they hold is no data of the program.
+PLUMBING = frozenset(
+    {"_thread.lock", "_thread.RLock", "threading.Condition", "threading.Thread"}
+    | {"logging.Logger", "logging.LoggerAdapter", "logging.Handler", "loguru._logger.Logger"}
+    | {"tqdm.std.tqdm", "rich.progress.Progress", "rich.console.Console", "_abc._abc_data"}
+    | {"os._Environ", "_multiprocessing.SemLock", "multiprocessing.synchronize.SemLock"}
+)
+#: These stand for data outside the process, which no state of the program includes.
+OUTSIDE = frozenset({"sqlite3.Connection", "_socket.socket", "_ssl._SSLContext", "mmap.mmap"})
+#: Their entries go with their keys or values, so that they can be no more than caches.
+WEAK_CACHES = frozenset(
+    {"weakref.WeakKeyDictionary", "weakref.WeakValueDictionary", "_weakrefset.WeakSet"}
+)
+#: These are compiled, cannot be pickled by value, and never change.
+CONSTANTS = frozenset(
+    {"re.Pattern", "re.Match", "_struct.Struct", "_json.Scanner", "_json.Encoder"}
+    | {"builtins.PyCapsule", "builtins.fortran", "_ctypes.CFuncPtr", "_ctypes.PyCFuncPtr"}
+    | {"numpy.ufunc", "_cffi_backend.FFI", "_cffi_backend.Lib", "_typing._NoDefaultType"}
+)
+
+
+def base_among(cls: type, names: Container[str]) -> str | None:
+    """Return the full name of the nearest of a class and its bases that is among `names`."""
+    for base in cls.__mro__:
+        if (name := f"{base.__module__}.{base.__name__}") in names:
+            return name
+    return None
+
+
+def caches_of(cls: type) -> set[str]:
+    """Return the attributes in which a library's class keeps only what it can work out again."""
+    found: set[str] = set()
+    for base in cls.__mro__[:-1]:
+        package = str(base.__module__).partition(".")[0]
+        for key in package, f"{package}.{base.__name__}":
+            found.update(INSTANCE_CACHES.get(key, ()))
+    return found

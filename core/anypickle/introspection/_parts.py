@@ -1,0 +1,209 @@
+"""What an object holds, and how a person would write the step to each part.
+
+Nothing here runs an object's `__getattr__`, and a `__repr__` may raise.
+"""
+
+import collections
+import contextlib
+import itertools
+import reprlib
+import sys
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from types import FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
+from typing import Any, TypeAlias
+
+from ._functions import variables_of
+from ._objects import own_dict
+
+#: A step of a path, such as `.name` or `[0]`, and the object that it leads to.
+Part: TypeAlias = tuple[str, Any]
+
+WEAK_CONTAINERS = (weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary)
+_VIEWS = tuple(
+    type(getattr(kind(), name)())
+    for kind in (dict, collections.OrderedDict)
+    for name in ("keys", "values")
+)
+
+_STATES = (dict, tuple, list)
+_MOST_UNCOUNTED = 10_000
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 60
+
+
+def brief(value: Any) -> str:
+    try:
+        return _short.repr(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def attribute_step(name: Any) -> str:
+    return f".{name}" if type(name) is str and name.isidentifier() else f".__dict__[{brief(name)}]"
+
+
+def _member_step(item: Any) -> str:
+    return f".<member {brief(item)}>"
+
+
+def attribute_parts(obj: Any) -> Iterator[Part]:
+    """Yield what is in `__dict__`, in slots, and in the fields of a compiled type."""
+    for name, value in list(own_dict(obj).items()):
+        yield attribute_step(name), value
+    for base in type(obj).__mro__:
+        for name, member in vars(base).items():
+            # Members such as __vectorcalloffset__ are a compiled type's machinery.
+            is_machinery = name == "__dict__" or str(name).endswith("offset__")
+            if type(member) is MemberDescriptorType and not is_machinery:
+                with contextlib.suppress(Exception):  # empty
+                    yield f".{name}", member.__get__(obj)
+
+
+def entries(pairs: Iterable[tuple[Any, Any]]) -> Iterator[Part]:
+    for key, value in pairs:
+        text = brief(key)
+        yield f".<key {text}>", key
+        yield f"[{text}]", value
+
+
+def items(obj: Any) -> Iterator[Part]:
+    """The contents of a built-in container, or of a subclass of one."""
+    kind = type(obj)
+    base: Any
+    if issubclass(kind, dict):
+        yield from entries(dict.items(obj))
+    for base in list, tuple, collections.deque:
+        if issubclass(kind, base):
+            names = getattr(kind, "_fields", ()) if base is tuple else ()
+            for index, item in enumerate(base.__iter__(obj)):
+                yield f".{names[index]}" if index < len(names) else f"[{index}]", item
+    for base in set, frozenset:
+        if issubclass(kind, base):
+            yield from ((_member_step(item), item) for item in base.__iter__(obj))
+
+
+def item_namer(container: Any) -> Callable[[Any], str | None]:
+    """Gives the step to one item of a built-in container, without spelling out all the others."""
+    is_dict, size = type(container) is dict, len(container)
+    held = [*container, *container.values()] if is_dict else list(container)
+    positions = dict(zip(map(id, reversed(held)), reversed(range(len(held))), strict=True))
+
+    def name(item: Any) -> str | None:
+        position = positions.get(id(item))
+        if position is None:
+            return None
+        if is_dict:
+            return list(entries([(held[position % size], item)]))[position // size][0]
+        return f"[{position}]" if type(container) in (list, tuple) else _member_step(item)
+
+    return name
+
+
+def function_parts(function: FunctionType) -> Iterator[Part]:
+    for kind, name, value, _ in variables_of(function):
+        if kind != "module attribute":
+            yield attribute_step(name) if kind == "attribute" else f".<{kind} {name}>", value
+
+
+def live_parts(obj: Any) -> Iterator[Part]:
+    """All that `obj` holds, whether or not a backend would write it."""
+    kind = type(obj)
+    if kind is FunctionType:
+        yield from function_parts(obj)
+        return
+    if kind in weakref.ProxyTypes:
+        return
+    yield ".__class__", kind
+    if issubclass(kind, type):
+        yield from ((f".__bases__[{index}]", base) for index, base in enumerate(obj.__bases__))
+        yield from ((attribute_step(name), value) for name, value in list(vars(obj).items()))
+    elif issubclass(kind, ModuleType):
+        members = own_dict(obj).items()
+        yield from ((attribute_step(k), v) for k, v in members if not str(k).startswith("__"))
+    elif issubclass(kind, BaseException):
+        # Not the cause or the traceback, which cannot make a dump fail.
+        arguments = vars(BaseException)["args"].__get__(obj)
+        yield from ((f".args[{index}]", value) for index, value in enumerate(arguments))
+        yield from ((attribute_step(name), value) for name, value in own_dict(obj).items())
+    elif kind is MappingProxyType or issubclass(kind, WEAK_CONTAINERS[1:]):
+        yield from entries(list(obj.items()))
+    elif kind in _VIEWS or issubclass(kind, weakref.WeakSet):
+        yield from ((_member_step(item), item) for item in list(obj))
+    elif issubclass(kind, weakref.ref):
+        yield "()", weakref.ref.__call__(obj)
+    else:
+        yield from items(obj)
+        if not hasattr(kind, "__array_interface__"):  # an array's attributes are optional
+            yield from attribute_parts(obj)
+
+
+def padded(reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+    """All six of: constructor, arguments, state, items, key-value pairs, state setter."""
+    return reduced + (None,) * (6 - len(reduced))
+
+
+def is_split_for_slots(obj: Any, state: Any) -> bool:
+    """Whether pickle takes the state for a pair: the `__dict__`, and the slots."""
+    return type(state) is tuple and len(state) == 2 and not hasattr(type(obj), "__setstate__")
+
+
+def first_items(obj: Any, iterator: Any) -> list[Any]:
+    """As many as `obj` has, and more, from an iterator in its reduction. That may never end."""
+    length = 0
+    with contextlib.suppress(Exception):  # it has none
+        length = len(obj) if iterator is not None else 0
+    return list(itertools.islice(iterator or (), length + _MOST_UNCOUNTED))
+
+
+class Reduction:
+    """The result of `__reduce_ex__`, taken apart into the objects that a pickler writes next."""
+
+    def __init__(self, obj: Any, reduced: tuple[Any, ...]) -> None:
+        self._obj = obj
+        self._constructor, self._arguments, self._state, listed, pairs, self._setter = padded(
+            reduced
+        )
+        self._listed, self._pairs = first_items(obj, listed), first_items(obj, pairs)
+
+    def held(self) -> list[Any]:
+        """The state's fields, and not the state, which is consumed on loading."""
+        held = [self._constructor, *self._arguments, *self._listed, self._setter]
+        for pair in self._pairs:
+            held += pair
+        for _, fields in self._containers_of_fields():
+            held += [*fields, *fields.values()] if type(fields) is dict else fields
+        return [*held, None if type(self._state) in _STATES else self._state]
+
+    def _containers_of_fields(self) -> list[Part]:
+        state = self._state
+        if is_split_for_slots(self._obj, state) and self._setter is None:
+            return [(f"[{n}]", half) for n, half in enumerate(state) if type(half) is dict]
+        return [("", state)] if type(state) in _STATES else []
+
+    def raw_parts(self) -> list[Part]:
+        kind: Any = type(self._obj)
+        parts = [(".__reduce__()[0]", self._constructor), (".__reduce__()[5]", self._setter)]
+        parts += ((f".__reduce__()[1]{step}", value) for step, value in items(self._arguments))
+        parts += *items(self._listed), *entries(self._pairs)
+        state = ".__getstate__()" if kind.__reduce__ is object.__reduce__ else ".__reduce__()[2]"
+        if type(self._state) not in _STATES:
+            parts.append((state, self._state))
+        for half, fields in self._containers_of_fields():
+            parts += ((state + half + step, value) for step, value in items(fields))
+        return parts
+
+    def parts(self) -> list[Part]:
+        """A part that the object also holds in plain sight gets that name."""
+        in_sight = {id(value): step for step, value in reversed(list(live_parts(self._obj)))}
+        return [(in_sight.get(id(value), step), value) for step, value in self.raw_parts()]
+
+
+def is_object_array(obj: Any) -> bool:
+    return type(obj) is getattr(sys.modules.get("numpy"), "ndarray", None) and obj.dtype == object
+
+
+def array_cells(array: Any) -> list[Part]:
+    indexes = sys.modules["numpy"].ndindex(array.shape)
+    return [(f"{list(index)}", array.item(index)) for index in indexes]

@@ -1,0 +1,208 @@
+"""How `digest` reads an object of each type: as a list of the objects that it holds."""
+
+import collections
+import contextlib
+import gc
+import io
+import operator
+import sys
+import weakref
+from collections.abc import Callable
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, TypeAlias
+
+from xxhash import xxh3_128_digest
+
+from .._private_apis.torch import without_overrides
+from ._functions import cell_values
+from ._known_types import CONSTANTS, PLUMBING, base_among, caches_of
+from ._naming import is_exported_function
+from ._objects import (
+    attributes,
+    class_attribute,
+    compiled_bases,
+    has_only_attributes,
+    own_dict,
+    pickling_methods,
+)
+
+Reader: TypeAlias = Callable[[Any], list[Any]]
+
+_SLAB = 1 << 22
+
+
+class Unreadable:
+    """Stands for a state that only compiled code can see."""
+
+
+def reader_for(kind: type) -> Reader:
+    """Return the function that lists the parts of this type's instances."""
+    if kind is FunctionType:
+        return _read_function
+    if kind is object or issubclass(kind, type | ModuleType) or base_among(kind, _BY_IDENTITY):
+        return _identify
+    read_base = None if has_only_attributes(kind) else _reader_of_base(kind)
+    caches = caches_of(kind)
+    has_slots = any("__slots__" in vars(base) for base in kind.__mro__)
+
+    def read(obj: Any) -> list[Any]:
+        fields = attributes(obj) if has_slots else own_dict(obj)
+        if caches:
+            fields = {name: value for name, value in fields.items() if name not in caches}
+        return [*fields, *fields.values(), *(read_base(obj) if read_base else ())]
+
+    return read
+
+
+def _reader_of_base(kind: type) -> Reader:
+    """Return a reader of what an instance has from its compiled base, besides attributes."""
+    if known := base_among(kind, _READERS):
+        return _READERS[known]
+    bases = compiled_bases(kind)
+    if bases and "__get__" in vars(bases[0]):  # a compiled function or descriptor
+        return _identify
+    methods = pickling_methods(kind) + pickling_methods(kind, ["__getattribute__", "__buffer__"])
+    # Reducing the iterators of itertools is deprecated.
+    if any(type(each.function) is FunctionType for each in methods) or "itertools" in (
+        base.__module__ for base in bases
+    ):
+        return _read_unreadable
+    return _read_compiled
+
+
+def _identify(obj: Any) -> list[Any]:
+    return [id(obj)]
+
+
+def _read_function(function: FunctionType) -> list[Any]:
+    if is_exported_function(function):
+        return [id(function)]
+    held = function.__defaults__, function.__kwdefaults__, vars(function) or None
+    return [function.__code__, *held, *cell_values(function).values()]
+
+
+def _read_code(code: CodeType) -> list[Any]:
+    return [hash(code), *code.co_consts]  # -1 and -2 have one hash
+
+
+def _read_referents(obj: Any) -> list[Any]:
+    return gc.get_referents(obj)
+
+
+def _read_unreadable(obj: Any) -> list[Any]:
+    return [Unreadable(), id(obj), *gc.get_referents(obj)]
+
+
+def _read_compiled(obj: Any) -> list[Any]:
+    """Read a buffer, or else ask the type's compiled code for its state."""
+    with contextlib.suppress(TypeError, ValueError, BufferError), memoryview(obj) as view:
+        return [
+            view.format,
+            view.shape,
+            xxh3_128_digest(view if view.c_contiguous else bytes(view)),
+        ]
+    try:
+        reduced = class_attribute(type(obj), "__reduce_ex__")(obj, 5)
+    except Exception:  # it cannot be pickled
+        return _read_unreadable(obj)
+    if type(reduced) is str:
+        return [id(obj)]
+    return [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
+
+
+def _read_dict(mapping: Any) -> list[Any]:
+    base: Any = collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict
+    factory = vars(collections.defaultdict)["default_factory"]
+    has_factory = issubclass(type(mapping), collections.defaultdict)
+    return [has_factory and factory.__get__(mapping), *base.keys(mapping), *base.values(mapping)]
+
+
+def _read_array(obj: Any) -> list[Any]:
+    numpy = sys.modules["numpy"]
+    array = (
+        numpy.asarray(obj)
+        if isinstance(obj, numpy.generic)
+        else numpy.ndarray.view(obj, numpy.ndarray)
+    )
+    facts = [array.dtype.str if array.dtype.isbuiltin else array.dtype, repr(array.shape)]
+    if array.dtype.hasobject:
+        return [*facts, *array.ravel().tolist()]
+    if array.flags.forc or not array.nbytes:
+        slabs: Any = [array.ravel("K")] if array.nbytes else []
+    else:
+        step = max(_SLAB // array.itemsize, 1)
+        slabs = numpy.nditer(array, ["external_loop", "buffered"], buffersize=step)
+    digests = (xxh3_128_digest(numpy.ascontiguousarray(slab).view("u1")) for slab in slabs)
+    return [*facts, array.flags.fnc, array.flags.writeable, *digests]
+
+
+def _read_tensor(tensor: Any) -> list[Any]:
+    with without_overrides():
+        facts = tensor.dtype, tensor.shape, tensor.device, tensor.requires_grad
+        if str(tensor.layout) != "torch.strided" or tensor.is_nested or tensor.is_quantized:
+            return _read_unreadable(tensor)
+        view = tensor.stride(), tensor.storage_offset(), tensor.is_conj(), tensor.is_neg()
+        gradient = tensor.grad if tensor.is_leaf else None
+        return [repr((facts, view)), gradient, None if tensor.is_meta else tensor.untyped_storage()]
+
+
+def _read_storage(storage: Any) -> list[Any]:
+    import ctypes  # as torch has
+
+    try:
+        address = (here := storage.cpu()).data_ptr()
+    except RuntimeError:  # a wrapper's, which has its tensors among its attributes
+        return []
+    return [address and xxh3_128_digest((ctypes.c_ubyte * here.nbytes()).from_address(address))]
+
+
+def _read_memory_file(file: Any) -> list[Any]:
+    base: Any = io.BytesIO if issubclass(type(file), io.BytesIO) else io.StringIO
+    return [] if base.closed.__get__(file) else [base.getvalue(file), base.tell(file)]
+
+
+def _items_by(base: Any) -> Reader:
+    return lambda container: list(base.__iter__(container))
+
+
+def _value_by(base: Any) -> Reader:
+    return lambda scalar: list(base.__getnewargs__(scalar))
+
+
+_BY_IDENTITY = PLUMBING | CONSTANTS - {"re.Pattern", "re.Match"}
+_READERS: dict[str, Reader] = {
+    **{f"builtins.{base.__name__}": _items_by(base) for base in (list, tuple, set, frozenset)},
+    **{f"builtins.{base.__name__}": _value_by(base) for base in (int, float, complex, str, bytes)},
+    **dict.fromkeys(
+        [f"builtins.{name}" for name in ("method", "property", "classmethod", "staticmethod")]
+        + [f"builtins.{name}" for name in ("cell", "mappingproxy", "slice", "BaseException")]
+        + [f"builtins.dict_{name}" for name in ("keys", "values", "items")]
+        + ["builtins.method-wrapper", "functools.partial", "functools.KeyWrapper"],
+        _read_referents,
+    ),
+    "builtins.builtin_function_or_method": lambda method: [method.__name__, method.__self__],
+    "builtins.code": _read_code,
+    "builtins.dict": _read_dict,
+    # The frame shows its variables to the collector, and not how far it has run.
+    "builtins.generator": lambda each: [
+        each.gi_frame and each.gi_frame.f_lasti,
+        *_read_unreadable(each),
+    ],
+    "collections.deque": lambda items: [items.maxlen, *collections.deque.__iter__(items)],
+    "functools._lru_cache_wrapper": lambda cache: [cache.cache_info().currsize],
+    "itertools.count": lambda counter: [repr(counter)],
+    "itertools.repeat": lambda each: [operator.length_hint(each, -1), *gc.get_referents(each)],
+    "re.Pattern": lambda pattern: [pattern.pattern, pattern.flags],
+    "re.Match": lambda match: [match.re, match.string, match.regs],
+    "types.SimpleNamespace": lambda namespace: [],
+    "weakref.ReferenceType": lambda reference: [id(weakref.ref.__call__(reference))],
+    "_contextvars.ContextVar": lambda variable: [id(variable), variable.get(None)],
+    "_io.BytesIO": _read_memory_file,
+    "_io.StringIO": _read_memory_file,
+    "_random.Random": lambda generator: [sys.modules["_random"].Random.getstate(generator)],
+    "_thread._local": lambda local: [],
+    "numpy.generic": _read_array,
+    "numpy.ndarray": _read_array,
+    "torch.Tensor": _read_tensor,
+    "torch.storage.UntypedStorage": _read_storage,
+}

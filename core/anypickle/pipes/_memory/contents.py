@@ -1,0 +1,143 @@
+"""What an object holds besides variables: items, numbers, or a generator's or a file's position."""
+
+import array
+import ast
+import collections
+import copy
+import io
+import itertools
+import operator
+import random
+import sys
+from typing import Any, NamedTuple
+
+#: A subclass comes before its base.
+CONTAINERS: tuple[Any, ...] = (collections.OrderedDict, dict, collections.deque, list, set)
+
+
+class Position(NamedTuple):
+    """The state of a random generator or a file, as plain data."""
+
+    data: Any
+
+
+def storage_of(obj: Any) -> Any:
+    """Return the built-in container that stores an object's items, or None."""
+    return next(
+        (base for base in (*CONTAINERS, tuple, frozenset) if issubclass(type(obj), base)), None
+    )
+
+
+def items_of(obj: Any) -> Any:
+    """Return a plain dict, set or list with a container's items. None of its own methods is run."""
+    base = storage_of(obj)
+    if issubclass(base, dict):
+        return dict(base.items(obj))
+    return (set if base is set else list)(base.__iter__(obj))
+
+
+def is_same(one: Any, other: Any) -> bool:
+    """Return whether two results of `items_of` have the very same objects."""
+    if type(one) is set:
+        return bool(one == other)
+    flat = [
+        itertools.chain(each, each.values()) if type(each) is dict else each
+        for each in (one, other)
+    ]
+    return len(one) == len(other) and all(map(operator.is_, *flat))
+
+
+def is_buffer(obj: Any) -> bool:
+    """Return whether `obj` is an array or tensor whose numbers can be copied and put back."""
+    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    if torch and isinstance(obj, torch.Tensor):
+        return bool(obj.layout == torch.strided and not torch.nn.parameter.is_lazy(obj))
+    return isinstance(obj, (bytearray, array.array, *([numpy.ndarray] if numpy else [])))
+
+
+def size_of(buffer: Any) -> int:
+    return int(buffer.nbytes if hasattr(buffer, "nbytes") else memoryview(buffer).nbytes)
+
+
+def copy_of(buffer: Any) -> Any:
+    """Return a copy of an array, a tensor or a compiled iterator."""
+    if type(buffer) is itertools.count:
+        return count_from(repr(buffer))
+    if hasattr(buffer, "detach"):
+        return buffer.detach().clone()
+    return sys.modules["numpy"].array(buffer) if hasattr(buffer, "ndim") else copy.copy(buffer)
+
+
+def count_from(text: str) -> Any:
+    """Return the `itertools.count` that has this repr. From Python 3.14 it cannot be copied."""
+    return itertools.count(*map(ast.literal_eval, text.removeprefix("count(")[:-1].split(", ")))
+
+
+def position_of(obj: Any) -> Position | None:
+    numpy_random, torch = sys.modules.get("numpy.random"), sys.modules.get("torch")
+    if isinstance(obj, random.Random) and not isinstance(obj, random.SystemRandom):
+        version, words, gauss = random.Random.getstate(obj)
+        return Position([version, list(words), gauss])
+    if numpy_random and isinstance(obj, numpy_random.Generator):
+        return Position(_plain(obj.bit_generator.state))
+    if numpy_random and isinstance(obj, numpy_random.RandomState):
+        return Position(_plain(obj.get_state(legacy=False)))
+    if torch and isinstance(obj, torch.Generator):
+        return Position(obj.get_state().tolist())
+    if isinstance(obj, io.IOBase) and not obj.closed and obj.seekable():
+        return Position([obj.tell(), obj.getvalue() if hasattr(obj, "getvalue") else None])
+    return None
+
+
+def _plain(state: Any) -> Any:
+    if isinstance(state, dict):
+        return {key: _plain(value) for key, value in state.items()}
+    return state.tolist() if hasattr(state, "tolist") else state
+
+
+def refill(obj: Any, contents: Any) -> bool:
+    """Give `obj` these contents in place, if they suit it. Return whether they do."""
+    if type(contents) is Position:
+        return _move(obj, contents.data)
+    base, theirs = storage_of(obj), storage_of(contents)
+    if (
+        base in CONTAINERS
+        and theirs in CONTAINERS
+        and issubclass(base, dict) == issubclass(theirs, dict)
+    ):
+        base.clear(obj)
+        if issubclass(base, dict):
+            for key, value in contents.items():
+                base.__setitem__(obj, key, value)
+        else:
+            (base.update if base is set else base.extend)(obj, contents)
+        return True
+    if not (is_buffer(obj) and is_buffer(contents)):
+        return False
+    if not hasattr(obj, "shape"):
+        obj[:] = contents
+    elif (obj.shape, obj.dtype) != (contents.shape, contents.dtype):
+        return False
+    elif hasattr(obj, "detach"):
+        obj.detach().copy_(contents)
+    else:
+        sys.modules["numpy"].asarray(obj)[...] = contents
+    return True
+
+
+def _move(obj: Any, data: Any) -> bool:
+    if isinstance(obj, io.IOBase):
+        if data[1] is not None:
+            obj.seek(0)
+            obj.truncate(obj.write(data[1]))
+        obj.seek(data[0])
+    elif position_of(obj) is None:
+        return False
+    elif isinstance(obj, random.Random):
+        random.Random.setstate(obj, (data[0], tuple(data[1]), data[2]))
+    elif hasattr(obj, "bit_generator"):
+        obj.bit_generator.state = data
+    else:
+        torch = sys.modules.get("torch")
+        obj.set_state(data if isinstance(data, dict) else torch.tensor(data, dtype=torch.uint8))  # type: ignore[union-attr]
+    return True

@@ -1,0 +1,193 @@
+"""The entries of a state's memory, as data that JSON can hold wherever the values allow that.
+
+docs/format.md describes them.
+"""
+
+import base64
+import collections
+import copy
+import itertools
+import sys
+from collections.abc import Callable
+from types import CellType, FunctionType
+from typing import Any, NamedTuple, TypeAlias, cast
+
+from ..._errors import summarize
+from ...introspection import cell_values, digest
+from ...introspection._functions import UNBOUND, copy_attributes
+from .contents import Position, copy_of, count_from
+
+#: By path, what has changed there.
+Entries: TypeAlias = dict[str, Any]
+
+PLAIN = frozenset({type(None), bool, int, float, str})
+_KINDS = (collections.Counter, collections.OrderedDict, dict, collections.deque, list, set)
+_CONTAINERS: dict[str, Any] = {
+    each.__name__: each for each in (*_KINDS, bytearray, tuple, frozenset)
+}
+
+
+class Change(NamedTuple):
+    value: Any
+    #: Whether the variable has another object, and not other contents in the same object.
+    is_new: bool = False
+
+
+class Lost(NamedTuple):
+    """Stands for a value that cannot be had."""
+
+    reason: str
+
+
+class Reference:
+    """In a saved object, stands for one that the pipe already had at this path."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
+        return memo[Reference](self.path) if Reference in memo else self
+
+
+def encoded(changes: dict[str, Change], paths: dict[int, str]) -> Entries:
+    """Return the entries for these changes. `paths` has, by id, the objects to refer to."""
+    try:
+        met: set[int] = set()
+        data = {path: _as_data(change.value, paths, met) for path, change in changes.items()}
+    except (TypeError, RecursionError):
+        # One memo for all, so that what they share stays shared.
+        memo = {key: Reference(path) for key, path in paths.items()}
+        data = {path: _as_object(change.value, memo) for path, change in changes.items()}
+    is_wrapped = {path: changes[path].is_new and type(each) is dict for path, each in data.items()}
+    return {path: each | {"new": True} if is_wrapped[path] else each for path, each in data.items()}
+
+
+def _as_data(value: Any, paths: dict[int, str], met: set[int]) -> Any:
+    """Raise a TypeError unless it is a tree of plain values, which JSON keeps as it is."""
+    kind = cast(Any, type(value))
+    numpy: Any = sys.modules.get("numpy")
+    if kind in PLAIN:
+        return value
+    if value is UNBOUND or kind is bytes:
+        return {"absent": None} if value is UNBOUND else {"bytes": value.hex()}
+    if kind is Position or kind is Lost:
+        return {"generator" if kind is Position else "lost": value[0]}
+    if id(value) in paths and kind is not tuple:
+        return {"ref": paths[id(value)]}
+    if kind.__hash__ in (None, object.__hash__):
+        if id(value) in met:
+            raise TypeError
+        met.add(id(value))
+    if kind is itertools.count and repr(value).count("(") == 1:
+        return {"count": repr(value)}
+    is_array = numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic))
+    if is_array and value.dtype.kind in "biuf":
+        text = base64.b64encode(value.tobytes()).decode()
+        shape = list(value.shape) if kind is numpy.ndarray else None
+        return {"array": text, "dtype": value.dtype.str, "shape": shape}
+    if kind not in _CONTAINERS.values():
+        raise TypeError
+    parts = list(itertools.chain.from_iterable(value.items()) if isinstance(value, dict) else value)
+    if not PLAIN.issuperset(map(type, parts)):
+        parts = [_as_data(part, paths, met) for part in parts]
+    data = {kind.__name__: sorted(parts, key=repr) if "set" in kind.__name__ else parts}
+    return data | {"maxlen": value.maxlen} if kind is collections.deque else data
+
+
+def _as_object(value: Any, memo: dict[Any, Any]) -> Any:
+    if value is UNBOUND or type(value) in (*PLAIN, Position, Lost):
+        return _as_data(value, {}, set())
+    try:
+        return {"object": _copied(value, memo)}
+    except Exception as error:
+        return {"lost": f"it cannot be copied ({summarize(error)})"}
+
+
+def _copied(value: Any, memo: dict[Any, Any]) -> Any:
+    """Return a deep copy in which closures have cells of their own, as they may count too."""
+    seen: dict[int, Any] = {}
+    digest(value, opaque=lambda part: id(part) in memo, seen=seen)
+    closures = [f for f in seen.values() if type(f) is FunctionType and f.__closure__]
+    closures = [f for f in closures if id(f) not in memo and "<locals>" in f.__qualname__]
+    for function in closures:
+        cells: Any = tuple(
+            memo.setdefault(id(cell), CellType()) for cell in function.__closure__ or ()
+        )
+        if Reference in map(type, cells):
+            raise TypeError(f"the new function {function.__name__} shares an older one's variable")
+        memo[id(function)] = FunctionType(
+            function.__code__, function.__globals__, None, None, cells
+        )
+        copy_attributes(function, memo[id(function)])
+    for function in closures:
+        for at, contents in cell_values(function).items():
+            memo[id(function)].__closure__[at].cell_contents = copy.deepcopy(contents, memo)
+    counts = (each for each in seen.values() if type(each) is itertools.count)
+    memo.update({id(each): copy_of(each) for each in counts if id(each) not in memo})
+    # A class must stay one, for its instances to be made.
+    memo.update({id(type(part)): type(part) for part in seen.values()})
+    return copy.deepcopy(value, memo)
+
+
+def decoded(entries: Entries, find: Callable[[str], Any]) -> dict[str, Change]:
+    """Return the changes in these entries, as new objects. `find` gives the object at a path."""
+    memo: dict[Any, Any] = {Reference: find}
+    return {
+        path: Change(_from_data(data, memo), type(data) is not dict or "new" in data)
+        for path, data in entries.items()
+    }
+
+
+def _from_data(data: Any, memo: dict[Any, Any]) -> Any:
+    if type(data) is not dict:
+        return data
+    kind = next((key for key in data if key in _CONTAINERS or key in _READERS), None)
+    if kind not in _CONTAINERS:
+        return _READERS[kind](data, memo) if kind else Lost("")  # format 1 left large ones out
+    parts = [_from_data(part, memo) for part in data[kind]]
+    if issubclass(_CONTAINERS[kind], dict):
+        return _CONTAINERS[kind](dict(zip(parts[::2], parts[1::2], strict=True)))
+    return collections.deque(parts, data["maxlen"]) if kind == "deque" else _CONTAINERS[kind](parts)
+
+
+def _read_array(data: dict[str, Any], memo: Any) -> Any:
+    import numpy
+
+    if type(data["array"]) is not str:  # format 1
+        return numpy.array(data["array"], data["dtype"])[()]
+    flat = numpy.frombuffer(bytearray(base64.b64decode(data["array"])), data["dtype"])
+    return flat[0] if data["shape"] is None else flat.reshape(data["shape"])
+
+
+_READERS: dict[Any, Callable[[dict[str, Any], Any], Any]] = {
+    "absent": lambda data, memo: UNBOUND,
+    "array": _read_array,
+    "bytes": lambda data, memo: bytes.fromhex(data["bytes"]),
+    "count": lambda data, memo: count_from(data["count"]),
+    "generator": lambda data, memo: Position(data["generator"]),
+    "lost": lambda data, memo: Lost(data["lost"]),
+    "object": lambda data, memo: _copied(data["object"], memo),
+    "ref": lambda data, memo: memo[Reference](data["ref"]),
+}
+
+
+def lost_in(entries: Entries) -> dict[str, str]:
+    """Return by path why each value that these entries lack could not be saved."""
+    return {
+        path: data["lost"]
+        for path, data in entries.items()
+        if type(data) is dict and "lost" in data
+    }
+
+
+def from_fields(fields: dict[str, Any]) -> Entries:
+    """Return the entries for a replayed stage's attributes, as format 1 saved them."""
+    entries = {}
+    for name, field in fields.items():
+        if type(field) is not dict or "generator" in field:
+            entries[f"stage.{name}"] = field
+        elif "container" in field:
+            entries[f"stage.{name}"] = {"object": field["container"]}
+        elif field == {"is": "absent"}:
+            entries[f"stage.{name}"] = {"absent": None}
+    return entries

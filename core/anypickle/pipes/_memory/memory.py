@@ -1,0 +1,256 @@
+"""`Memory`: all that some code can reach, as it was at one time, and what has changed since.
+
+Nothing is concluded from what the code seems to do. Each object is compared with its snapshot.
+"""
+
+import copy
+import itertools
+from collections.abc import Callable, Iterator
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from ...introspection import SCALARS, Digest, digest
+from ...introspection._functions import UNBOUND
+from .._errors import StateError
+from . import contents
+from .encoding import Change, Entries, Lost, decoded, encoded
+from .snapshot import Snapshot
+from .variables import Variables, import_for, is_constant_type, is_plumbing
+
+
+class _Visit(NamedTuple):
+    path: str
+    then: Snapshot
+    now: Snapshot
+
+
+class Memory:
+    """A snapshot of each object that a function or a stage can reach.
+
+    A path leads to an object only through variables and items that are as they were. So it also
+    leads there in a pipeline that is built anew, where a change is then made in place.
+    """
+
+    def __init__(self, name: str, root: Any, special: Callable[[Any], Variables | None]) -> None:
+        """`special` gives the variables of an object that has nothing else, or else None."""
+        self._name, self._root, self._special = name, root, special
+        self._first: dict[int, Snapshot] = {}
+        self._package: str | None = None
+        for visit in self._walk(is_first=True):
+            self._first[id(visit.now.obj)] = visit.now
+        self.size = sum(each.size for each in self._first.values())
+
+    def anew(self) -> "Memory":
+        """Return the memory of the same code as it is now."""
+        return Memory(self._name, self._root, self._special)
+
+    def _snapshot(self, obj: Any, may_copy: bool = False) -> Snapshot:
+        return Snapshot(obj, self._special(obj), may_copy)
+
+    def _walk(self, is_first: bool = False) -> Iterator[_Visit]:
+        pending, seen = [(self._name, self._root)], {id(self._root)}
+        for path, obj in pending:  # which grows
+            if is_first and type(obj) is FunctionType:
+                # Not for other packages, whose optional imports could load half of what there is.
+                package = str(obj.__globals__.get("__name__")).partition(".")[0]
+                self._package = self._package or (
+                    package if obj.__closure__ is None or "__wrapped__" not in vars(obj) else None
+                )
+                if package == self._package:
+                    import_for(obj)
+            now = self._snapshot(obj, is_first)
+            then = now if is_first else self._first[id(obj)]
+            yield _Visit(path, then, now)
+            for step in *now.variables, *now.items:
+                value = now.value_of(step)
+                if id(value) not in seen and value is then.value_of(step) and _is_followed(value):
+                    seen.add(id(value))
+                    pending.append((f"{path}.{step}", value))
+
+    def changes(self, backwards: bool = False) -> Entries:
+        """Return the entries that make the first values into the present ones, or the reverse."""
+        visits = list(self._walk())
+        paths = {id(visit.now.obj): visit.path for visit in visits}
+        altered = {id(now.obj) for _, then, now in visits if not then.has_contents_of(now)}
+        # These cannot be changed in place, so their holders get others.
+        replaced = {key for key in altered if not self._first[key].can_be_refilled}
+        for key in replaced:
+            del paths[key]
+        found: dict[str, Change] = {}
+        for path, then, now in visits:
+            holds_replaced = replaced and not replaced.isdisjoint(map(id, now.items.values()))
+            if id(now.obj) in altered - replaced or holds_replaced:
+                value = then.old_contents() if backwards else now.present_contents()
+                is_possible = then.can_be_refilled
+                found[path] = Change(value if is_possible else Lost("it is in a tuple"))
+            for step in then.steps_changed_in(now, replaced):
+                old, value = then.value_of(step), now.value_of(step)
+                if not now.can_assign(step):
+                    found[f"{path}.{step}"] = Change(Lost("its variable cannot be assigned"))
+                elif not (issubclass(type(value), ModuleType) or is_plumbing(value)):
+                    found[f"{path}.{step}"] = Change(old if backwards else value, old is not value)
+        if backwards:
+            found = {
+                k: each._replace(value=self._as_it_was(each.value, paths))
+                for k, each in found.items()
+            }
+        cells = (
+            getattr(each.obj, "__closure__", None)
+            for each in self._first.values()
+            if type(each.obj) is FunctionType
+        )
+        paths |= dict.fromkeys(map(id, itertools.chain(*filter(None, cells))), "") if found else {}
+        return encoded(found, paths)
+
+    def _as_it_was(self, value: Any, paths: dict[int, str], depth: int = 20) -> Any:
+        """Return a first value, made again from the snapshots if no path leads to it any more."""
+        then = self._first.get(id(value))
+        if id(value) in paths or (then is None and type(value) not in (dict, list)):
+            return value
+        if then is not None:
+            now = self._snapshot(value)
+            if any(then.steps_changed_in(now, set())) or not depth:
+                return Lost("it was changed and then replaced")
+            if not then.has_contents_of(now) or type(value) in (dict, list):
+                old = then.old_contents()
+                if type(old) in (Lost, type(value)):
+                    value = old
+                elif not contents.refill(value := copy.copy(value), old):
+                    return Lost("it was changed and then replaced")
+        if type(value) is dict:
+            return {key: self._as_it_was(each, paths, depth - 1) for key, each in value.items()}
+        is_list = type(value) is list
+        return [self._as_it_was(each, paths, depth - 1) for each in value] if is_list else value
+
+    def rewind(self) -> None:
+        """Give each object its first contents again, and each variable its first value."""
+        spares: dict[int, Any] = {}
+        pairs = [(then, self._snapshot(then.obj)) for then in self._first.values()]
+        for then, now in pairs:
+            # Of what cannot be seen into, nothing is known that could be put back.
+            if not then.has_contents_of(now) and not (
+                then.digest and then.digest == now.digest and not then.items
+            ):
+                old = _not_lost(then.old_contents(), f"a {type(then.obj).__name__}")
+                if not (then.can_be_refilled and contents.refill(then.obj, old)):
+                    spares[id(then.obj)] = contents.copy_of(old)
+        for then, now in pairs:
+            if not spares.keys().isdisjoint(map(id, then.items.values())):
+                _not_lost(Lost("it holds an iterator"), f"a {type(then.obj).__name__}")
+            for step in then.steps_changed_in(now, spares.keys()):
+                if not is_plumbing(now.value_of(step)):
+                    old = _not_lost(then.value_of(step), step)
+                    now.assign(step, spares.get(id(old), old))
+
+    def put(self, entries: Entries, replacements: dict[int, Any] | None = None) -> list[str]:
+        """Make the changes in these entries. Return the paths that lead nowhere or have no value.
+
+        `replacements` is shared by the stages of a pipe, which may share an iterator.
+        """
+        replacements = {} if replacements is None else replacements
+        places = _Places(self._name, self._snapshot(self._root), self._snapshot)
+        found = {path: places.find(path) for path in entries}
+        missed = []
+        for path, (value, is_new) in decoded(entries, places.value_at).items():
+            if value == Lost("") if type(value) is Lost else found[path] is None:
+                missed.append(path)
+                continue
+            holder, step = found[path]  # type: ignore[misc]
+            present = self._root if holder is None else holder.value_of(step)
+            if (
+                digest(present)
+                == digest(_not_lost(value, path))
+                == digest(value)._replace(is_complete=True)
+            ):
+                continue  # as where it came along with the function, or another stage has put it
+            if not is_new and contents.refill(present, value):
+                continue
+            if holder is None or type(value) is contents.Position or not holder.can_assign(step):
+                missed.append(path)
+            elif is_new or not _is_followed(present):
+                holder.assign(step, value)
+            else:
+                holder.assign(step, replacements.setdefault(id(present), (present, value))[1])
+        return missed
+
+    def before(self, undo: Entries) -> "Memory":
+        """Return the memory as it was before the changes that these entries take back."""
+        lost = {path: data for path, data in undo.items() if type(data) is dict and "lost" in data}
+        self.put({path: data for path, data in undo.items() if path not in lost})
+        earlier = self.anew()
+        self.rewind()
+        places = _Places(
+            self._name,
+            earlier._first[id(self._root)],
+            lambda obj: earlier._first.get(id(obj)) or self._snapshot(obj),
+        )
+        for path, data in lost.items():
+            holder, step = places.find(path) or (None, "")
+            if holder and "new" in data and step in holder.variables:
+                holder.variables[step] = Lost(data["lost"]), holder.variables[step][1]
+            elif then := earlier._first.get(id(places.value_at(path))):
+                then.digest, then.contents = Digest(b"", False), Lost(data["lost"])
+        return earlier
+
+
+class _Places:
+    """A follower of paths through the objects as they are now."""
+
+    def __init__(self, name: str, root: Snapshot, snapshot: Callable[[Any], Snapshot]) -> None:
+        self._name, self._root, self._snapshot = name, root, snapshot
+        self._known: dict[int, Snapshot] = {}
+
+    def find(self, path: str) -> tuple[Snapshot | None, str] | None:
+        """Return the holder of what is at a path, and the last step. The root has no holder."""
+        holder, rest = self._root, path.removeprefix(f"{self._name}.")
+        if path == self._name:
+            return None, ""
+        while True:
+            # A step may have dots in it, as a key or a module's attribute has.
+            ends = [at for at, character in enumerate(f"{rest}.") if character == "."]
+            step = next((rest[:at] for at in ends[::-1] if holder.has(rest[:at])), None)
+            if step == rest or (step is None and "." not in rest and holder.can_assign(rest)):
+                return holder, rest
+            value, rest = (
+                (holder.value_of(step), rest[len(step) + 1 :])
+                if step
+                else _method_in(holder.obj, rest)
+            )
+            if not _is_followed(value):
+                return None
+            holder = self._known.get(id(value)) or self._known.setdefault(
+                id(value), self._snapshot(value)
+            )
+
+    def value_at(self, path: str) -> Any:
+        if (place := self.find(path)) is None:
+            raise StateError(f"the state refers to {path}, which this pipeline does not have")
+        return self._root.obj if place[0] is None else place[0].value_of(place[1])
+
+
+def _method_in(obj: Any, path: str) -> tuple[Any, str]:
+    """Follow a step of format 1, which went from an instance or a class to a method's own name."""
+    for base in (obj if isinstance(obj, type) else type(obj)).__mro__:
+        for member in vars(base).values():
+            method = getattr(member, "__func__", getattr(member, "fget", member))
+            if type(method) is FunctionType and path.startswith(f"{method.__qualname__}."):
+                return method, path[len(method.__qualname__) + 1 :]
+    return None, ""
+
+
+def _is_followed(value: Any) -> bool:
+    return not (
+        type(value) in SCALARS
+        or value is UNBOUND
+        or is_constant_type(type(value))
+        or is_plumbing(value)
+    )
+
+
+def _not_lost(value: Any, what: str) -> Any:
+    if type(value) is Lost:
+        raise StateError(
+            f"the pipe cannot go back to an earlier value of {what}: {value.reason}. Load the "
+            "state into a pipeline that is built anew, or pass remember=False to the stage."
+        )
+    return value

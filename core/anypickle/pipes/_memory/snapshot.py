@@ -1,0 +1,162 @@
+"""One object as it was at one time: the objects that it held, without what those held."""
+
+import functools
+from collections.abc import Container, Iterator
+from types import FunctionType
+from typing import Any
+
+from ...introspection import Digest, digest, has_only_attributes
+from ...introspection._functions import UNBOUND
+from ...introspection._objects import COLLECTIONS
+from . import contents
+from .encoding import Lost
+from .variables import (
+    Variables,
+    assign_attribute,
+    by_type,
+    is_constant_type,
+    is_plumbing,
+    variables_in,
+)
+
+#: A longer container is compared by its digest, which is ten times as fast as item by item.
+LONGEST_OPENED = 10_000
+#: Of a larger array only a digest is kept, since most are data that nothing changes.
+LARGEST_COPIED = 64 << 20
+
+_HAS_NO_CONTENTS = (type, FunctionType, functools.partial, classmethod, staticmethod, property)
+
+
+class Snapshot:
+    """An object's variables and contents."""
+
+    #: A copy of its items, its numbers or its position.
+    contents: Any = None
+    #: For contents that the copy does not cover.
+    digest: Digest | None = None
+    can_be_refilled = True
+
+    def __init__(self, obj: Any, variables: Variables | None, may_copy: bool) -> None:
+        """`variables` are given for an object that has no others, and no contents."""
+        self.obj = obj
+        is_given = variables is not None or type(obj) in (dict, *COLLECTIONS)
+        self.variables: Variables = (variables or {}) if is_given else variables_in(obj)
+        #: By step, the objects among its items that may change.
+        self.items: dict[str, Any] = {}
+        if (
+            variables is not None
+            or issubclass(type(obj), _HAS_NO_CONTENTS)
+            or hasattr(type(obj), "__self__")
+        ):
+            return
+        if contents.storage_of(obj):
+            self._take_items(contents.items_of(obj))
+        elif contents.is_buffer(obj):
+            self.digest = digest(obj)
+            if may_copy and contents.size_of(obj) <= LARGEST_COPIED:
+                self.contents = contents.copy_of(obj)
+        elif not _is_all_attributes(type(obj)) or hasattr(obj, "seekable"):
+            try:
+                self.contents = contents.position_of(obj)
+            except OSError:  # a text file does not tell while it is iterated
+                self.contents = Lost("the file does not tell its position")
+            if self.contents is None:
+                self.digest, self.can_be_refilled = digest(obj, opaque=is_plumbing), False
+                if may_copy and self.digest.is_complete and hasattr(obj, "__next__"):
+                    self.contents = contents.copy_of(obj)
+
+    def _take_items(self, items: Any) -> None:
+        self.contents = items
+        self.can_be_refilled = not isinstance(self.obj, tuple | frozenset)
+        held = [*items.values(), *items] if type(items) is dict else items
+        if all(map(is_constant_type, set(map(type, held)))):
+            return
+        # A set has no step that leads to the same member in another process.
+        if len(items) > LONGEST_OPENED or isinstance(self.obj, set | frozenset):
+            self.digest = digest(items, opaque=is_plumbing, seen=(seen := dict[int, Any]()))
+            kinds: Any = dict.fromkeys(map(type, seen.values()))
+            functions = [each for each in seen.values() if type(each) is FunctionType]
+            steps: Any = ((f"<{each.__qualname__}>", each) for each in (*kinds, *functions))
+        else:
+            keys = (key if type(key) in (str, int) else f"<{at}>" for at, key in enumerate(items))
+            names = [*(keys if type(items) is dict else ()), *range(len(held))]
+            steps = zip(names, held, strict=False)
+        for step, item in steps:
+            if not is_constant_type(type(item)):
+                self.items[
+                    f"{step}<{len(self.items)}>" if str(step) in self.items else str(step)
+                ] = item
+
+    @property
+    def size(self) -> int:
+        """Return about how long it took to make, in the time for one variable."""
+        if contents.is_buffer(self.obj):
+            return contents.size_of(self.obj) // 10_000
+        count = len(self.contents) if type(self.contents) in (dict, list, set) else 0
+        return 1 + len(self.variables) + (count if self.digest else count // 50)
+
+    def has_contents_of(self, now: "Snapshot") -> bool:
+        """Return whether it is certain that the object still has the same contents."""
+        if self.digest or now.digest:
+            is_same = self.digest == now.digest and bool(now.digest and now.digest.is_complete)
+            if not is_same or type(self.contents) not in (dict, list, set):
+                return is_same
+        if type(self.contents) in (dict, list, set):
+            return contents.is_same(self.contents, now.contents)
+        return bool(self.contents == now.contents) and type(now.contents) is not Lost
+
+    def old_contents(self) -> Any:
+        """Return the contents that the object had, or else why they are gone."""
+        if self.digest and type(self.contents) in (dict, list, set):
+            is_whole = digest(self.contents, opaque=is_plumbing).value == self.digest.value
+            return (
+                self.contents
+                if is_whole
+                else Lost(
+                    f"no copy is kept inside a set or a container of over {LONGEST_OPENED:,} items"
+                )
+            )
+        if self.contents is None and contents.is_buffer(self.obj):
+            return Lost(f"it has over {LARGEST_COPIED >> 20} MB, and no copy was kept")
+        return Lost("no copy was kept") if self.contents is None else self.contents
+
+    def present_contents(self) -> Any:
+        return contents.copy_of(self.obj) if contents.is_buffer(self.obj) else self.contents
+
+    def steps_changed_in(self, now: "Snapshot", replaced: Container[int]) -> Iterator[str]:
+        """Yield the variables that have other values now, or ones that are among `replaced`."""
+        # A module that was imported since has no earlier values to compare.
+        for step in (
+            *self.variables,
+            *(s for s in now.variables if s not in self.variables and "." not in s),
+        ):
+            old, new = self.value_of(step), now.value_of(step)
+            is_equal = type(old) is type(new) in (int, str, bytes) and old == new
+            if not (old is new or is_equal) or id(old) in replaced:
+                yield step
+
+    def has(self, step: str) -> bool:
+        return step in self.variables or step in self.items
+
+    def can_assign(self, step: str) -> bool:
+        if step in self.variables:
+            return self.variables[step][1] is not None
+        return step not in self.items and type(self.obj) not in (dict, *COLLECTIONS)
+
+    def value_of(self, step: str) -> Any:
+        return self.variables[step][0] if step in self.variables else self.items.get(step, UNBOUND)
+
+    def assign(self, step: str, value: Any) -> None:
+        if step in self.variables:
+            self.variables[step][1](value)  # type: ignore[misc]
+        else:
+            assign_attribute(self.obj, step, value)
+
+
+@by_type
+def _is_all_attributes(kind: Any) -> bool:
+    return has_only_attributes(kind) or kind.__name__ in (
+        "SimpleNamespace",
+        "_lru_cache_wrapper",
+        "_local",
+    )

@@ -1,0 +1,63 @@
+"""One look at a global: enough to tell later whether it has changed, and what code it holds."""
+
+import contextlib
+import enum
+import functools
+import io
+from types import FunctionType
+from typing import Any
+
+from ..._private_apis.pools import multiprocessing_types
+from ...introspection import DEFINITIONS, digest, is_from_main, own_dict
+from .._arrays import is_shared_memory, may_be_shared_memory
+from .reach import main_variables
+
+
+class Look:
+    """A value's digest, and the objects in it. Live ones, such as files, count by identity."""
+
+    def __init__(self, value: Any) -> None:
+        #: Then a copy would be cut off from what other processes write and read.
+        self.has_shared_memory = False
+        self._seen: dict[int, Any] = {}
+        self.digest = digest(value, opaque=self._is_live, seen=self._seen)
+
+    def definitions(self) -> list[Any]:
+        """Return the functions and classes of `__main__` in the value, instances' classes too."""
+        objects = self._seen.values()
+        kinds = dict(zip(map(id, map(type, objects)), map(type, objects), strict=True)).values()
+        is_searched = any(issubclass(kind, DEFINITIONS) for kind in kinds)
+        return list(filter(_is_mains, [*kinds, *(objects if is_searched else ())]))
+
+    def overlaps(self, other: "Look") -> bool:
+        """Return whether two values hold one mutable object, so that they must travel together."""
+        return any(_is_mutable(self._seen[key]) for key in self._seen.keys() & other._seen.keys())
+
+    def _is_live(self, obj: Any) -> bool:
+        """Return whether a fork's copy is as good as the original, whatever happens to that."""
+        kind = type(obj)
+        if may_be_shared_memory(kind) and is_shared_memory(obj):
+            self.has_shared_memory = True
+            return True
+        if issubclass(kind, io.IOBase):
+            with contextlib.suppress(OSError, ValueError):  # it is in memory, or closed
+                return bool(obj.fileno() >= 0)
+        return _is_multiprocessings(str(kind.__module__)) or (
+            kind.__module__ == "socket" and kind in multiprocessing_types()
+        )
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_multiprocessings(module: str) -> bool:
+    return module.startswith(("multiprocessing.", "anypickle.workers._engines.queues"))
+
+
+def _is_mains(obj: Any) -> bool:
+    if type(obj) is FunctionType:
+        return obj.__globals__ is main_variables()
+    return issubclass(type(obj), type) and is_from_main(obj)
+
+
+def _is_mutable(obj: Any) -> bool:
+    is_data = not issubclass(type(obj), (*DEFINITIONS, enum.Enum))
+    return is_data and (type(obj).__hash__ is None or bool(own_dict(obj)))

@@ -1,1 +1,0 @@
-"""Searches through objects, modules and bytecode, which run none of their code."""

@@ -1,0 +1,69 @@
+"""Whether a class's instances need a repair, kept from one dump to the next.
+
+The cache can only spare an object the dispatch. Where it has no entry, the dump decides for itself.
+"""
+
+import copyreg
+import functools
+import operator
+import weakref
+from typing import Any
+
+from anypickle.introspection import customizes
+
+from ._dispatch import reducer_for
+from ._dump_state import DumpState, Shortcut
+
+_BY_NAME = {"main": "name", "source_lines": False, "code": None}
+# The attributes that the choice of a repair depends on.
+_DECIDING = (
+    *("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__"),
+    *("__getnewargs__", "__getnewargs_ex__", "__new__", "__init__"),
+    *("__eq__", "__hash__", "__getattr__", "__setattr__"),
+    *("__setitem__", "__iter__", "items", "append", "extend", "update"),
+)
+
+
+class TypeInfo:
+    """What the dispatch said of one class that goes by name, with the facts that this rests on.
+
+    The facts are ids, since the methods themselves would keep the class alive.
+    """
+
+    def __init__(self, cls: type) -> None:
+        # The facts come first, so that a change by another thread makes this entry void.
+        self.read = operator.attrgetter("__mro__", *(n for n in _DECIDING if hasattr(cls, n)))
+        self.facts = _facts_of(cls, self)
+        reducer = reducer_for(DumpState(None, reducer_for, None, 5, _BY_NAME), cls)
+        # What a blank instance makes of a missing attribute can depend on anything.
+        is_erratic = customizes(cls, "__getattr__") and not hasattr(cls, "__setstate__")
+        #: Whether no instance needs a repair.
+        self.is_plain = reducer is None and not is_erratic
+        #: Otherwise, the reducer for those that need none, if there can be any.
+        self.shortcut: Shortcut | None = None if is_erratic else getattr(reducer, "shortcut", None)
+        self._forget = weakref.ref(cls, functools.partial(_infos.pop, id(cls)))
+
+
+_infos: dict[int, TypeInfo] = {}
+
+
+def info_on(cls: type) -> TypeInfo:
+    """Return the entry for a class that goes by name, made anew if the class has changed."""
+    info = _infos.get(id(cls))
+    try:
+        if info is not None and _facts_of(cls, info) == info.facts:
+            return info
+    except AttributeError:  # one has been deleted
+        pass
+    info = _infos[id(cls)] = TypeInfo(cls)
+    return info
+
+
+def _facts_of(cls: Any, info: TypeInfo) -> list[Any]:
+    # These are the attributes that can call for a repair by appearing.
+    appeared = (
+        hasattr(cls, "__getattr__"),
+        hasattr(cls, "__getnewargs__"),
+        hasattr(cls, "__getnewargs_ex__"),
+    )
+    return [appeared, cls in copyreg.dispatch_table, *map(id, info.read(cls))]
