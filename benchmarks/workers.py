@@ -7,6 +7,9 @@ import concurrent.futures
 import contextlib
 import functools
 import multiprocessing
+import os
+import subprocess
+import sys
 
 import numpy
 import workloads
@@ -56,6 +59,33 @@ def executors(quick):
         times = times_for([numpy.ones(80_000 if quick else 8_000_000)])
         label = "A 64 MB array out and back, to the standard executor"
         report(label, ratio_of(times, "ours", "standard"), 1.1)
+
+
+#: A notebook, since only its globals are kept in step with the workers'.
+BURSTS = """
+import concurrent.futures, functools, multiprocessing, numpy
+from timing import ratio_of, report, take_turns
+from anypickle.workers import ProcessPoolExecutor
+
+table = numpy.ones({size})
+def look_up(at): return table[at]
+def burst(pool): return [each.result() for each in [pool.submit(look_up, n) for n in range(100)]]
+def mapped(pool): return list(pool.map(look_up, range(100)))
+
+fork = multiprocessing.get_context("fork")
+with ProcessPoolExecutor(2, fork) as ours, concurrent.futures.ProcessPoolExecutor(2, fork) as bare:
+    for label, run in [
+        ("100 `submit`s over an inherited global of 100 MB, to the standard executor", burst),
+        ("One `map` of the same 100 tasks, to the standard executor", mapped),
+    ]:
+        runs = dict(ours=functools.partial(run, ours), bare=functools.partial(run, bare))
+        report(label, ratio_of(take_turns(runs, {rounds}), "ours", "bare"))
+"""
+
+
+def bursts(quick):
+    code = BURSTS.format(size=100 if quick else 12_500_000, rounds=1 if quick else 5)
+    subprocess.run([sys.executable, "-c", code], cwd=os.path.dirname(__file__), check=True)
 
 
 def drain(items, done):
@@ -127,5 +157,6 @@ if __name__ == "__main__":
     quick = is_quick(__doc__)
     table("Time for", "Ratio", "Target")
     executors(quick)
+    bursts(quick)
     contexts(quick)
     data_loaders(quick)

@@ -19,9 +19,7 @@ def by_value(target: Marked) -> Marked:
     The mark covers what is defined inside the target, but not what the target merely uses.
     """
     name = getattr(target, "__qualname__", None)
-    module = (
-        target.__name__ if isinstance(target, ModuleType) else getattr(target, "__module__", "")
-    )
+    module = getattr(target, "__name__" if isinstance(target, ModuleType) else "__module__", "")
     if not isinstance(target, ModuleType) and not isinstance(name, str):
         raise TypeError(f"by_value marks a function, a class or a module, not {target!r}")
     if isinstance(target, BuiltinFunctionType) or _is_compiled(module):

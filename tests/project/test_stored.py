@@ -7,7 +7,7 @@ import pytest
 
 import anypickle
 from anypickle import checkpoint
-from tests import stored_samples
+from tests import stored_memory, stored_samples
 from tests.interpreters import SUPPORTED
 from tests.support import STORED, is_installed, needs, program
 
@@ -102,3 +102,12 @@ def test_a_checkpoint_of_tensors():
 
 def test_a_task():
     assert pickle.loads((FORMAT_1 / "task.pickle").read_bytes())(3) == 1
+
+
+@needs("numpy")
+@pytest.mark.parametrize("name", ["data", "objects", "lazy", "replayed", "forgetful"])
+def test_a_pipes_memory_in_format_2(name):
+    state, payload, loops = anypickle.loads((STORED / "format2/pipes.payload").read_bytes())[name]
+    rebuilt, loaded = stored_memory.pipes()[name], anypickle.loads(payload)
+    rebuilt.load_state_dict(state)
+    assert [list(rebuilt), list(rebuilt)] == [list(loaded), list(loaded)] == loops

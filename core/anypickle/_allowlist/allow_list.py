@@ -57,11 +57,8 @@ class AllowList:
 
     def lists(self, module: str, name: str) -> bool:
         is_listed = _usual((module, name)) in self._exact or self._is_nested(module, name)
-        return (
-            is_listed
-            and not _why_never(module, name)
-            and (self._outer is None or self._outer.lists(module, name))
-        )
+        is_passed_on = self._outer is None or self._outer.lists(module, name)
+        return is_listed and is_passed_on and not _why_never(module, name)
 
     def _is_nested(self, module: str, name: str) -> bool:
         """A dotted name does not say where its module ends, but the definition itself does."""

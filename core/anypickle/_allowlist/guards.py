@@ -52,11 +52,8 @@ def _encode(text: str, encoding: str) -> bytes:
 
 
 def _getattr(owner: Any, name: str) -> Any:
-    if (
-        type(owner) is GuardedGlobal
-        and type(owner.function) is _ExceptionBase
-        and name == "__new__"
-    ):
+    is_exception_base = type(owner) is GuardedGlobal and type(owner.function) is _ExceptionBase
+    if is_exception_base and name == "__new__":
         return owner.function.cls.__new__
     if not isinstance(owner, type) or type(name) is not str:
         raise refusal("builtins", "getattr")

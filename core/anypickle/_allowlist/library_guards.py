@@ -12,10 +12,8 @@ from .guards import Guards
 
 def _derives_from(cls: Any, package: str, base: str) -> bool:
     """By name, so that nothing is imported for a class of another library."""
-    return isinstance(cls, type) and any(
-        each.__name__.rstrip("0123456789") == base and each.__module__.partition(".")[0] == package
-        for each in cls.__mro__
-    )
+    ours = (c for c in getattr(cls, "__mro__", ()) if c.__module__.partition(".")[0] == package)
+    return isinstance(cls, type) and any(c.__name__.rstrip("0123456789") == base for c in ours)
 
 
 def _make(helper: Name, base: str, cls: Any, *arguments: Any) -> Any:

@@ -86,10 +86,8 @@ class RestrictedUnpickler(WatchingUnpickler):
 def load_restricted(
     file: Any, allow_list: AllowList, guards: Guards, options: Mapping[str, Any]
 ) -> Any:
-    if (
-        type(file) is io.BytesIO
-        and (obj := load_compiled(file, allow_list, options)) is not UNCLEAR
-    ):
+    obj = load_compiled(file, allow_list, options) if type(file) is io.BytesIO else UNCLEAR
+    if obj is not UNCLEAR:
         return obj
     first = len(allow_list.stand_ins)
     obj = RestrictedUnpickler(file, allow_list, guards, **options).load()

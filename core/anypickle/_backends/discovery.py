@@ -106,9 +106,7 @@ def own_entry(name: str) -> PluginEntry | None:
     for folder in sys.path:
         try:
             names = (each for each in os.listdir(folder or ".") if each.startswith("anypickle-"))
-            if (
-                found := next((each for each in names if each.endswith(".dist-info")), None)
-            ) is None:
+            if (found := next((n for n in names if n.endswith(".dist-info")), None)) is None:
                 continue
             with open(os.path.join(folder, found, "entry_points.txt"), encoding="utf-8") as file:
                 group = file.read().partition(f"[{GROUP}]")[2].partition("[")[0]
@@ -140,13 +138,11 @@ def _scan() -> dict[str, list[PluginEntry]]:
             continue
         seen.add(key)
         try:
-            entries = [
-                (e.name, e.value, e.load) for e in distribution.entry_points.select(group=GROUP)
-            ]
+            points = distribution.entry_points.select(group=GROUP)
+            entries = [(point.name, point.value, point.load) for point in points]
         except Exception as error:
-            entries = [
-                (key, "", _failing(f"its entry_points.txt is malformed ({summarize(error)})"))
-            ]
+            reason = f"its entry_points.txt is malformed ({summarize(error)})"
+            entries = [(key, "", _failing(reason))]
         for name, target, load in entries:
             module = target.partition(":")[0].strip()
             found.setdefault(name, []).append(PluginEntry(name, title, version, module, load))

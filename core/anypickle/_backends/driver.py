@@ -73,12 +73,8 @@ class Driver:
     def pickler_class(self) -> Any:
         """Return the backend's pickler class with all the layers."""
         cls, has_hooks = _own_class(self.backend), is_customized()
-        for layer in (
-            self._inner,
-            has_hooks and with_reducers,
-            self._outer,
-            has_hooks and with_state_hooks,
-        ):
+        reducers, hooks = (with_reducers, with_state_hooks) if has_hooks else (None, None)
+        for layer in self._inner, reducers, self._outer, hooks:
             cls = layer(cls) if layer else cls
         return cls
 
@@ -97,9 +93,8 @@ class Driver:
         self, file: Any, persistent_load: Callable[[Any], Any], base: Any = None
     ) -> Any:
         """Return the backend's unpickler for `file`, with this `persistent_load`."""
-        cls = derive(
-            base or self.backend.unpickler_class, persistent_load=staticmethod(persistent_load)
-        )
+        base = base or self.backend.unpickler_class
+        cls = derive(base, persistent_load=staticmethod(persistent_load))
         return cls(file, **self.backend.unpickler_options)
 
 

@@ -99,9 +99,8 @@ def _checked(cls: object) -> type[Backend]:
                 raise BackendError(f"{cls.__name__} does not define {methods[0]}")
     for attribute in "capabilities", "requires":
         value = getattr(cls, attribute)
-        if not isinstance(value, set | frozenset | list | tuple) or not all(
-            isinstance(item, str) for item in value
-        ):
+        is_collection = isinstance(value, set | frozenset | list | tuple)
+        if not (is_collection and all(isinstance(item, str) for item in value)):
             raise BackendError(
                 f"{cls.__name__}.{attribute} must be a collection of strings, not {value!r}"
             )

@@ -140,9 +140,8 @@ def could_be_payload(start: Bytes) -> bool:
 
 
 def is_payload(data: Bytes) -> bool:
-    return data[4:SIGNATURE_SIZE] == MAGIC or (
-        len(data) >= SIGNATURE_SIZE and could_be_payload(data)
-    )
+    is_long_enough = len(data) >= SIGNATURE_SIZE
+    return data[4:SIGNATURE_SIZE] == MAGIC or (is_long_enough and could_be_payload(data))
 
 
 def header_size(start: Bytes) -> int:
@@ -167,11 +166,9 @@ def parse_header(data: Bytes) -> Header:
     name_end = size - _TAIL.size
     *_, version, flags, python, bytecode_magic, _ = _FIXED.unpack_from(data)
     body_size, check, checksum, end = _TAIL.unpack_from(data, name_end)
-    if (
-        check != xxh3_64_intdigest(data[:name_end]) ^ body_size
-        or end != (pickle.POP if flags & _IS_PICKLE else _NOT_AN_OPCODE)
-        or version != FORMAT_VERSION
-    ):
+    is_intact = check == xxh3_64_intdigest(data[:name_end]) ^ body_size
+    has_its_end = end == (pickle.POP if flags & _IS_PICKLE else _NOT_AN_OPCODE)
+    if not (is_intact and has_its_end and version == FORMAT_VERSION):
         raise _corrupt(_HEADER_IS_DAMAGED)
     name = str(data[FIXED_SIZE:name_end], "ascii", "replace")
     info = PayloadInfo(name, tuple(python), bool(flags & _HAS_BYTECODE), size + body_size)

@@ -66,11 +66,8 @@ def watched(base: type[Any], protocol: int) -> type[Any]:
         reducer, once = state_reducer(kind), once_in_force.get()
         if reducer is None and once and once.has_own_code(kind) and not issubclass(kind, type):
             reducer = once.reduce
-        if (
-            reducer is None
-            or kind in getattr(self, "dispatch_table", copyreg.dispatch_table)
-            or kind in getattr(self, "dispatch", ())
-        ):
+        table = getattr(self, "dispatch_table", copyreg.dispatch_table)
+        if reducer is None or kind in table or kind in getattr(self, "dispatch", ()):
             return NotImplemented
         return reducer(obj, protocol)
 

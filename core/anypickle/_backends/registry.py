@@ -159,11 +159,8 @@ def _backend_class(name: str) -> type[Backend]:
 
 
 def _eligible_entries(name: str) -> list[PluginEntry]:
-    return [
-        entry
-        for entry in plugin_entries().get(name, ())
-        if name not in BUILT_IN or entry.distribution == OWN_DISTRIBUTION
-    ]
+    entries = plugin_entries().get(name, ())
+    return [e for e in entries if name not in BUILT_IN or e.distribution == OWN_DISTRIBUTION]
 
 
 def _working_entries(name: str) -> dict[type[Backend], PluginEntry]:
@@ -200,10 +197,7 @@ def _entry_point_rows(name: str) -> Iterator[BackendInfo]:
             elif working[cls] is entry:
                 yield _working_row(cls, entry)
         for extra in entry.offered:
-            if all(
-                rival.distribution != entry.distribution
-                for rival in plugin_entries().get(extra, ())
-            ):
+            if entry.distribution not in (e.distribution for e in plugin_entries().get(extra, ())):
                 problem = f"{entry.distribution} offers it without an entry point of that name"
                 yield broken(extra, f"{problem}, so it is ignored")
 

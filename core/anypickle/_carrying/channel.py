@@ -23,6 +23,7 @@ from .._hooks.router import is_routed
 from .._io.reading import admit, load_bytes, unpickler_class_for
 from .._io.writing import first_success
 from ..introspection import SCALARS
+from ..introspection._parts import with_items_as
 from .pickling_code import python_pickling_methods
 
 #: The constructor calls of objects that are written without their state, by id.
@@ -71,22 +72,15 @@ class ChannelWriter:
         if not isinstance(link, PicklerBackend):
             return None, _framed(link, *Driver(link).write(obj, DEFAULT_PROTOCOL, None))
         # Put back only on success: a failure leaves memo entries that the reading end lacks.
-        stream = self._streams.pop(id(link), None) or _Stream(
-            link, next(self._stream_numbers), self._positions, self._reduce
-        )
+        if (stream := self._streams.pop(id(link), None)) is None:
+            stream = _Stream(link, next(self._stream_numbers), self._positions, self._reduce)
         payload = _framed(link, *stream.encode(obj))
         self._streams[id(link)] = stream
         return stream.number, payload
 
 
 def _prepared(blanks: Blanks, reductions: Blanks, obj: Any) -> Any:
-    if (reduced := blanks.get(id(obj)) or reductions.get(id(obj))) is None:
-        return NotImplemented
-    return (
-        *reduced[:3],
-        *(None if each is None else iter(each) for each in reduced[3:5]),
-        *reduced[5:],
-    )
+    return with_items_as(iter, blanks.get(id(obj)) or reductions.get(id(obj), NotImplemented))
 
 
 def _framed(link: Backend, chunks: Sequence[Chunk], has_bytecode: bool) -> bytes:
@@ -101,11 +95,8 @@ class _Stream:
     ) -> None:
         self.number = number
         self._chunks: Chunks = []
-        self._pickler = Driver(link).pickler_maker(
-            DEFAULT_PROTOCOL,
-            persistent_id=lambda obj: positions.get(id(obj)),
-            reducer=reduce,
-        )(self._chunks)
+        hooks = {"persistent_id": lambda obj: positions.get(id(obj)), "reducer": reduce}
+        self._pickler = Driver(link).pickler_maker(DEFAULT_PROTOCOL, **hooks)(self._chunks)
 
     def encode(self, obj: Any) -> tuple[Chunks, bool]:
         self._pickler.dump(obj)
@@ -122,9 +113,8 @@ def try_writing(backend: Backend, obj: Any) -> list[Any] | None:
 
         def persistent_id(part: Any) -> int | None:
             kind = type(part)
-            if part is obj or not (
-                is_routed(kind) or (kind not in SCALARS and python_pickling_methods(kind))
-            ):
+            has_code = is_routed(kind) or (kind not in SCALARS and python_pickling_methods(kind))
+            if part is obj or not has_code:
                 return None
             inside.append(part)
             return len(inside)
@@ -177,6 +167,5 @@ def _unpickler_of(header: Header, reader: Backend, file: io.BytesIO, table: list
         return unpickler
     if not isinstance(reader, PicklerBackend):
         raise TypeError(f"{reader!r} is no longer a PicklerBackend")
-    return Driver(reader).new_unpickler(
-        file, table.__getitem__, unpickler_class_for(header, reader)
-    )
+    cls = unpickler_class_for(header, reader)
+    return Driver(reader).new_unpickler(file, table.__getitem__, cls)

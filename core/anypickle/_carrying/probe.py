@@ -21,7 +21,13 @@ from ..introspection import SCALARS, is_importable, reachable
 from ..introspection._digest import own_digest
 from ..introspection._naming import is_interactive_definition
 from ..introspection._objects import COLLECTIONS
-from ..introspection._parts import Reduction, function_parts, is_split_for_slots, padded
+from ..introspection._parts import (
+    Reduction,
+    function_parts,
+    is_split_for_slots,
+    padded,
+    with_items_as,
+)
 from .channel import try_writing
 from .pickling_code import python_pickling_methods, what_methods_may_add
 
@@ -86,7 +92,7 @@ class Probe:
             if id(obj) in plain_below or not (is_entered or type(obj) is dict):
                 return []
             return [
-                part for part in gc.get_referents(obj) if id(part) in seen or type(part) is dict
+                each for each in gc.get_referents(obj) if id(each) in seen or type(each) is dict
             ]
 
         lasting = set(map(id, reachable(roots, parts_of))) & seen.keys()
@@ -137,9 +143,8 @@ class Probe:
         if kind is FunctionType or issubclass(kind, type):
             if _pickles_by_name(obj) and not _must_carry(self._backend, obj):
                 return False, ()
-            is_written = (
-                "functions" if kind is FunctionType else "classes"
-            ) in self._backend.capabilities
+            needed = "functions" if kind is FunctionType else "classes"
+            is_written = needed in self._backend.capabilities
             return True, list(_captured(obj)) if is_written else ()
         if kind is MethodType and _must_carry(self._backend, obj):
             return True, (obj.__func__, obj.__self__)
@@ -225,11 +230,7 @@ class Probe:
     def _keep(self, obj: Any, reduced: Any) -> Any:
         if isinstance(reduced, str):
             return reduced
-        kept = self.reductions[id(obj)] = (
-            *reduced[:3],
-            *(None if each is None else list(each) for each in reduced[3:5]),
-            *reduced[5:],
-        )
+        kept = self.reductions[id(obj)] = with_items_as(list, reduced)
         return kept
 
     @cached_property
@@ -239,11 +240,8 @@ class Probe:
     @cached_property
     def _multiprocessing_types(self) -> Collection[type]:
         """Connections, shared memory and tensors, which only the other pickler moves rightly."""
-        return set(multiprocessing_types()) - {
-            *copyreg.dispatch_table,
-            MethodType,
-            functools.partial,
-        }
+        may_hold_anything = {*copyreg.dispatch_table, MethodType, functools.partial}
+        return set(multiprocessing_types()) - may_hold_anything
 
 
 class _CautiousProbe(Probe):
@@ -301,9 +299,8 @@ def _is_shallow(value: Any, levels: int) -> bool:
     if (kind is not dict and kind not in COLLECTIONS) or len(value) > 32 or not levels:
         return kind in SCALARS
     held = (*value, *value.values()) if kind is dict else value
-    return SCALARS.issuperset(map(type, held)) or all(
-        _is_shallow(part, levels - 1) for part in held
-    )
+    is_flat = SCALARS.issuperset(map(type, held))
+    return is_flat or all(_is_shallow(part, levels - 1) for part in held)
 
 
 def _pickles_by_name(definition: Any) -> bool:

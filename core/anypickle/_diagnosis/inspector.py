@@ -13,19 +13,13 @@ from .._hooks.reducers import reducer_in_force
 from .._hooks.router import is_routed
 from .._hooks.state import state_reducer
 from ..introspection import has_only_attributes, overrides, own_slots
+from ..introspection._objects import PICKLING_METHODS
 from ..introspection._parts import Part, Reduction, array_cells, is_object_array, live_parts
 
 #: A text or bytes object of this length is worth a path of its own.
 LONG = 1000
 
-_DEFAULTS = (
-    "__reduce_ex__",
-    "__reduce__",
-    "__getstate__",
-    "__getattribute__",
-    "__getnewargs__",
-    "__getnewargs_ex__",
-)
+_DEFAULTS = (*PICKLING_METHODS, "__getattribute__")
 _WROTE_CODE = ("wrote_bytecode", "wrote_source")
 
 

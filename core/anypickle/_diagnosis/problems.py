@@ -152,9 +152,8 @@ def first_problems(obj: Any, backend: Backend, error: Exception, context: DumpCo
     lines = [*map(repr, shown)]
     if len(problems) > len(shown):
         least = "at least " if len(problems) >= _MOST_COUNTED else ""
-        lines.append(
-            f"... and {least}{len(problems) - len(shown):,} more: see anypickle.explain(obj)"
-        )
+        rest = len(problems) - len(shown)
+        lines.append(f"... and {least}{rest:,} more: see anypickle.explain(obj)")
     return [*lines, *dict.fromkeys(problem.advice for problem in shown), *remarks_on(error)]
 
 

@@ -85,13 +85,10 @@ def _by_value_nodes(tree: ObjectTree) -> list[int]:
     def is_method(node: int) -> bool:
         parent = tree.parents[node]
         holders = (parent, tree.parents[parent]) if parent >= 0 else ()
-        return type(tree.objects[node]) is FunctionType and any(
-            holder >= 0 and issubclass(type(tree.objects[holder]), type) for holder in holders
-        )
+        is_in_a_class = any(n >= 0 and issubclass(type(tree.objects[n]), type) for n in holders)
+        return type(tree.objects[node]) is FunctionType and is_in_a_class
 
-    return [
-        node for node, found in tree.findings.items() if found.is_by_value and not is_method(node)
-    ]
+    return [n for n, found in tree.findings.items() if found.is_by_value and not is_method(n)]
 
 
 def _by_size(tree: ObjectTree, totals: list[int], nodes: list[int]) -> list[Part]:

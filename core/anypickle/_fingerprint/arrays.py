@@ -39,9 +39,7 @@ def _describe_array(obj: Any) -> Node:
     parts: dict[str, Any] = {".__class__": type(obj), ".dtype": array.dtype}
     if masked and isinstance(obj, masked.MaskedArray) and obj is not masked.masked:
         usual = vars(masked.MaskedArray(0))
-        parts |= {
-            step: each for step, each in attribute_steps(obj).items() if step[1:] not in usual
-        }
+        parts |= {k: each for k, each in attribute_steps(obj).items() if k[1:] not in usual}
         # Through a view, since reading these stores them.
         parts[".mask"], parts[".hardmask"] = masked.getmaskarray(obj).view(), bool(obj.hardmask)
         parts[".fill_value"] = obj.view().fill_value

@@ -156,19 +156,13 @@ def _is_machinery(cls: type, name: str, value: Any) -> bool:
     if name == "__signature__":  # pydantic makes it at its first use
         return "__pydantic_fields__" in vars(cls)
     if name == "__doc__":  # a dataclass makes one of its signature, with addresses
-        return value is None or (
-            "__dataclass_fields__" in vars(cls) and str(value).startswith(f"{cls.__name__}(")
-        )
+        is_dataclass = "__dataclass_fields__" in vars(cls)
+        return value is None or (is_dataclass and str(value).startswith(f"{cls.__name__}("))
     is_storage = type(value) in (MemberDescriptorType, GetSetDescriptorType)
     return is_storage and (value.__objclass__ is cls or name in ("__dict__", "__weakref__"))
 
 
 def describe_member(member: enum.Enum, attributes: dict[str, Any]) -> Node:
-    fields = {
-        attribute_step(k): v
-        for k, v in attributes.items()
-        if not k.startswith("_") or not k.endswith("_")
-    }
-    return named(
-        ("member", member._name_), {".__class__": type(member), ".value": member._value_, **fields}
-    )
+    fields = {attribute_step(k): v for k, v in attributes.items() if not k[:1] == k[-1:] == "_"}
+    parts = {".__class__": type(member), ".value": member._value_, **fields}
+    return named(("member", member._name_), parts)

@@ -1,6 +1,5 @@
 """What counts in an object, by its type."""
 
-import collections
 import contextlib
 import contextvars
 import copyreg
@@ -24,7 +23,7 @@ from xxhash import xxh3_128_digest
 from .._errors import DumpError
 from .._hooks.reducers import reducer_blocks, reducer_in_force
 from ..introspection import own_dict, place_of
-from ..introspection._parts import WEAK_CONTAINERS, brief
+from ..introspection._parts import DICT_VIEWS, WEAK_CONTAINERS, brief
 from . import arrays, definitions
 from .bytecode import digest_of
 from .instances import attribute_steps, describe_instance, has_users_pickling
@@ -35,11 +34,6 @@ Describer = Callable[[Any], Node]
 
 _NO_GENERATOR: Any = list
 _CACHE: Any = type(functools.cache(int))
-_VIEWS = tuple(
-    type(getattr(kind(), name)())
-    for kind in (dict, collections.OrderedDict)
-    for name in ("keys", "values", "items")
-)
 _TYPING_PARTS = ("__bound__", "__constraints__", "__default__", "__value__", "__supertype__")
 
 
@@ -64,9 +58,7 @@ def describe(obj: Any) -> Node:
 def _describer_for(kind: type) -> Describer | None:
     """For those that pickle refuses, or writes by name, in any order or with something lost."""
     for base in kind.__mro__:
-        if (describer := _STANDARD.get(base)) is not None and (
-            base is not object or kind is object
-        ):
+        if (describer := _STANDARD.get(base)) and (base is not object or kind is object):
             return describer
     if kind.__module__ in ("typing", "typing_extensions", "annotationlib"):
         return _TYPING.get(kind.__name__)
@@ -106,9 +98,8 @@ def _holding(parts_of: Callable[[Any], dict[str, Any]], is_value: bool = False) 
 
     def describer(obj: Any) -> Node:
         parts: dict[str, Any] = {".__class__": type(obj), **parts_of(obj)}
-        return named(
-            "instance", parts if type(obj) in _STANDARD else parts | attribute_steps(obj), is_value
-        )
+        own = {} if type(obj) in _STANDARD else attribute_steps(obj)
+        return named("instance", parts | own, is_value)
 
     return describer
 
@@ -152,9 +143,8 @@ def _describe_as_value(marked: AsValue) -> Node:
 def _describe_cache(cache: Any) -> Node:
     attributes = {k: v for k, v in attribute_steps(cache).items() if not k.startswith(".__")}
     attributes.pop(".cache_parameters", None)
-    return named(
-        ("cache", *cache.cache_parameters().values()), {"": cache.__wrapped__, **attributes}
-    )
+    label = "cache", *cache.cache_parameters().values()
+    return named(label, {"": cache.__wrapped__, **attributes})
 
 
 def _describe_partial(partial: Any) -> Node:
@@ -167,9 +157,7 @@ def _describe_exception(error: BaseException) -> Node:
     """pickle forgets its cause and its slots."""
     reduction = describe_instance(error)
     parts = {reduction.step(at): part for at, part in enumerate(reduction.parts)}
-    parts |= {
-        step: each for step, each in attribute_steps(error).items() if step[1:] not in vars(error)
-    }
+    parts |= {k: each for k, each in attribute_steps(error).items() if k[1:] not in vars(error)}
     return named("exception", parts | {".args": error.args, ".__cause__": error.__cause__})
 
 
@@ -257,7 +245,7 @@ _STANDARD: dict[type, Describer] = {
     weakref.WeakMethod: _holding(lambda reference: {"()": reference()}, is_value=True),
     io.IOBase.__mro__[1]: _describe_stream,
     **dict.fromkeys((set, frozenset, *WEAK_CONTAINERS), _holding(_members_of)),
-    **dict.fromkeys(_VIEWS, lambda view: Node(type(view).__name__, list(view))),
+    **dict.fromkeys(DICT_VIEWS, lambda view: Node(type(view).__name__, list(view))),
 }
 _TYPING: dict[str, Describer] = {
     "ForwardRef": lambda reference: Node(("forward", reference.__forward_arg__), is_value=True),

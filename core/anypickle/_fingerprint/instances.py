@@ -83,11 +83,9 @@ def is_immutable(kind: Any) -> bool:
 
 def _is_frozen(kind: Any) -> bool:
     setter = getattr(kind.__setattr__, "__name__", "")
-    return (
-        getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
-        or setter == "_frozen_setattrs"
-        or bool(getattr(kind, "model_config", {}).get("frozen"))
-    )
+    is_dataclass = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+    is_model = getattr(kind, "model_config", {}).get("frozen")
+    return bool(is_dataclass or is_model or setter == "_frozen_setattrs")
 
 
 def _uses_inherited_pickling(kind: type) -> bool:
@@ -137,9 +135,5 @@ def _all_items(obj: Any, iterator: Any) -> list[Any]:
 
 def _steps_in_sight(obj: Any, parts: dict[str, Any]) -> list[str]:
     """A part of a reduction that the object also holds in plain sight gets that name."""
-    in_sight = {
-        id(each): step for step, each in reversed(list(live_parts(obj))) if not is_atom(each)
-    }
-    return [
-        in_sight.get(id(each), step) if "__()" in step else step for step, each in parts.items()
-    ]
+    in_sight = {id(v): step for step, v in reversed(list(live_parts(obj))) if not is_atom(v)}
+    return [in_sight.get(id(v), step) if "__()" in step else step for step, v in parts.items()]

@@ -27,9 +27,7 @@ class Shapes:
             return atoms
         members = [part for part in _parts(holder, node_of) if type(part) is Node]
         self._add(members, node_of)
-        members.sort(
-            key=lambda node: (self._shapes[node], -1 if node.number is None else node.number)
-        )
+        members.sort(key=lambda n: (self._shapes[n], -1 if n.number is None else n.number))
         return [*atoms, *(node.obj for node in members)]
 
     def _add(self, members: list[Node], node_of: Any) -> None:
@@ -73,6 +71,4 @@ class Shapes:
 
 
 def _parts(node: Node, node_of: Any) -> list[Any]:
-    return [
-        part if is_atom(part) else node_of(part, node, at) for at, part in enumerate(node.parts)
-    ]
+    return [p if is_atom(p) else node_of(p, node, at) for at, p in enumerate(node.parts)]

@@ -57,8 +57,5 @@ def in_classes_of(module: ModuleType, path: str, names: frozenset[str]) -> dict[
 
 @functools.lru_cache(maxsize=256)
 def _exported(module: ModuleType, size: int) -> list[tuple[str, type]]:
-    return sorted(
-        (name, value)
-        for name, value in list(own_dict(module).items())
-        if issubclass(type(value), type) and not is_compiled(value)
-    )
+    classes = [(k, v) for k, v in list(own_dict(module).items()) if issubclass(type(v), type)]
+    return sorted((name, cls) for name, cls in classes if not is_compiled(cls))

@@ -44,9 +44,8 @@ class PartsGraph(Graph):
         node.parent, node.position = holder, position
         above, step = self._places[holder], holder.step(position)
         path = _shortened(above.path + step)
-        mark = xxh3_128_digest(
-            above.mark + marshal.dumps((step, holder.steps is None and position), 2)
-        )
+        place = marshal.dumps((step, holder.steps is None and position), 2)
+        mark = xxh3_128_digest(above.mark + place)
         has_entry = node.is_definition or self._is_itemized(holder, above)
         depth = 0 if node.is_definition else above.depth + 1 if has_entry else _DEEPEST
         self._places[node] = _Place(path, mark, path if has_entry else above.entry, depth)

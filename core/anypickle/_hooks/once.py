@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 from .._scope import Result, call_with
 from ..introspection import pickling_methods
+from ..introspection._parts import with_items_as
 from .reducers import ever_customized
 from .router import Reducer, unrouted
 
@@ -43,9 +44,8 @@ class RunOnce:
             routed: Routed = {}
             if ever_customized or once_in_force.get():
                 # A dump or a copy inside the user's code is not part of this one.
-                result, routed = with_routed_noted(
-                    call_with, once_in_force, None, function, obj, *more
-                )
+                call: Any = call_with, once_in_force, None, function, obj, *more
+                result, routed = with_routed_noted(*call)
             else:
                 result = function(obj, *more)
             results[purpose] = obj, result, routed  # holding `obj` keeps its id in use
@@ -70,9 +70,9 @@ class RunOnce:
         """Return `call(...)` for a function that reduces `obj`, with new iterators of its items."""
 
         def reduce(obj: Any) -> Any:
-            return _with_items_as(lambda items: itertools.tee(items, 1)[0], reducer(obj, *more))
+            return with_items_as(_replayable, reducer(obj, *more))
 
-        return _with_items_as(copy.copy, self.call(purpose, obj, reduce))
+        return with_items_as(copy.copy, self.call(purpose, obj, reduce))
 
     def reduce(self, obj: Any, protocol: int) -> Any:
         """Return what the class's own `__reduce_ex__` gives for `obj`, without the state hooks."""
@@ -97,11 +97,8 @@ class RunOnce:
         return self._has_own_code[id(cls)][1]
 
 
-def _with_items_as(convert: Callable[[Any], Any], reduced: Any) -> Any:
-    if type(reduced) is not tuple or not any(hasattr(each, "__next__") for each in reduced[3:5]):
-        return reduced
-    items = (convert(each) if hasattr(each, "__next__") else each for each in reduced[3:5])
-    return *reduced[:3], *items, *reduced[5:]
+def _replayable(items: Any) -> Any:
+    return itertools.tee(items, 1)[0] if hasattr(items, "__next__") else items  # pickle refuses it
 
 
 def with_routed_noted(function: Callable[..., Result], *arguments: Any) -> tuple[Result, Routed]:

@@ -42,13 +42,8 @@ class HookScope(Customization[Hook]):
     def applies_to(self, kind: type) -> bool:
         if has_router(kind):
             return self.of is None or issubclass(kind, self.of)
-        return (
-            self.of is not None
-            and kind not in BUILT_INTO_PICKLE
-            and issubclass(kind, self.of)
-            and not issubclass(kind, _DEFINITIONS)
-            and not _is_our_helper(kind)
-        )
+        has_state = kind not in BUILT_INTO_PICKLE and not issubclass(kind, _DEFINITIONS)
+        return has_state and issubclass(kind, self.of or ()) and not _is_our_helper(kind)
 
     @property
     def wants_only_state(self) -> bool:
@@ -201,11 +196,8 @@ def _is_same(state: Any, other: Any, levels: int) -> bool:
         return state is other
     if type(state) is dict and isinstance(other, dict):
         state, other = (*state, *state.values()), (*other, *dict.values(other))
-    if (
-        type(state) not in (tuple, list)
-        or type(other) is not type(state)
-        or len(state) != len(other)
-    ):
+    is_alike = type(state) in (tuple, list) and type(other) is type(state)
+    if not is_alike or len(state) != len(other):
         return False
     return all(_is_same(*pair, levels - 1) for pair in zip(state, other, strict=True))
 

@@ -75,9 +75,8 @@ def _suggestion(missing: dict[Name, Target]) -> dict[str, str]:
         if names == [""] or (len(homes) == 1 and None not in homes):
             suggestion[module] = homes.pop() or "NEW_MODULE"
         else:
-            suggestion |= {
-                f"{module}.{n}": f"{_only_home_of(n) or 'NEW_MODULE'}:{n}" for n in names
-            }
+            for name in names:
+                suggestion[f"{module}.{name}"] = f"{_only_home_of(name) or 'NEW_MODULE'}:{name}"
     return suggestion
 
 

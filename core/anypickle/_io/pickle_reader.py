@@ -63,9 +63,8 @@ class PickleReader:
                 f"the payload was written by backend {reader.name!r}, which has no unpickler, so "
                 "find_class and persistent_load would be passed over. Use anypickle.load."
             )
-        unpickler = self._new_unpickler(
-            reader, io.BytesIO(body), unpickler_class_for(header, reader)
-        )
+        cls = unpickler_class_for(header, reader)
+        unpickler = self._new_unpickler(reader, io.BytesIO(body), cls)
         return self._load(unpickler, find_class, persistent_load)
 
     def _load(self, unpickler: Any, *hooks: Any) -> Any:
@@ -90,10 +89,5 @@ def _overridable(base: type[Any]) -> type[Any]:
             raise pickle.UnpicklingError("the data has a persistent id, but no persistent_load")
         return self.hooks[1](pid)
 
-    return derive(
-        base,
-        hooks=(None, None),
-        usual_class=base.find_class,
-        find_class=find_class,
-        persistent_load=persistent_load,
-    )
+    methods = {"find_class": find_class, "persistent_load": persistent_load}
+    return derive(base, hooks=(None, None), usual_class=base.find_class, **methods)

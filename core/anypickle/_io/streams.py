@@ -34,9 +34,8 @@ def write_all(file: Writable, data: Bytes) -> None:
 def _is_raw(file: Writable) -> bool:
     """Also for a proxy, such as tempfile's, whose `write` is that of a raw stream."""
     write = getattr(file.write, "__wrapped__", file.write)
-    return isinstance(file, io.RawIOBase) or isinstance(
-        getattr(write, "__self__", None), io.RawIOBase
-    )
+    owner = getattr(write, "__self__", None)
+    return isinstance(file, io.RawIOBase) or isinstance(owner, io.RawIOBase)
 
 
 def read_up_to(file: Readable, size: int) -> bytearray:

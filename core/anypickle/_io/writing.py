@@ -126,9 +126,7 @@ def raise_dump_error(
             found = first_problems(obj, link, error, context)
         except Exception as second:  # such as no stack left. The first error matters more.
             found = [summarize(error), f"(Looking for its path failed: {summarize(second)})"]
-        lines += (
-            [f"{link.name}:", *(f"  {line}" for line in found)] if link is not chosen else found
-        )
+        lines += found if link is chosen else [f"{link.name}:", *(f"  {each}" for each in found)]
     raise DumpError("\n".join(lines).replace("\n", "\n  ")) from _original(failures[-1][1])
 
 

@@ -84,9 +84,7 @@ def is_being_loaded(dataset: Any) -> bool:
 
 def hooks_of(tensor: Any) -> tuple[Any, ...]:
     """Those that act on its gradient. Pickling drops them."""
-    tables = (
-        getattr(tensor, f"_{name}_hooks", None) for name in ("backward", "post_accumulate_grad")
-    )
+    tables = (getattr(tensor, f"_{n}_hooks", None) for n in ("backward", "post_accumulate_grad"))
     return tuple(tuple(table.values()) for table in tables if table)
 
 

@@ -45,9 +45,8 @@ def dumps(
             except Exception as error:
                 raise_dump_error(obj, chosen, [(chosen, error)], DumpContext())
             return framed(chunks, has_bytecode)  # type: ignore[no-any-return]
-    return b"".join(
-        write_payload(obj, chosen_or_current(backend), protocol, buffer_callback, fix_imports)
-    )
+    chosen = chosen_or_current(backend)
+    return b"".join(write_payload(obj, chosen, protocol, buffer_callback, fix_imports))
 
 
 def _direct_framer(chosen: Backend) -> Any:
@@ -69,9 +68,8 @@ def dump(
     if not hasattr(file, "write"):
         raise TypeError(f"anypickle.dump needs an open binary stream, not {type(file).__name__}")
     # In pieces, since seeking back to fill in a header goes wrong on gzip and append-mode files.
-    for piece in write_payload(
-        obj, chosen_or_current(backend), protocol, buffer_callback, fix_imports
-    ):
+    chosen = chosen_or_current(backend)
+    for piece in write_payload(obj, chosen, protocol, buffer_callback, fix_imports):
         write_all(file, piece)
 
 

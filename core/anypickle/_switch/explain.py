@@ -1,5 +1,6 @@
 """`explain`, which tries a dump and reports on it."""
 
+import functools
 from typing import Any
 
 from .._backends.backend import Backend, links_of
@@ -28,12 +29,8 @@ def _report(obj: Any, chosen: Backend) -> Report:
     for link in links_of(chosen):
         if isinstance(outcome := try_dump(link, obj), int):
             break
-    return attempt(
-        link,
-        lambda: Report(
-            ObjectTree(obj, inspector_for(Driver(link), DEFAULT_PROTOCOL)), link, outcome
-        ),
-    )
+    inspect = functools.partial(inspector_for, Driver(link), DEFAULT_PROTOCOL)
+    return attempt(link, lambda: Report(ObjectTree(obj, inspect()), link, outcome))
 
 
 publish("anypickle", [explain])

@@ -106,9 +106,8 @@ class Unpickler:
             raise TypeError("file must have 'read' and 'readline' attributes")
         chosen = chosen_or_current(backend)
         check_has_picklers(chosen, "Unpickler")
-        options = pickle_options(
-            None if buffers is None else iter(buffers), encoding, errors, fix_imports
-        )
+        buffers = None if buffers is None else iter(buffers)
+        options = pickle_options(buffers, encoding, errors, fix_imports)
         self.__reader = PickleReader(file, chosen, backend is not None, options)
 
     def load(self) -> Any:
@@ -118,9 +117,8 @@ class Unpickler:
         except AttributeError:
             name = type(self).__name__
             raise pickle.UnpicklingError(f"Unpickler.__init__() was not called by {name}") from None
-        return reader.load(
-            _overridden(self, Unpickler.find_class), _overridden(self, Unpickler.persistent_load)
-        )
+        find_class = _overridden(self, Unpickler.find_class)
+        return reader.load(find_class, _overridden(self, Unpickler.persistent_load))
 
     def find_class(self, module: str, name: str, /) -> Any:
         """Override it to rename or refuse globals."""

@@ -32,13 +32,7 @@ class Serializer:
         fix_imports: bool = True,
     ) -> bytes:
         """As `anypickle.dumps`."""
-        return dumps(
-            obj,
-            protocol,
-            backend=self._chosen,
-            buffer_callback=buffer_callback,
-            fix_imports=fix_imports,
-        )
+        return dumps(obj, protocol, **self._options(buffer_callback, fix_imports))
 
     def dump(
         self,
@@ -50,14 +44,7 @@ class Serializer:
         fix_imports: bool = True,
     ) -> None:
         """As `anypickle.dump`."""
-        dump(
-            obj,
-            file,
-            protocol,
-            backend=self._chosen,
-            buffer_callback=buffer_callback,
-            fix_imports=fix_imports,
-        )
+        dump(obj, file, protocol, **self._options(buffer_callback, fix_imports))
 
     def loads(
         self,
@@ -83,6 +70,9 @@ class Serializer:
     ) -> Any:
         """As `anypickle.load`."""
         return self._read(load_stream, file, pickle_options(buffers, encoding, errors, fix_imports))
+
+    def _options(self, callback: BufferCallback | None, fix_imports: bool) -> dict[str, Any]:
+        return {"backend": self._chosen, "buffer_callback": callback, "fix_imports": fix_imports}
 
     def _read(self, read: Any, source: Any, options: dict[str, Any]) -> Any:
         lenient = functools.partial(read, despite_pin=True)

@@ -116,9 +116,7 @@ def _convert_other(value: Any, path: str, holders: set[int]) -> Any:
     held: Any = value
     items = [_convert(item, f"{path}[{index}]", holders) for index, item in enumerate(held)]
     if isinstance(value, Set) and not isinstance(value, MappingView):
-        items.sort(
-            key=lambda item: (0, item, "") if type(item) in (int, float) else (1, 0, str(item))
-        )
+        items.sort(key=lambda v: (0, v, "") if type(v) in (int, float) else (1, 0, str(v)))
     return items
 
 

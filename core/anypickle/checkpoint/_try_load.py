@@ -53,15 +53,11 @@ def try_load(
         if loader is not load and not isinstance(place, LocalPath):
             place = _downloaded(place, stack.enter_context(tempfile.TemporaryDirectory()))
         try:
-            return loader(
-                place if loader is load else place.name if url_in(path) else path, **options
-            )
+            source = place if loader is load else place.name if url_in(path) else path
+            return loader(source, **options)
         except Exception as error:
-            is_damaged = (
-                isinstance(error, CorruptPayloadError)
-                if loader is load
-                else _is_damaged(place, error)
-            )
+            is_corrupt = isinstance(error, CorruptPayloadError)
+            is_damaged = is_corrupt if loader is load else _is_damaged(place, error)
             if not is_damaged:
                 raise
             logger.warning("%s is damaged, and was not loaded. %s", name, summarize(error))

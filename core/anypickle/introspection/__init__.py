@@ -34,9 +34,11 @@ from ._objects import (
     virtual_subclasses,
 )
 from ._origin import MAIN_NAMES, is_from_main, is_standard, origin
+from ._parts import DICT_VIEWS
 
 __all__ = [
     "DEFINITIONS",
+    "DICT_VIEWS",
     "MAIN_NAMES",
     "SCALARS",
     "Digest",

@@ -102,6 +102,5 @@ def own_digest(obj: Any) -> bytes:
 
     It ends at other objects that have pickling code, or a chain of them would take quadratic time.
     """
-    return digest(
-        obj, opaque=lambda part: part is not obj and bool(pickling_methods(type(part)))
-    ).value
+    found = digest(obj, opaque=lambda part: part is not obj and bool(pickling_methods(type(part))))
+    return found.value

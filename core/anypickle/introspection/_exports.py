@@ -46,11 +46,8 @@ def _search() -> None:
     for name, module in modules:
         members = namespace_of(module)
         signature = hash(tuple(map(id, list(members.values()))))
-        if (
-            _searched.get(name) != signature
-            and members.get("__spec__")
-            and name not in _NO_LIBRARIES
-        ):
+        is_library = members.get("__spec__") and name not in _NO_LIBRARIES
+        if is_library and _searched.get(name) != signature:
             new = ((path, each) for path, each in exports_of(name) if not _known_place(each))
             _places.update({id(each): (name, path) for path, each in new})
         _searched[name] = signature

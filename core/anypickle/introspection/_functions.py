@@ -6,7 +6,7 @@ import importlib.util
 import sys
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType, ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from .._forks import delaying_forks
 from ._bytecode import Import, mentions
@@ -46,9 +46,8 @@ def variables_of(function: FunctionType, *, unbound: bool = False) -> list[Varia
     """
     code, namespace, partial = function.__code__, function.__globals__, functools.partial
     contents, found = cell_values(function), []
-    for at, (name, cell) in enumerate(
-        zip(code.co_freevars, function.__closure__ or (), strict=True)
-    ):
+    for at, name in enumerate(code.co_freevars):
+        cell = cast(Any, function.__closure__)[at]
         found.append(Variable("closure", name, contents.get(at, UNBOUND), partial(_fill, cell)))
     for name, value in _defaults_of(function).items():
         found.append(Variable("default", name, value, partial(_set_default, function, name)))

@@ -110,9 +110,8 @@ def _in_strings(function: FunctionType) -> list[str]:
     mentioned, used = mentions(function.__code__), globals_used(function).values()
     is_python = not _EVALUATING_BUILTINS.isdisjoint(mentioned.globals)
     libraries = [sys.modules[name] for name in _EVALUATING_MODULES if sys.modules.get(name)]
-    is_formula = any(value is library for value in used for library in libraries) and bool(
-        {"eval", "evaluate"} & mentioned.attributes
-    )
+    uses_one = any(value is library for value in used for library in libraries)
+    is_formula = uses_one and bool({"eval", "evaluate"} & mentioned.attributes)
     names: list[str] = []
     for text in strings_of(function):
         names += re.findall(r"(?<![\w.])@(\w+)", text)
@@ -133,7 +132,5 @@ def strings_of(function: FunctionType) -> Iterator[str]:
     roots = [*mentions(function.__code__).constants, *(v.value for v in variables_of(function))]
     if isinstance(owner := function.__globals__.get(function.__qualname__.partition(".")[0]), type):
         used = mentions(function.__code__).attributes
-        roots += (
-            value for base in owner.__mro__ for name, value in vars(base).items() if name in used
-        )
+        roots += (v for base in owner.__mro__ for name, v in vars(base).items() if name in used)
     return (obj for obj in reachable(roots, parts_of) if type(obj) is str)

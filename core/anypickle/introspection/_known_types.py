@@ -23,8 +23,8 @@ WEAK_CACHES = frozenset(
 #: These are compiled, cannot be pickled by value, and never change.
 CONSTANTS = frozenset(
     {"re.Pattern", "re.Match", "_struct.Struct", "_json.Scanner", "_json.Encoder"}
-    | {"builtins.PyCapsule", "builtins.fortran", "_ctypes.CFuncPtr", "_ctypes.PyCFuncPtr"}
-    | {"numpy.ufunc", "_cffi_backend.FFI", "_cffi_backend.Lib", "_typing._NoDefaultType"}
+    | {"builtins.PyCapsule", "builtins.fortran", "_ctypes.CFuncPtr"}
+    | {"numpy.ufunc", "_cffi_backend.FFI", "_cffi_backend.Lib"}
 )
 
 

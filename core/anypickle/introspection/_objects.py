@@ -23,7 +23,7 @@ DEFINITIONS = (type, FunctionType, ModuleType)
 
 _IMMUTABLE_TYPE = 1 << 8
 _COMPILED_METHODS = {WrapperDescriptorType, MethodDescriptorType}
-_PICKLING_METHODS = (
+PICKLING_METHODS = (
     *("__reduce_ex__", "__reduce__", "__getstate__"),
     *("__getnewargs__", "__getnewargs_ex__"),
 )
@@ -56,11 +56,8 @@ def own_dict(obj: Any) -> dict[Any, Any]:
 def own_slots(cls: type) -> dict[str, Any]:
     """Return the descriptors of the slots that a class's own `__slots__` declares, by name."""
     members = vars(cls).items() if "__slots__" in vars(cls) else ()
-    return {
-        name: member
-        for name, member in members
-        if type(member) is MemberDescriptorType and member.__objclass__ is cls
-    }
+    slots = ((name, each) for name, each in members if type(each) is MemberDescriptorType)
+    return {name: slot for name, slot in slots if slot.__objclass__ is cls}
 
 
 def slot_values(obj: Any, owners: Iterable[type] | None = None) -> dict[str, Any]:
@@ -93,7 +90,7 @@ def overrides(cls: type, base: type, *names: str) -> bool:
     return any(class_attribute(cls, name) is not class_attribute(base, name) for name in names)
 
 
-def pickling_methods(cls: type, names: Iterable[str] = _PICKLING_METHODS) -> list[Method]:
+def pickling_methods(cls: type, names: Iterable[str] = PICKLING_METHODS) -> list[Method]:
     """Return the methods, such as `__getstate__`, that say how a class's instances are pickled.
 
     The nearest come first. The methods of the standard library's classes are left out.

@@ -87,9 +87,8 @@ def name_and_file(module: AnyModule) -> tuple[str, str | None]:
 
 @functools.lru_cache(maxsize=1024)
 def _is_standard_file(file: str) -> bool:
-    return file.startswith(_STANDARD_FOLDERS) and set(file.split(os.sep)).isdisjoint(
-        _INSTALL_FOLDERS
-    )
+    is_installed = any(part in _INSTALL_FOLDERS for part in file.split(os.sep))
+    return file.startswith(_STANDARD_FOLDERS) and not is_installed
 
 
 def installation_of(module: AnyModule) -> str | None:

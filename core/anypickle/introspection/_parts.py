@@ -20,11 +20,12 @@ from ._objects import own_dict
 Part: TypeAlias = tuple[str, Any]
 
 WEAK_CONTAINERS = (weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary)
-_VIEWS = tuple(
-    type(getattr(kind(), name)())
-    for kind in (dict, collections.OrderedDict)
-    for name in ("keys", "values")
-)
+#: By type, the class of mapping that has such a view, and the method that makes the view.
+DICT_VIEWS = {
+    type(getattr(base(), name)()): (base, name)
+    for base in (dict, collections.OrderedDict)
+    for name in ("keys", "values", "items")
+}
 
 _STATES = (dict, tuple, list)
 _MOST_UNCOUNTED = 10_000
@@ -129,7 +130,9 @@ def live_parts(obj: Any) -> Iterator[Part]:
         yield from ((attribute_step(name), value) for name, value in own_dict(obj).items())
     elif kind is MappingProxyType or issubclass(kind, WEAK_CONTAINERS[1:]):
         yield from entries(list(obj.items()))
-    elif kind in _VIEWS or issubclass(kind, weakref.WeakSet):
+    elif (kind in DICT_VIEWS and DICT_VIEWS[kind][1] != "items") or issubclass(
+        kind, weakref.WeakSet
+    ):
         yield from ((_member_step(item), item) for item in list(obj))
     elif issubclass(kind, weakref.ref):
         yield "()", weakref.ref.__call__(obj)
@@ -142,6 +145,14 @@ def live_parts(obj: Any) -> Iterator[Part]:
 def padded(reduced: tuple[Any, ...]) -> tuple[Any, ...]:
     """All six of: constructor, arguments, state, items, key-value pairs, state setter."""
     return reduced + (None,) * (6 - len(reduced))
+
+
+def with_items_as(convert: Callable[[Any], Any], reduced: Any) -> Any:
+    """Return a reduction whose items and key-value pairs have been through `convert`."""
+    if type(reduced) is not tuple or all(each is None for each in reduced[3:5]):
+        return reduced
+    items = (None if each is None else convert(each) for each in reduced[3:5])
+    return *reduced[:3], *items, *reduced[5:]
 
 
 def is_split_for_slots(obj: Any, state: Any) -> bool:
@@ -162,9 +173,8 @@ class Reduction:
 
     def __init__(self, obj: Any, reduced: tuple[Any, ...]) -> None:
         self._obj = obj
-        self._constructor, self._arguments, self._state, listed, pairs, self._setter = padded(
-            reduced
-        )
+        self._constructor, self._arguments, self._state, *rest = padded(reduced)
+        listed, pairs, self._setter = rest
         self._listed, self._pairs = first_items(obj, listed), first_items(obj, pairs)
 
     def held(self) -> list[Any]:

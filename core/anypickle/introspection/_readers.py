@@ -63,9 +63,8 @@ def _reader_of_base(kind: type) -> Reader:
         return _identify
     methods = pickling_methods(kind) + pickling_methods(kind, ["__getattribute__", "__buffer__"])
     # Reducing the iterators of itertools is deprecated.
-    if any(type(each.function) is FunctionType for each in methods) or "itertools" in (
-        base.__module__ for base in bases
-    ):
+    is_of_itertools = any(base.__module__ == "itertools" for base in bases)
+    if is_of_itertools or any(type(each.function) is FunctionType for each in methods):
         return _read_unreadable
     return _read_compiled
 
@@ -96,11 +95,8 @@ def _read_unreadable(obj: Any) -> list[Any]:
 def _read_compiled(obj: Any) -> list[Any]:
     """Read a buffer, or else ask the type's compiled code for its state."""
     with contextlib.suppress(TypeError, ValueError, BufferError), memoryview(obj) as view:
-        return [
-            view.format,
-            view.shape,
-            xxh3_128_digest(view if view.c_contiguous else bytes(view)),
-        ]
+        data = view if view.c_contiguous else bytes(view)
+        return [view.format, view.shape, xxh3_128_digest(data)]
     try:
         reduced = class_attribute(type(obj), "__reduce_ex__")(obj, 5)
     except Exception:  # it cannot be pickled
@@ -119,11 +115,8 @@ def _read_dict(mapping: Any) -> list[Any]:
 
 def _read_array(obj: Any) -> list[Any]:
     numpy = sys.modules["numpy"]
-    array = (
-        numpy.asarray(obj)
-        if isinstance(obj, numpy.generic)
-        else numpy.ndarray.view(obj, numpy.ndarray)
-    )
+    is_scalar = isinstance(obj, numpy.generic)
+    array = numpy.asarray(obj) if is_scalar else numpy.ndarray.view(obj, numpy.ndarray)
     facts = [array.dtype.str if array.dtype.isbuiltin else array.dtype, repr(array.shape)]
     if array.dtype.hasobject:
         return [*facts, *array.ravel().tolist()]

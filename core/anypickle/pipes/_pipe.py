@@ -184,9 +184,8 @@ class Pipe(Node, Generic[Item]):
         remember: bool = True,
     ) -> "list[Pipe[Item]]":
         """`n` pipes, with each item in the one whose number `classifier` gives."""
-        return _branches(
-            _build("Demux", self, n, classifier, drop_none, buffer_size, remember=remember)
-        )
+        hub = _build("Demux", self, n, classifier, drop_none, buffer_size, remember=remember)
+        return _branches(hub)
 
     def groupby(
         self,

@@ -76,7 +76,7 @@ def _signature(number: int, nodes: list[Node], depth: int) -> str:
     is_opened = depth and node.kind not in ("function", "type")
     inner = [(step, _signature(n, nodes, depth - 1)) for step, n in node.parts or () if is_opened]
     named = sorted(
-        text if step.startswith((_MEMBER, ".<key", "[<")) else step + text for step, text in inner
+        t if step.startswith((_MEMBER, ".<key", "[<")) else step + t for step, t in inner
     )
     value = hex(node.value) if type(node.value) is int else repr(node.value)
     return f"{node.kind}({value}{named})"
@@ -91,9 +91,8 @@ def _of_node(old: Node, new: Node) -> str | None:
         return f": was {brief(old.value)}, and is now {brief(new.value)}"
     for field in "dtype", "shape":
         if getattr(old.value, field) != getattr(new.value, field):
-            return (
-                f".{field}: was {getattr(old.value, field)}, and is now {getattr(new.value, field)}"
-            )
+            was, now = getattr(old.value, field), getattr(new.value, field)
+            return f".{field}: was {was}, and is now {now}"
     return f"{first_differing_index(old.value, new.value)}: this element differs"
 
 

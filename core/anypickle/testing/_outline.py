@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ..introspection import SCALARS, is_from_main, is_importable, origin
 from ..introspection._parts import (
+    DICT_VIEWS,
     WEAK_CONTAINERS,
     Part,
     Reduction,
@@ -24,7 +25,6 @@ from ._arrays import describe_array
 
 _SCALARS = SCALARS | {bytearray}
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
-_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _LIBRARIES = ("stdlib", "installed")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
@@ -50,9 +50,8 @@ def outline(root: Any) -> list[Node]:
         for step, part in parts or ():
             if id(part) not in numbers:
                 numbers[id(part)] = len(objects)
-                objects.append(
-                    (part, is_internal or (hides_parts and step.startswith(".__reduce__")))
-                )
+                is_hidden = hides_parts and step.startswith(".__reduce__")
+                objects.append((part, is_internal or is_hidden))
             edges.append((_ADDRESS.sub("", step), numbers[id(part)]))
         kind = type(obj)
         has_identity = not is_internal and _has_identity(obj)
@@ -80,14 +79,12 @@ def _describe(obj: Any) -> tuple[Any, list[Part] | None, bool]:
     if issubclass(kind, ModuleType | enum.Enum):
         name = obj.__name__ if isinstance(obj, ModuleType) else (obj._name_ or obj._value_)
         return name, [], False
-    if (
-        array := describe_array(obj, [] if _is_library(kind) else list(attribute_parts(obj)))
-    ) is not None:
+    if array := describe_array(obj, [] if _is_library(kind) else list(attribute_parts(obj))):
         return *array, False
     if kind is MethodType:
         return None, [(".__self__", obj.__self__), (".__func__", obj.__func__)], False
-    if kind in _VIEWS or kind is memoryview:
-        return None, list(items(list(obj) if kind in _VIEWS else obj.tolist())), False
+    if kind in DICT_VIEWS or kind is memoryview:
+        return None, list(items(list(obj) if kind in DICT_VIEWS else obj.tolist())), False
     if kind is re.Match:
         return (obj.re.pattern, obj.string, obj.regs), [], False
     if kind is MappingProxyType or issubclass(kind, (BaseException, weakref.ref, *WEAK_CONTAINERS)):
@@ -107,11 +104,8 @@ class _Text(str):
 def _instance(obj: Any) -> tuple[Any, list[Part] | None, bool]:
     kind: Any = type(obj)
     protocol = {"__reduce_ex__", "__reduce__", "__getstate__", "__getnewargs__"}
-    owner = next(
-        base
-        for base in kind.__mro__
-        if base is object or (vars(base).keys() & protocol and _is_library(base))
-    )
+    owners = (base for base in kind.__mro__ if vars(base).keys() & protocol)
+    owner = next(base for base in owners if base is object or _is_library(base))
     if (owner is object or owner in _CONTAINERS) and kind not in copyreg.dispatch_table:
         # What the object really holds, so that a __getstate__ that loses some of it is found out.
         fields = [part for part in attribute_parts(obj) if part[0] != ".__weakref__"]

@@ -53,9 +53,8 @@ class AutoBackend(anypickle.PicklerBackend):
         self, obj: Any, protocol: int, buffer_callback: Callable[[Any], object] | None
     ) -> tuple[list[Any], bool]:
         cls = self.pickler_class  # under hooks and reducers, a subclass of the core's
-        is_usual = (
-            cls is AutoPickler and protocol == 5 and buffer_callback is None and self._has_cache
-        )
+        is_plain = cls is AutoPickler and protocol == 5 and buffer_callback is None
+        is_usual = is_plain and self._has_cache
         try:
             pickler, chunks = entry = (self._idle if is_usual else []).pop()
         except IndexError:

@@ -32,11 +32,9 @@ def slots_to_declare(cls: type) -> tuple[str, ...] | None:
 
 def is_plain_python(kind: Any) -> bool:
     """Return whether `object.__new__` makes an instance, and its state is all there is to it."""
+    takes_arguments = hasattr(kind, "__getnewargs__") or hasattr(kind, "__getnewargs_ex__")
     return (
-        kind.__reduce__ is object.__reduce__
-        and not hasattr(kind, "__getnewargs__")
-        and not hasattr(kind, "__getnewargs_ex__")
-        and has_only_attributes(kind)
+        kind.__reduce__ is object.__reduce__ and not takes_arguments and has_only_attributes(kind)
     )
 
 

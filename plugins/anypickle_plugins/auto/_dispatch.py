@@ -33,27 +33,11 @@ from ._repairs.data import (
     weak,
 )
 
-_Family = Callable[[DumpState, type], Reducer | None]
-
 # These know what to do about a type that has a `__reduce__` or `__getstate__`.
-_FIRST_FAMILIES: tuple[_Family, ...] = tuple(
-    family.reducer_for for family in (enums, arrays, typing, exceptions)
-)
+_FIRST_FAMILIES: tuple[Any, ...] = (enums, arrays, typing, exceptions)
 # These are asked only about types that do not say themselves how they are pickled.
-_FAMILIES: tuple[_Family, ...] = tuple(
-    family.reducer_for
-    for family in (
-        methods,
-        modules,
-        descriptors,
-        generated,
-        views,
-        weak,
-        resources,
-        standard_types,
-        sentinels,
-    )
-)
+_FAMILIES: tuple[Any, ...] = (methods, modules, descriptors, generated, views, weak)
+_FAMILIES += (resources, standard_types, sentinels)
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
@@ -71,8 +55,9 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
         return functions.reduce_cell
     if issubclass(kind, type):
         return classes.reduce_class
-    for reducer_of in _FIRST_FAMILIES:
-        if reducer := reducer_of(dump, kind):
+    reducer: Reducer | None
+    for family in _FIRST_FAMILIES:
+        if reducer := family.reducer_for(dump, kind):
             return reducer
     if dump.once.has_own_code(kind):
         usual: Reducer | None = DumpState.as_pickle_would
@@ -81,8 +66,8 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     if customizes(kind, "__reduce_ex__", "__reduce__"):
         return hashed_cycles.around(kind, usual) if toolkit.state_reducer(kind) else usual
     if not is_routed(kind) and not customizes(kind, "__getstate__"):
-        for reducer_of in _FAMILIES:
-            if reducer := reducer_of(dump, kind):
+        for family in _FAMILIES:
+            if reducer := family.reducer_for(dump, kind):
                 return reducer
     usual = subclasses.reducer_for(dump, kind) or instances.reducer_for(dump, kind) or usual
     return hashed_cycles.around(kind, usual)

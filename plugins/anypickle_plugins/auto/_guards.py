@@ -8,29 +8,11 @@ from anypickle import toolkit
 
 from . import rebuild, rebuild_portable
 
-_MAKERS = (
-    "first",
-    "mapping_proxy",
-    "memory_view",
-    "weak_container",
-    "weak_reference",
-    "instance",
-    "kept_instance",
-    "new_marker",
-    "typed_storage",
-)
-_FILLERS = (
-    *("fill_array", "fill_exception", "fill_instance", "fill_weak_container"),
-    *(
-        "replace_seeds",
-        "set_fields",
-        "add_contents",
-        "copy_fields",
-        "fill_container",
-        "fill_linked",
-        "fill_subclass",
-    ),
-)
+_MAKERS = ["first", "instance", "kept_instance", "mapping_proxy", "memory_view", "new_marker"]
+_MAKERS += ["typed_storage", "weak_container", "weak_reference"]
+_FILLERS = ["add_contents", "copy_fields", "fill_array", "fill_container", "fill_exception"]
+_FILLERS += ["fill_instance", "fill_linked", "fill_subclass", "fill_weak_container"]
+_FILLERS += ["replace_seeds", "set_fields"]
 
 
 def _checking(fill: Callable[..., None]) -> Callable[..., None]:

@@ -59,9 +59,8 @@ class AutoPickler(pickle.Pickler):
         return (self.state or self.begin()).reduce(obj)
 
     def begin(self) -> DumpState:
-        self.state = DumpState(
-            self._dry_run_class(), _import_dispatch(), self.root, self._protocol, self._options
-        )
+        cls, dispatch = self._dry_run_class(), _import_dispatch()
+        self.state = DumpState(cls, dispatch, self.root, self._protocol, self._options)
         self.state.plain |= self._plain
         self._plain, self.needs_reset = self.state.plain, True
         return self.state

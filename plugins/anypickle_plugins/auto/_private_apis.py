@@ -31,7 +31,6 @@ PARSER_BASES = ("Action", "_ActionsContainer")
 SENTINEL_TYPES = frozenset(
     {f"dataclasses._{name}" for name in ("FIELD_BASE", "HAS_DEFAULT_FACTORY_CLASS")}
     | {"dataclasses._KW_ONLY_TYPE", "dataclasses._MISSING_TYPE", "traceback._Sentinel"}
-    | {"typing_extensions.Sentinel", "typing_extensions._Sentinel"}
 )
 #: By class, the attributes that only some Pythons give its instances, and their usual values.
 ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
@@ -50,6 +49,8 @@ ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
     "unittest.result.TestResult": {"collectedDurations": []},
     "urllib.robotparser.RobotFileParser": {"groups": {}},
 }
+#: The libraries whose metaclasses change nothing outside the class that they make.
+KEEP_ALL_IN_CLASS = {"pydantic", "typing_extensions"}
 #: Functions that standard objects hold, and that earlier Pythons define inside another.
 RECENTLY_NAMED = {("argparse", "_identity")}
 #: What the descriptors of `functools` keep for themselves, in one Python or another.

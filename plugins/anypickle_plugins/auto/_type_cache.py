@@ -22,6 +22,8 @@ _DECIDING = (
     *("__eq__", "__hash__", "__getattr__", "__setattr__"),
     *("__setitem__", "__iter__", "items", "append", "extend", "update"),
 )
+# These can call for a repair by appearing.
+_APPEARING = ("__getattr__", "__getnewargs__", "__getnewargs_ex__")
 
 
 class TypeInfo:
@@ -60,10 +62,5 @@ def info_on(cls: type) -> TypeInfo:
 
 
 def _facts_of(cls: Any, info: TypeInfo) -> list[Any]:
-    # These are the attributes that can call for a repair by appearing.
-    appeared = (
-        hasattr(cls, "__getattr__"),
-        hasattr(cls, "__getnewargs__"),
-        hasattr(cls, "__getnewargs_ex__"),
-    )
+    appeared = [hasattr(cls, name) for name in _APPEARING]
     return [appeared, cls in copyreg.dispatch_table, *map(id, info.read(cls))]

@@ -226,17 +226,13 @@ def class_member(cls: type, name: str) -> Any:
 def skeleton(
     key: str, metaclass: type, builder: Any, name: str, bases: Any, namespace: dict[str, Any]
 ) -> Any:
-    if toolkit.is_renamed(
-        *(place := (str(namespace.get("__module__")), namespace["__qualname__"]))
-    ):
+    place = str(namespace.get("__module__")), namespace["__qualname__"]
+    if toolkit.is_renamed(*place):
         with contextlib.suppress(AttributeError):  # its module has moved without it
             return toolkit.find_renamed(*place)
     owners = [each for base in (*bases, builder) for each in base.__mro__] if builder else []
-    return classes.tracked(
-        key,
-        lambda: classes.new_class(metaclass, builder, name, bases, namespace),
-        list(filter(has_hook, owners)),
-    )
+    make = functools.partial(classes.new_class, metaclass, builder, name, bases, namespace)
+    return classes.tracked(key, make, list(filter(has_hook, owners)))
 
 
 def prefill_class(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:

@@ -177,17 +177,15 @@ def _fail_unparametrized() -> NoReturn:
 
 
 def _runs_per_backend(node: pytest.Item | pytest.Collector) -> bool:
-    return bool(
-        node.config.getoption("pickle_backend_all") or node.get_closest_marker("pickle_backends")
-    )
+    is_for_all = node.config.getoption("pickle_backend_all")
+    return bool(is_for_all or node.get_closest_marker("pickle_backends"))
 
 
 def _is_parametrized_by_hand(node: pytest.Item) -> bool:
     for mark in node.iter_markers("parametrize"):
         names = mark.args[0] if mark.args else mark.kwargs["argnames"]
-        if "pickle_backend" in (
-            names.replace(",", " ").split() if isinstance(names, str) else names
-        ):
+        listed = names.replace(",", " ").split() if isinstance(names, str) else names
+        if "pickle_backend" in listed:
             return True
     return False
 
@@ -196,9 +194,8 @@ def _is_parametrized_by_hand(node: pytest.Item) -> bool:
 def _in_force(candidate: Candidate) -> Iterator[anypickle.Backend]:
     backend = candidate.backend()
     with contextlib.ExitStack() as stack:
-        stack.enter_context(pytest.MonkeyPatch.context()).setenv(
-            _VARIABLE, toolkit.spelling_of(backend)
-        )
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        patch.setenv(_VARIABLE, toolkit.spelling_of(backend))
         stack.callback(anypickle.set_default_backend, anypickle.set_default_backend(backend))
         # A block only to beat an outer one: an event loop that outlives the test would copy it.
         if anypickle.current_backend() is not backend:

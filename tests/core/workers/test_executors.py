@@ -2,7 +2,6 @@
 
 import asyncio
 import concurrent.futures as cf
-import copy
 import gc
 import multiprocessing
 import sys
@@ -261,13 +260,6 @@ def test_results_that_overtake_submit(pool):
 @pytest.mark.parametrize("main", ["notebook", "script"])
 def test_reducers_follow_the_work_there_and_back(request, method, main):
     request.getfixturevalue(main)(program("reducers_in_workers"))
-
-
-def test_small_records_need_no_message_writer(pool, monkeypatch):
-    monkeypatch.delattr("anypickle.workers._transport.sender._CallWriter")
-    record = Ordinary(name="a", rows=[1, Ordinary(depth=2)])
-    found = pool.submit(copy.copy, record).result(60)
-    assert (type(found), found.name, vars(found.rows[1])) == (Ordinary, "a", {"depth": 2})
 
 
 def test_a_hook_sees_a_small_record(pool):

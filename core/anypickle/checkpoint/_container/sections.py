@@ -57,9 +57,8 @@ class SectionReader:
             meter.advance(block.size)
 
         self._run(take, steps)
-        self._file.seek(
-            steps[-1][0].offset + steps[-1][0].stored_size
-        )  # for the caller's next read
+        last = steps[-1][0]
+        self._file.seek(last.offset + last.stored_size)  # for the caller's next read
         return sections
 
     def verify(self) -> None:

@@ -16,9 +16,8 @@ def url_in(path: Any) -> str | None:
     if _URL.match(text):
         return text
     if (start := _COLLAPSED.match(text)) and not os.path.isdir(start[1]):
-        cause = (
-            "pathlib has taken a slash out of" if isinstance(path, PurePath) else "lacks a slash"
-        )
+        is_path = isinstance(path, PurePath)
+        cause = "pathlib has taken a slash out of" if is_path else "lacks a slash"
         raise ValueError(
             f"{without_secrets(text)!r} looks like a URL that {cause}. Pass the URL as text, or "
             f"first make the local folder {start[1]!r}."

@@ -56,9 +56,8 @@ def traverse(pipe: Node) -> Graph:
     graphs = {id(pipe): Graph(pipe)}
 
     def below(graph: Graph) -> list[Graph]:
-        graph.inputs = [
-            graphs.setdefault(id(node), Graph(node)) for node in inputs_of(graph.pipe, _hooks_view)
-        ]
+        inputs = inputs_of(graph.pipe, _hooks_view)
+        graph.inputs = [graphs.setdefault(id(node), Graph(node)) for node in inputs]
         return graph.inputs
 
     # In a context of its own, where no caller's `state_hook` block takes this for a dump.
@@ -73,9 +72,7 @@ def check_is_pipe(*pipes: object) -> None:
 
 
 def _attribute_values(obj: Any) -> list[Any]:
-    return [
-        value for step, value in attribute_parts(obj) if step not in ("._cursor", ".__weakref__")
-    ]
+    return [v for step, v in attribute_parts(obj) if step not in ("._cursor", ".__weakref__")]
 
 
 def _hooks_view(obj: Any) -> list[Any]:
@@ -109,9 +106,7 @@ def _has_a_stage(held: list[Any]) -> bool:
     if SCALARS.issuperset(map(type, held)):
         return False
     seen: dict[int, Any] = {}
-    digest(
-        held, opaque=lambda obj: issubclass(type(obj), _NOT_SEARCHED) or is_buffer(obj), seen=seen
-    )
+    digest(held, opaque=lambda v: issubclass(type(v), _NOT_SEARCHED) or is_buffer(v), seen=seen)
     return any(issubclass(kind, Node) for kind in set(map(type, seen.values())))
 
 

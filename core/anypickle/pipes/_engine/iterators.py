@@ -19,12 +19,11 @@ def iterators_in(node: Node) -> dict[str, list[Any]]:
     for name, value in attributes(node).items():
         is_container = type(value) in (list, tuple, set, dict, collections.deque)
         held = (value.values() if type(value) is dict else value) if is_container else [value]
-        if any(
-            issubclass(kind, Iterator) and not issubclass(kind, Node) for kind in {*map(type, held)}
-        ):
-            found[name] = [
-                each for each in held if isinstance(each, Iterator) and not isinstance(each, Node)
-            ]
+        kinds = {
+            k for k in {*map(type, held)} if issubclass(k, Iterator) and not issubclass(k, Node)
+        }
+        if kinds:
+            found[name] = [each for each in held if type(each) in kinds]
     return found
 
 

@@ -139,16 +139,13 @@ def _replay(node: Any) -> Iterator[Any]:
     shared = (hub for hub in hubs if not hub.feeds_only(upstream))
     others = {id(stage) for hub in shared for stage in stages_of(hub)}
     # After an error, the stages above had gone past the item that the replay stops at.
-    checked = (
-        [] if cursor.origin.get("has_failed") else [s for s in upstream if id(s) not in others]
-    )
+    has_failed = cursor.origin.get("has_failed")
+    checked = [] if has_failed else [stage for stage in upstream if id(stage) not in others]
     saved = [(stage._cursor.yielded, changes_of(stage)) for stage in checked]
     origin = {name: value for name, value in cursor.origin.items() if name != "has_failed"}
     memory_of(node).rewind()  # type: ignore[union-attr]
     pairs = zip(upstream, copied(origin["upstream"]), strict=True)
-    apply_records(
-        [(each, record | {"next_epoch": each._cursor.next_epoch}) for each, record in pairs]
-    )
+    apply_records([(s, record | {"next_epoch": s._cursor.next_epoch}) for s, record in pairs])
     reset_own_state(node)
     cursor.memory.put(origin["memory"] if "memory" in origin else from_fields(origin["fields"]))
     cursor.origin = origin

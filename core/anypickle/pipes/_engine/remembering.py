@@ -63,15 +63,11 @@ def changes_of(node: Any, backwards: bool = False) -> Entries:
 def check_whole(node: Any, entries: Entries) -> None:
     """Refuse a state that would lack something which a stage remembers."""
     for path, reason in lost_in(entries).items():
-        way_out = (
-            "Pass remember=False to the stage if its items do not depend on that."
-            if node._is_built_in
-            else f"Give {type(node).__name__} a state_dict and a load_state_dict."
-        )
-        raise StateError(
-            f"the position of {node!r} cannot be saved: {path} may have changed, and {reason}. "
-            f"{way_out}"
-        )
+        way_out = f"Give {type(node).__name__} a state_dict and a load_state_dict."
+        if node._is_built_in:
+            way_out = "Pass remember=False to the stage if its items do not depend on that."
+        cause = f"{path} may have changed, and {reason}"
+        raise StateError(f"the position of {node!r} cannot be saved: {cause}. {way_out}")
 
 
 def settle_replay(memory: Memory, start: Entries, saved: Entries) -> list[str]:

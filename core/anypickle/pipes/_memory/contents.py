@@ -23,9 +23,7 @@ class Position(NamedTuple):
 
 def storage_of(obj: Any) -> Any:
     """Return the built-in container that stores an object's items, or None."""
-    return next(
-        (base for base in (*CONTAINERS, tuple, frozenset) if issubclass(type(obj), base)), None
-    )
+    return next((b for b in (*CONTAINERS, tuple, frozenset) if issubclass(type(obj), b)), None)
 
 
 def items_of(obj: Any) -> Any:
@@ -40,10 +38,7 @@ def is_same(one: Any, other: Any) -> bool:
     """Return whether two results of `items_of` have the very same objects."""
     if type(one) is set:
         return bool(one == other)
-    flat = [
-        itertools.chain(each, each.values()) if type(each) is dict else each
-        for each in (one, other)
-    ]
+    flat = [itertools.chain(c, c.values()) if type(c) is dict else c for c in (one, other)]
     return len(one) == len(other) and all(map(operator.is_, *flat))
 
 
@@ -100,11 +95,8 @@ def refill(obj: Any, contents: Any) -> bool:
     if type(contents) is Position:
         return _move(obj, contents.data)
     base, theirs = storage_of(obj), storage_of(contents)
-    if (
-        base in CONTAINERS
-        and theirs in CONTAINERS
-        and issubclass(base, dict) == issubclass(theirs, dict)
-    ):
+    are_containers = base in CONTAINERS and theirs in CONTAINERS
+    if are_containers and issubclass(base, dict) == issubclass(theirs, dict):
         base.clear(obj)
         if issubclass(base, dict):
             for key, value in contents.items():

@@ -22,9 +22,7 @@ Entries: TypeAlias = dict[str, Any]
 
 PLAIN = frozenset({type(None), bool, int, float, str})
 _KINDS = (collections.Counter, collections.OrderedDict, dict, collections.deque, list, set)
-_CONTAINERS: dict[str, Any] = {
-    each.__name__: each for each in (*_KINDS, bytearray, tuple, frozenset)
-}
+_CONTAINERS: dict[str, Any] = {k.__name__: k for k in (*_KINDS, bytearray, tuple, frozenset)}
 
 
 class Change(NamedTuple):
@@ -107,17 +105,14 @@ def _copied(value: Any, memo: dict[Any, Any]) -> Any:
     """Return a deep copy in which closures have cells of their own, as they may count too."""
     seen: dict[int, Any] = {}
     digest(value, opaque=lambda part: id(part) in memo, seen=seen)
-    closures = [f for f in seen.values() if type(f) is FunctionType and f.__closure__]
+    closures: list[Any] = [f for f in seen.values() if type(f) is FunctionType and f.__closure__]
     closures = [f for f in closures if id(f) not in memo and "<locals>" in f.__qualname__]
     for function in closures:
-        cells: Any = tuple(
-            memo.setdefault(id(cell), CellType()) for cell in function.__closure__ or ()
-        )
+        cells: Any = tuple(memo.setdefault(id(cell), CellType()) for cell in function.__closure__)
         if Reference in map(type, cells):
             raise TypeError(f"the new function {function.__name__} shares an older one's variable")
-        memo[id(function)] = FunctionType(
-            function.__code__, function.__globals__, None, None, cells
-        )
+        code, namespace = function.__code__, function.__globals__
+        memo[id(function)] = FunctionType(code, namespace, None, None, cells)
         copy_attributes(function, memo[id(function)])
     for function in closures:
         for at, contents in cell_values(function).items():
@@ -173,11 +168,7 @@ _READERS: dict[Any, Callable[[dict[str, Any], Any], Any]] = {
 
 def lost_in(entries: Entries) -> dict[str, str]:
     """Return by path why each value that these entries lack could not be saved."""
-    return {
-        path: data["lost"]
-        for path, data in entries.items()
-        if type(data) is dict and "lost" in data
-    }
+    return {path: v["lost"] for path, v in entries.items() if type(v) is dict and "lost" in v}
 
 
 def from_fields(fields: dict[str, Any]) -> Entries:

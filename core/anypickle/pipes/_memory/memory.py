@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from ...introspection import SCALARS, Digest, digest
-from ...introspection._functions import UNBOUND
+from ...introspection import Digest, digest
 from .._errors import StateError
 from . import contents
-from .encoding import Change, Entries, Lost, decoded, encoded
+from .encoding import Change, Entries, Lost, decoded, encoded, lost_in
 from .snapshot import Snapshot
 from .variables import Variables, import_for, is_constant_type, is_plumbing
 
@@ -53,9 +52,8 @@ class Memory:
             if is_first and type(obj) is FunctionType:
                 # Not for other packages, whose optional imports could load half of what there is.
                 package = str(obj.__globals__.get("__name__")).partition(".")[0]
-                self._package = self._package or (
-                    package if obj.__closure__ is None or "__wrapped__" not in vars(obj) else None
-                )
+                if obj.__closure__ is None or "__wrapped__" not in vars(obj):  # no decorator's
+                    self._package = self._package or package
                 if package == self._package:
                     import_for(obj)
             now = self._snapshot(obj, is_first)
@@ -90,15 +88,9 @@ class Memory:
                 elif not (issubclass(type(value), ModuleType) or is_plumbing(value)):
                     found[f"{path}.{step}"] = Change(old if backwards else value, old is not value)
         if backwards:
-            found = {
-                k: each._replace(value=self._as_it_was(each.value, paths))
-                for k, each in found.items()
-            }
-        cells = (
-            getattr(each.obj, "__closure__", None)
-            for each in self._first.values()
-            if type(each.obj) is FunctionType
-        )
+            found = {k: Change(self._as_it_was(v, paths), new) for k, (v, new) in found.items()}
+        functions = (each.obj for each in self._first.values() if type(each.obj) is FunctionType)
+        cells = (function.__closure__ for function in functions)
         paths |= dict.fromkeys(map(id, itertools.chain(*filter(None, cells))), "") if found else {}
         return encoded(found, paths)
 
@@ -128,9 +120,8 @@ class Memory:
         pairs = [(then, self._snapshot(then.obj)) for then in self._first.values()]
         for then, now in pairs:
             # Of what cannot be seen into, nothing is known that could be put back.
-            if not then.has_contents_of(now) and not (
-                then.digest and then.digest == now.digest and not then.items
-            ):
+            is_unseen = then.digest and then.digest == now.digest and not then.items
+            if not (is_unseen or then.has_contents_of(now)):
                 old = _not_lost(then.old_contents(), f"a {type(then.obj).__name__}")
                 if not (then.can_be_refilled and contents.refill(then.obj, old)):
                     spares[id(then.obj)] = contents.copy_of(old)
@@ -148,7 +139,7 @@ class Memory:
         `replacements` is shared by the stages of a pipe, which may share an iterator.
         """
         replacements = {} if replacements is None else replacements
-        places = _Places(self._name, self._snapshot(self._root), self._snapshot)
+        places = _Places(self._name, self._root, self._snapshot)
         found = {path: places.find(path) for path in entries}
         missed = []
         for path, (value, is_new) in decoded(entries, places.value_at).items():
@@ -157,11 +148,7 @@ class Memory:
                 continue
             holder, step = found[path]  # type: ignore[misc]
             present = self._root if holder is None else holder.value_of(step)
-            if (
-                digest(present)
-                == digest(_not_lost(value, path))
-                == digest(value)._replace(is_complete=True)
-            ):
+            if (wanted := digest(_not_lost(value, path))).is_complete and digest(present) == wanted:
                 continue  # as where it came along with the function, or another stage has put it
             if not is_new and contents.refill(present, value):
                 continue
@@ -175,29 +162,26 @@ class Memory:
 
     def before(self, undo: Entries) -> "Memory":
         """Return the memory as it was before the changes that these entries take back."""
-        lost = {path: data for path, data in undo.items() if type(data) is dict and "lost" in data}
+        lost = lost_in(undo)
         self.put({path: data for path, data in undo.items() if path not in lost})
         earlier = self.anew()
         self.rewind()
-        places = _Places(
-            self._name,
-            earlier._first[id(self._root)],
-            lambda obj: earlier._first.get(id(obj)) or self._snapshot(obj),
-        )
-        for path, data in lost.items():
+        first = earlier._first
+        places = _Places(self._name, self._root, lambda v: first.get(id(v)) or self._snapshot(v))
+        for path, reason in lost.items():
             holder, step = places.find(path) or (None, "")
-            if holder and "new" in data and step in holder.variables:
-                holder.variables[step] = Lost(data["lost"]), holder.variables[step][1]
+            if holder and "new" in undo[path] and step in holder.variables:
+                holder.variables[step] = Lost(reason), holder.variables[step][1]
             elif then := earlier._first.get(id(places.value_at(path))):
-                then.digest, then.contents = Digest(b"", False), Lost(data["lost"])
+                then.digest, then.contents = Digest(b"", False), Lost(reason)
         return earlier
 
 
 class _Places:
     """A follower of paths through the objects as they are now."""
 
-    def __init__(self, name: str, root: Snapshot, snapshot: Callable[[Any], Snapshot]) -> None:
-        self._name, self._root, self._snapshot = name, root, snapshot
+    def __init__(self, name: str, root: Any, snapshot: Callable[[Any], Snapshot]) -> None:
+        self._name, self._root, self._snapshot = name, snapshot(root), snapshot
         self._known: dict[int, Snapshot] = {}
 
     def find(self, path: str) -> tuple[Snapshot | None, str] | None:
@@ -211,16 +195,15 @@ class _Places:
             step = next((rest[:at] for at in ends[::-1] if holder.has(rest[:at])), None)
             if step == rest or (step is None and "." not in rest and holder.can_assign(rest)):
                 return holder, rest
-            value, rest = (
-                (holder.value_of(step), rest[len(step) + 1 :])
-                if step
-                else _method_in(holder.obj, rest)
-            )
+            if step:
+                value, rest = holder.value_of(step), rest[len(step) + 1 :]
+            else:
+                value, rest = _method_in(holder.obj, rest)
             if not _is_followed(value):
                 return None
-            holder = self._known.get(id(value)) or self._known.setdefault(
-                id(value), self._snapshot(value)
-            )
+            if id(value) not in self._known:
+                self._known[id(value)] = self._snapshot(value)
+            holder = self._known[id(value)]
 
     def value_at(self, path: str) -> Any:
         if (place := self.find(path)) is None:
@@ -239,12 +222,7 @@ def _method_in(obj: Any, path: str) -> tuple[Any, str]:
 
 
 def _is_followed(value: Any) -> bool:
-    return not (
-        type(value) in SCALARS
-        or value is UNBOUND
-        or is_constant_type(type(value))
-        or is_plumbing(value)
-    )
+    return not (is_constant_type(type(value)) or is_plumbing(value))
 
 
 def _not_lost(value: Any, what: str) -> Any:

@@ -43,11 +43,8 @@ class Snapshot:
         self.variables: Variables = (variables or {}) if is_given else variables_in(obj)
         #: By step, the objects among its items that may change.
         self.items: dict[str, Any] = {}
-        if (
-            variables is not None
-            or issubclass(type(obj), _HAS_NO_CONTENTS)
-            or hasattr(type(obj), "__self__")
-        ):
+        is_code = issubclass(type(obj), _HAS_NO_CONTENTS) or hasattr(type(obj), "__self__")
+        if variables is not None or is_code:
             return
         if contents.storage_of(obj):
             self._take_items(contents.items_of(obj))
@@ -83,9 +80,8 @@ class Snapshot:
             steps = zip(names, held, strict=False)
         for step, item in steps:
             if not is_constant_type(type(item)):
-                self.items[
-                    f"{step}<{len(self.items)}>" if str(step) in self.items else str(step)
-                ] = item
+                is_taken = str(step) in self.items  # as by 1, where this is "1"
+                self.items[f"{step}<{len(self.items)}>" if is_taken else str(step)] = item
 
     @property
     def size(self) -> int:
@@ -109,13 +105,8 @@ class Snapshot:
         """Return the contents that the object had, or else why they are gone."""
         if self.digest and type(self.contents) in (dict, list, set):
             is_whole = digest(self.contents, opaque=is_plumbing).value == self.digest.value
-            return (
-                self.contents
-                if is_whole
-                else Lost(
-                    f"no copy is kept inside a set or a container of over {LONGEST_OPENED:,} items"
-                )
-            )
+            reason = f"no copy is kept inside a set or a container of over {LONGEST_OPENED:,} items"
+            return self.contents if is_whole else Lost(reason)
         if self.contents is None and contents.is_buffer(self.obj):
             return Lost(f"it has over {LARGEST_COPIED >> 20} MB, and no copy was kept")
         return Lost("no copy was kept") if self.contents is None else self.contents
@@ -126,10 +117,8 @@ class Snapshot:
     def steps_changed_in(self, now: "Snapshot", replaced: Container[int]) -> Iterator[str]:
         """Yield the variables that have other values now, or ones that are among `replaced`."""
         # A module that was imported since has no earlier values to compare.
-        for step in (
-            *self.variables,
-            *(s for s in now.variables if s not in self.variables and "." not in s),
-        ):
+        added = (step for step in now.variables if step not in self.variables and "." not in step)
+        for step in *self.variables, *added:
             old, new = self.value_of(step), now.value_of(step)
             is_equal = type(old) is type(new) in (int, str, bytes) and old == new
             if not (old is new or is_equal) or id(old) in replaced:
@@ -155,8 +144,5 @@ class Snapshot:
 
 @by_type
 def _is_all_attributes(kind: Any) -> bool:
-    return has_only_attributes(kind) or kind.__name__ in (
-        "SimpleNamespace",
-        "_lru_cache_wrapper",
-        "_local",
-    )
+    is_known = kind.__name__ in ("SimpleNamespace", "_lru_cache_wrapper", "_local")
+    return is_known or has_only_attributes(kind)

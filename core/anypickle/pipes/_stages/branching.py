@@ -30,9 +30,8 @@ class Hub(Stage):
 
     def __init__(self, pipe: Pipe[Any], n: int, buffer_size: int | None) -> None:
         self.n = positive("n", n)
-        self.buffer_size = (
-            None if buffer_size in (None, -1) else positive("buffer_size", buffer_size or 0)
-        )
+        is_unbounded = buffer_size in (None, -1)
+        self.buffer_size = None if is_unbounded else positive("buffer_size", buffer_size or 0)
         self._present = set(range(n))
         super().__init__(pipe)
 

@@ -64,9 +64,7 @@ def run(
                 rest += _load(message, receiver, backend)
             if len(rest) == 1:
                 # Not `map`, which would take a StopIteration from `fn` for the end.
-                results = (
-                    [fn(*args) for args in rest[0]] if is_starred else [fn(x) for x in rest[0]]
-                )
+                results = [fn(*each) if is_starred else fn(each) for each in rest[0]]
                 return receiver.pack_result(results, backend, "results")
             return receiver.pack_result(fn(*rest[0], **rest[1]), backend)
         except BaseException as error:

@@ -107,9 +107,8 @@ def _work(
     torch_api.replace_exception_wrapper(loop, functools.partial(_caught, state))
     if messages:
         try:
-            arguments.update(
-                zip(USER_PARAMETERS, state.receiver.load(messages.pop(), backend), strict=True)
-            )
+            loaded = state.receiver.load(messages.pop(), backend)
+            arguments.update(zip(USER_PARAMETERS, loaded, strict=True))
         except LoadError as error:
             # The loop reports what its init function raises, in place of the first batch.
             arguments |= dict.fromkeys(USER_PARAMETERS)

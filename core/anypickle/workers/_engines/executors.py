@@ -68,14 +68,12 @@ class _BackendExecutor(Executor):
     ) -> Future[Any]:
         sender, backend = self._sender, settings.backend
         try:
-            messages = (
-                (*packed, sender.pack(items, backend, "the call", roots)) if items else packed
-            )
+            messages = [sender.pack(items, backend, "the call", roots)] if items else []
             packed_settings = settings.pack(sender.is_remote)
         except DumpError as error:
             return failed(error)
         remote_shares = sender.engine_shares if sender.is_remote else None
-        return self._run(backend, (packed_settings, remote_shares, *messages))
+        return self._run(backend, (packed_settings, remote_shares, *packed, *messages))
 
     def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
         """Have the engine call `run`."""

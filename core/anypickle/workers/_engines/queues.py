@@ -24,9 +24,7 @@ class _Packing:
 
     def made_in(self, context: Any) -> Any:
         if context.get_start_method() == "fork":
-            self._packer = ItemPacker(
-                inherited={*register_main_classes(), *number_main_functions()}
-            )
+            self._packer = ItemPacker({*register_main_classes(), *number_main_functions()})
         return self
 
 

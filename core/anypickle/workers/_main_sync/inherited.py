@@ -137,9 +137,7 @@ class InheritedMain:
                 self._warned.add(place)
                 modules = map(module_of, frames_from(calling_frame()))
                 ours = ("anypickle.", "multiprocessing.")
-                level = next(
-                    (n for n, name in enumerate(modules, 2) if not name.startswith(ours)), 2
-                )
+                level = next((n for n, m in enumerate(modules, 2) if not m.startswith(ours)), 2)
                 warnings.warn(
                     f"the global {_name_of(place)} cannot be sent to the workers, and a change in "
                     "it cannot be seen. They have it as it was when they started.",

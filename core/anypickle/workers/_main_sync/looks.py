@@ -42,9 +42,8 @@ class Look:
         if issubclass(kind, io.IOBase):
             with contextlib.suppress(OSError, ValueError):  # it is in memory, or closed
                 return bool(obj.fileno() >= 0)
-        return _is_multiprocessings(str(kind.__module__)) or (
-            kind.__module__ == "socket" and kind in multiprocessing_types()
-        )
+        is_socket = kind.__module__ == "socket" and kind in multiprocessing_types()
+        return is_socket or _is_multiprocessings(str(kind.__module__))
 
 
 @functools.lru_cache(maxsize=1024)

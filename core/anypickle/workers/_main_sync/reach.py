@@ -9,14 +9,8 @@ from typing import Any
 from ...introspection import is_from_main, mentions, own_dict, reachable
 from ...introspection._parts import live_parts
 
-_WRAPPERS = (
-    MethodType,
-    classmethod,
-    staticmethod,
-    property,
-    functools.partial,
-    functools.cached_property,
-)
+_DECORATORS = (classmethod, staticmethod, property, functools.cached_property)
+_WRAPPERS = (MethodType, functools.partial, *_DECORATORS)
 
 
 def functions_under(roots: Iterable[Any], variables: dict[str, Any] | None) -> list[FunctionType]:

@@ -46,9 +46,8 @@ class ItemPacker:
         key = class_id, pack_backend(backend)
         if key not in self._definitions or is_customized():
             self._definitions[key] = self._define(cls, backend)
-        if self._definitions[key] is None and (
-            self._inherited is None or not is_inheritable(class_id)
-        ):
+        is_inherited = self._inherited is not None and is_inheritable(class_id)
+        if self._definitions[key] is None and not is_inherited:
             del self._definitions[key]
             return NotImplemented  # the backend will say what is wrong, with its path
         return _find_class, (class_id, cls.__qualname__, self._definitions[key])
@@ -82,11 +81,8 @@ class _ItemWriter(MessageWriter):
 
     def _reduce_function(self, function: Any) -> Any:
         """One that a fork has inherited goes on using that process's globals."""
-        return (
-            self._reduce_class(function)
-            if is_inheritable(number_of(function) or 0)
-            else NotImplemented
-        )
+        is_inherited = is_inheritable(number_of(function) or 0)
+        return self._reduce_class(function) if is_inherited else NotImplemented
 
     def _reduce_class(self, cls: type) -> Any:
         if not _goes_by_number(cls, self._link):

@@ -93,9 +93,7 @@ class MessageWriter(ExtraReducers):
     ) -> Message:
         try:
             pieces = list(map(bytes, self.dump(obj, backend, what, roots, once)))
-            buffers: Any = (
-                list(map(_copy_of, self.buffers)) if self.copies_buffers else self.buffers
-            )
+            buffers = [_copy_of(each) if self.copies_buffers else each for each in self.buffers]
             return Message(pieces, buffers, [part for _, part in self._left.values()])
         finally:
             vars(self).clear()  # the reducers refer back here, and would keep `obj` alive

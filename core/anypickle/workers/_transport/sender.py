@@ -69,11 +69,8 @@ class Sender(NamedTuple):
                 return message
             # A global that shares an object with one that is sent must be sent along with it.
             sent = [Look(value) for value in chosen.sent.values() if not is_code(value)]
-            torn = [
-                place
-                for place, (value, look) in chosen.kept.items()
-                if not is_code(value) and any(map(look.overlaps, sent))
-            ]
+            data = ((place, look) for place, (v, look) in chosen.kept.items() if not is_code(v))
+            torn = [place for place, look in data if any(map(look.overlaps, sent))]
             for place in torn:
                 inherited.note_change(place)
             if not torn:
@@ -140,9 +137,8 @@ class _CallWriter(MessageWriter):
         if self._inherited is None or function.__globals__ is not main_variables():
             return NotImplemented
         is_shared = self._link.sends_main_by_value()
-        if "functions" not in self._link.capabilities or (
-            not is_shared and is_importable(function)
-        ):
+        goes_by_name = not is_shared and is_importable(function)
+        if goes_by_name or "functions" not in self._link.capabilities:
             return NotImplemented
         name = function.__qualname__
         if is_shared and main_variables().get(name) is function and self._is_kept(name, function):
@@ -160,9 +156,7 @@ class _CallWriter(MessageWriter):
         used, inherited = self._used, self._inherited
         if place not in used.kept and place not in used.sent:
             # A worker that starts later may inherit another value, so what costs nothing is sent.
-            is_cheap = (
-                inherited.has_later_forks and type(place) is str and is_basic(value, levels=0)
-            )
+            is_cheap = inherited.has_later_forks and type(place) is str and is_basic(value, (), 0)
             if not is_cheap and (look := inherited.left_out(place, value)):
                 used.kept[place] = value, look
             else:

@@ -52,9 +52,7 @@ class Settings:
 
     def pack(self, is_remote: bool) -> bytes:
         if self._packed is None:
-            self._packed = (
-                pack_backend(self.backend) if not self._reducers else self._pack(is_remote)
-            )
+            self._packed = self._pack(is_remote) if self._reducers else pack_backend(self.backend)
         return self._packed
 
     def _pack(self, is_remote: bool) -> bytes:

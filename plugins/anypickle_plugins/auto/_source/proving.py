@@ -79,9 +79,8 @@ def _proven(
     imports = dict.fromkeys([document.imported & names, frozenset()])
     # An edit further up has only moved it.
     candidates = document.functions.get(code.co_name, [])
-    nearest = (
-        text for _, text in sorted(candidates, key=lambda each: abs(each[0] - code.co_firstlineno))
-    )
+    by_distance = sorted(candidates, key=lambda each: abs(each[0] - code.co_firstlineno))
+    nearest = (text for _, text in by_distance)
     for text in itertools.islice(filter(_could_be_text_of(code), nearest), _MOST_TRIED):
         source = Source(text, filename, code.co_firstlineno, *facts)
         try:
@@ -98,9 +97,7 @@ def _could_be_text_of(code: CodeType) -> Callable[[str], bool]:
     spans: list[Any] = [each for each in code.co_positions() if None not in each and each[3]]
     line, column = min(((each[0] - first, each[2]) for each in spans), default=(1, 0))
     end = max(((each[1] - first, each[3]) for each in spans), default=(0, 0))
-    words = [
-        name.rpartition("__")[2] for name in code.co_varnames[: code.co_argcount] if name.isascii()
-    ]
+    words = [n.rpartition("__")[2] for n in code.co_varnames[: code.co_argcount] if n.isascii()]
 
     def could_be(text: str) -> bool:
         last = text.count("\n"), len(text.rpartition("\n")[2].encode())

@@ -41,9 +41,8 @@ def recipe_of(cls: type) -> Recipe | None:
 
 
 def _described(field: Any) -> tuple[Any, ...]:
-    given = (
-        n for n in ("default", "default_factory") if getattr(field, n) is not dataclasses.MISSING
-    )
+    names = "default", "default_factory"
+    given = (name for name in names if getattr(field, name) is not dataclasses.MISSING)
     options = ((name, getattr(field, name)) for name in _FIELD_OPTIONS)
     flags = tuple((name, bool(value)) for name, value in options if value is not None)
     return field.name, is_init_variable(field), next(given, None), flags

@@ -160,9 +160,7 @@ def _finish(cls: type, attributes: dict[str, Any], hook_owner: Any, sent: Regist
             if not (name.startswith("__") or is_fixed):
                 type.__delattr__(cls, name)
     set_attributes(cls, attributes)
-    own = {
-        path: each for path, each in record.registered.items() if unsent is None or path in unsent
-    }
+    own = {path: v for path, v in record.registered.items() if unsent is None or path in unsent}
     register(owners, own | entries)
     record.is_finished, record.members, record.registered = True, {}, {}
 

@@ -104,9 +104,8 @@ def preserving(values: Iterable[Any]) -> Iterator[None]:
             now = [_identity(container, entry) for entry in _entries(container)]
             if now != [_identity(container, entry) for entry in entries]:
                 container.clear()
-                container.extend(entries) if isinstance(
-                    container, _SEQUENCES
-                ) else container.update(entries)
+                is_sequence = isinstance(container, _SEQUENCES)
+                (container.extend if is_sequence else container.update)(entries)
 
 
 def _hooks_of(owner: type) -> list[FunctionType]:
@@ -214,9 +213,8 @@ def _is_nested(value: Any) -> bool:
 def _own_container(value: Any) -> Any:
     if type(value) in (list, dict, set, collections.OrderedDict, collections.defaultdict):
         return value if len(value) <= _LARGEST else None
-    is_instance = not issubclass(type(value), DEFINITIONS) and not is_standard(
-        type(value).__module__
-    )
+    kind = type(value)
+    is_instance = not issubclass(kind, DEFINITIONS) and not is_standard(kind.__module__)
     return object.__getattribute__(value, "__dict__") if is_instance and own_dict(value) else None
 
 

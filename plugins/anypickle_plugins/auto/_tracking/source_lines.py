@@ -57,10 +57,8 @@ def _last_line(code: CodeType, cell: tuple[str, ...]) -> int:
     last = max(end or 0 for _, end, *_ in code.co_positions())
     if code.co_name != "<lambda>":
         with contextlib.suppress(Exception):  # the cell has a shell's own syntax
-            last = max(
-                last,
-                code.co_firstlineno - 1 + len(inspect.getblock(cell[code.co_firstlineno - 1 :])),
-            )
+            first = code.co_firstlineno - 1
+            last = max(last, first + len(inspect.getblock(cell[first:])))
     return max(last, code.co_firstlineno)
 
 

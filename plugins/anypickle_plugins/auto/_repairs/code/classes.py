@@ -34,7 +34,7 @@ from anypickle.toolkit import Call
 from ... import rebuild, rebuild_portable
 from ..._class_facts import accepts, is_structure, slots_to_declare
 from ..._dump_state import DumpState, cloudpickle
-from ..._private_apis import ABC_DATA
+from ..._private_apis import ABC_DATA, KEEP_ALL_IN_CLASS
 from ..._source.bookkeeping import without_local_entries
 from ..._tracking.classes import Registrations, is_shadowed
 from ..._tracking.registries import Index, has_hook
@@ -44,13 +44,8 @@ from .generated import note_owner
 from .variables import as_optional_import, guesses_for
 
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
-_REMADE = {
-    ABC_DATA,
-    "__annotate_func__",
-    "__annotations_cache__",
-    "__classdictcell__",
-    "__slotnames__",
-}
+_ANNOTATION_MACHINERY = {"__annotate_func__", "__annotations_cache__", "__classdictcell__"}
+_REMADE = {ABC_DATA, "__slotnames__", *_ANNOTATION_MACHINERY}
 
 
 def reduce_class(dump: DumpState, cls: type) -> Any:
@@ -160,11 +155,8 @@ def _virtual_bases_by_id(token: object) -> dict[int, list[Any]]:
 
 
 def _attributes(cls: type) -> dict[str, Any]:
-    attributes = {
-        name: value
-        for name, value in vars(cls).items()
-        if name not in _REMADE and not _is_own_storage(cls, name, value)
-    }
+    kept = ((name, value) for name, value in vars(cls).items() if name not in _REMADE)
+    attributes = {name: value for name, value in kept if not _is_own_storage(cls, name, value)}
     if hasattr(attributes.get("__slots__"), "__next__"):  # used up by the class statement
         attributes["__slots__"] = slots_to_declare(cls)
     if sys.version_info >= (3, 14) and (annotations := annotations_of(cls)):
@@ -191,9 +183,8 @@ def _batch_of(name: str, value: Any) -> int:
     if type(function) is not FunctionType:
         return 3 if hasattr(type(value), "__get__") else 4
     captured = globals_used(function).values()
-    is_self_contained = set(function.__code__.co_freevars) <= {"__class__"} and all(
-        issubclass(type(used), (type, ModuleType, *SCALARS)) for used in captured
-    )
+    holds_no_data = all(issubclass(type(used), (type, ModuleType, *SCALARS)) for used in captured)
+    is_self_contained = holds_no_data and set(function.__code__.co_freevars) <= {"__class__"}
     return 1 if is_self_contained else 2 if name.startswith("__") else 3
 
 
@@ -205,9 +196,8 @@ def _builder(dump: DumpState, metaclass: type) -> type | None:
     for base in metaclass.__mro__:
         if dump.goes_by_name(base) and vars(base).keys() & {"__new__", "__init__"}:
             library = base.__module__.partition(".")[0]
-            keeps_all_in_class = library in ("pydantic", "typing_extensions") or (
-                is_standard(base.__module__) and (base is type or not is_compiled(base))
-            )
+            is_pythons = is_standard(base.__module__) and (base is type or not is_compiled(base))
+            keeps_all_in_class = is_pythons or library in KEEP_ALL_IN_CLASS
             return None if keeps_all_in_class else base
     return None
 

@@ -14,9 +14,8 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 def _reduce_member(dump: DumpState, member: Any) -> Any:
     # The enum's own __new__ and __init__ take arguments that it does not keep.
     data: Any
-    base: Any = next(
-        base for base in type(member).__mro__ if not issubclass(base, enum.Enum) and _has_new(base)
-    )
+    bases = (base for base in type(member).__mro__ if not issubclass(base, enum.Enum))
+    base: Any = next(filter(_has_new, bases))
     if base is object:
         data = ()
     elif hasattr(base, "__getnewargs__"):

@@ -28,11 +28,7 @@ from .modules import submodules_for
 from .variables import globals_for
 
 _FUNCTOOLS = vars(functools)
-_OPTIONAL = [
-    name
-    for name in ("__defaults__", "__kwdefaults__", "__dict__", "__type_params__")
-    if hasattr(FunctionType, name)
-]
+_OPTIONAL = ("__defaults__", "__kwdefaults__", "__dict__", "__type_params__")
 
 
 def reduce_function(dump: DumpState, function: FunctionType) -> Any:
@@ -77,10 +73,8 @@ def _by_value(dump: DumpState, function: FunctionType) -> Any:
     blanks = [_blank(dump, cell) for cell in cells]
     # All but the code waits for the state, so that the function can be part of a cycle.
     if not dump.wants_source:
-        arguments, state = (
-            (first_use[1], namespace, *blanks),
-            (steps, variables, contents, attributes),
-        )
+        arguments = first_use[1], namespace, *blanks
+        state = steps, variables, contents, attributes
         return rebuild.function, arguments, state, None, None, rebuild.fill_function
     if is_standard(function.__globals__.get("__name__")) and not variables:
         used = list(globals_used(function))
@@ -94,9 +88,7 @@ def _by_value(dump: DumpState, function: FunctionType) -> Any:
 def _code_with_lines(dump: DumpState, function: FunctionType) -> Any:
     """Its code, which for a notebook's function also registers its lines at the receiver."""
     code, namespace, lines = function.__code__, function.__globals__, lines_of(function.__code__)
-    if lines and not (
-        dump.options["source_lines"] and dump.sends_module(str(namespace.get("__name__")))
-    ):
+    if not (dump.options["source_lines"] and dump.sends_module(str(namespace.get("__name__")))):
         lines = None
     if dump.wants_source and (as_source := _as_source(dump, code, namespace, lines)):
         return as_source

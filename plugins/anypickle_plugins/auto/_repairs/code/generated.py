@@ -97,9 +97,8 @@ def _looks_generated(function: Any) -> bool:
 
 def _essence(function: Any) -> list[CodeType]:
     """Its code and what that wraps, without the lines, which depend on the other methods."""
-    functions = (
-        f for f in (function, vars(function).get("__wrapped__")) if type(f) is FunctionType
-    )
+    both = function, vars(function).get("__wrapped__")
+    functions = (each for each in both if type(each) is FunctionType)
     return [each.__code__.replace(co_firstlineno=1, co_linetable=b"") for each in functions]
 
 

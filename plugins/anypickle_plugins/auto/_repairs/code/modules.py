@@ -36,9 +36,8 @@ def _reduce_module(dump: DumpState, module: ModuleType) -> Any:
 
 
 def _blank_module(dump: DumpState, module: ModuleType) -> Any:
-    blank = Call(
-        rebuild.module, module.__name__, type(module) if type(module) is not ModuleType else None
-    )
+    subclass = None if type(module) is ModuleType else type(module)
+    blank = Call(rebuild.module, module.__name__, subclass)
     return dump.notes.setdefault((ModuleType, id(module)), (blank, module))[0]
 
 
@@ -53,9 +52,8 @@ def namespace_for(dump: DumpState, namespace: dict[str, Any], is_marked: bool) -
         if own_builtins is not builtins and own_builtins is not vars(builtins):
             stand_in["__builtins__"] = {}  # each function adds those that it uses
         if is_marked:
-            stand_in = Call(
-                rebuild.namespace, _blank_module(dump, sys.modules[namespace["__name__"]]), stand_in
-            )
+            module = _blank_module(dump, sys.modules[namespace["__name__"]])
+            stand_in = Call(rebuild.namespace, module, stand_in)
         dump.notes[key] = stand_in, namespace
     return dump.notes[key][0]
 

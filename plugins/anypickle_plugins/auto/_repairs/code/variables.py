@@ -65,9 +65,8 @@ def globals_for(
         steps.append(Call(rebuild.fill_guessed, namespace, guesses_for(dump, guessed)))
     if lent := _pseudo_field_names(function.__code__) & function.__globals__.keys():
         own = function.__globals__
-        steps.append(
-            Call(rebuild.lend_to_module, own.get("__name__"), {n: own[n] for n in sorted(lent)})
-        )
+        values = {name: own[name] for name in sorted(lent)}
+        steps.append(Call(rebuild.lend_to_module, own.get("__name__"), values))
     if function.__builtins__ is not _BUILTINS:
         steps.append(_own_builtins(function, namespace))
     return namespace, variables, steps

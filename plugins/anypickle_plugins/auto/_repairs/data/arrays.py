@@ -32,9 +32,8 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     if kind is ndarray:
         return with_shortcut(_leave_if_native, _reduce_array)
     own = [base for base in kind.__mro__[:-1] if base.__module__.partition(".")[0] != "numpy"]
-    methods = pickling_methods(
-        kind, ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__")
-    )
+    names = "__reduce_ex__", "__reduce__", "__getstate__", "__setstate__"
+    methods = pickling_methods(kind, names)
     if any(method.owner in own for method in methods):
         return None
     base = next(base for base in kind.__mro__ if base not in own)
@@ -103,14 +102,8 @@ def _reduce_scalar(base: Any, dump: DumpState, scalar: Any) -> Any:
     numpy = sys.modules["numpy"]
     value = numpy.generic.__array__(scalar)[()]
     arguments = type(scalar), f"numpy.{base.__name__}", (value,)
-    return (
-        rebuild.instance,
-        arguments,
-        _writable(dump, attributes(scalar)),
-        None,
-        None,
-        rebuild.set_fields,
-    )
+    fields = _writable(dump, attributes(scalar))
+    return rebuild.instance, arguments, fields, None, None, rebuild.set_fields
 
 
 def _writable(dump: DumpState, fields: dict[str, Any]) -> dict[str, Any]:

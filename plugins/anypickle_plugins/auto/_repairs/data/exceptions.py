@@ -21,9 +21,8 @@ _STORAGE = (type(None), MemberDescriptorType, GetSetDescriptorType)
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
-    return (
-        hashed_cycles.around(kind, _reduce_exception) if issubclass(kind, BaseException) else None
-    )
+    is_exception = issubclass(kind, BaseException)
+    return hashed_cycles.around(kind, _reduce_exception) if is_exception else None
 
 
 def _reduce_exception(dump: DumpState, error: Any) -> Any:

@@ -74,9 +74,6 @@ def _made(dump: DumpState, obj: Any, protocol: int) -> Any:
 
 def _with_every_slot(dump: DumpState, obj: Any, protocol: int) -> Any:
     """The state has the form of pickle's, which is what a hook expects."""
-    reduced, attributes, slots = (
-        _made(dump, obj, protocol),
-        own_dict(obj).copy() or None,
-        slot_values(obj),
-    )
+    reduced = _made(dump, obj, protocol)
+    attributes, slots = own_dict(obj).copy() or None, slot_values(obj)
     return *reduced[:2], (attributes, slots) if slots else attributes, *reduced[3:5]

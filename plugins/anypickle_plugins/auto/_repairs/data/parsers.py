@@ -10,9 +10,7 @@ from ..._private_apis import PARSER_BASES, PARSER_CACHE
 
 
 def is_argparses(kind: type) -> bool:
-    return any(
-        base.__module__ == "argparse" and base.__name__ in PARSER_BASES for base in kind.__mro__
-    )
+    return any(b.__module__ == "argparse" and b.__name__ in PARSER_BASES for b in kind.__mro__)
 
 
 def with_receivers_suppress(state: Any) -> Any:

@@ -109,6 +109,5 @@ def _reduce_stream(dump: DumpState, stream: Any) -> Any:
     if not isinstance(stream, _FILES):
         return NotImplemented
     what = f"the file {stream.name!r}" if hasattr(stream, "name") else "a file"
-    return _refusal(what, "Send its path or its contents, and open it where it is used.")(
-        dump, stream
-    )
+    refuse = _refusal(what, "Send its path or its contents, and open it where it is used.")
+    return refuse(dump, stream)

@@ -2,12 +2,12 @@
 
 import array
 import operator
-from collections import OrderedDict
 from types import MappingProxyType
 from typing import Any
 
 import anypickle
 from anypickle import toolkit
+from anypickle.introspection import DICT_VIEWS
 from anypickle.toolkit import Call
 
 from ... import rebuild
@@ -15,15 +15,10 @@ from ..._dump_state import DumpState, Reducer
 from ..._private_apis import held_by
 
 _BUFFERS = (bytes, bytearray, array.array)
-_DICT_VIEWS = {
-    type(getattr(base(), name)()): (base, name)
-    for base in (dict, OrderedDict)
-    for name in ("keys", "values", "items")
-}
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
-    if kind in _DICT_VIEWS:
+    if kind in DICT_VIEWS:
         return _reduce_dict_view
     if kind is MappingProxyType:
         return _reduce_mapping_proxy
@@ -31,7 +26,7 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 
 
 def _reduce_dict_view(dump: DumpState, view: Any) -> Any:
-    base, name = _DICT_VIEWS[type(view)]
+    base, name = DICT_VIEWS[type(view)]
     (mapping,) = held_by(view)
     if name != "items" and (dump.omits_weak_parts or not dump.holds_strongly(mapping)):
         # The half that the view does not show may be secret, or unable to travel.
@@ -54,12 +49,8 @@ def _reduce_memoryview(dump: DumpState, view: memoryview) -> Any:
     whole, layout = memoryview(source), (view.format, view.shape, view.readonly)
     if view.c_contiguous and view.nbytes == whole.nbytes and type(source) in _BUFFERS:
         return rebuild.memory_view, (source, *layout)
-    if (
-        whole.readonly
-        or not view.nbytes
-        or dump.omits_weak_parts
-        or not dump.holds_strongly(source)
-    ):
+    is_cut_off = whole.readonly or not view.nbytes or dump.omits_weak_parts
+    if is_cut_off or not dump.holds_strongly(source):
         return rebuild.memory_view, (bytes(view) if view.readonly else bytearray(view), *layout)
     if view.readonly or not (view.c_contiguous and whole.c_contiguous):
         raise anypickle.DumpError(
@@ -68,10 +59,8 @@ def _reduce_memoryview(dump: DumpState, view: memoryview) -> Any:
         )
     start = _address(view) - _address(whole)
     flat = Call(rebuild.memory_view, source, "B", (whole.nbytes,), False)
-    return rebuild.memory_view, (
-        Call(operator.getitem, flat, slice(start, start + view.nbytes)),
-        *layout,
-    )
+    part = Call(operator.getitem, flat, slice(start, start + view.nbytes))
+    return rebuild.memory_view, (part, *layout)
 
 
 def _address(view: memoryview) -> int:

@@ -36,9 +36,8 @@ def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
     reducing = next(each for each in base.__mro__ if "__reduce__" in vars(each))
     if issubclass(base, CONTAINERS) and reducing in _KNOWN_REDUCERS:
         # An `__init__` may have made the container its own `__dict__`.
-        is_right = reducing is object and not (
-            subclass.runs_own_code or overrides(kind, base, "__init__")
-        )
+        runs_own_code = subclass.runs_own_code or overrides(kind, base, "__init__")
+        is_right = reducing is object and not runs_own_code
         return None if is_right else functools.partial(reduce_container, subclass)
     is_right = not (subclass.runs_own_code or subclass.has_bases_state)
     return None if is_right else functools.partial(reduce_value, subclass)
@@ -47,9 +46,8 @@ def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
 def _says_how_it_is_made(kind: type) -> bool:
     owner = next((method.owner for method in pickling_methods(kind, _WAYS)), None)
     # A named tuple's `__getnewargs__` suits only the `__new__` that was made with it.
-    is_outdated = (
-        owner and "_fields" in vars(owner) and overrides(kind, owner, "__new__", "__iter__")
-    )
+    is_named_tuple = owner and "_fields" in vars(owner)
+    is_outdated = owner and is_named_tuple and overrides(kind, owner, "__new__", "__iter__")
     return owner is not None and not is_outdated
 
 

@@ -1,0 +1,43 @@
+"""Each name in the tables of known types is that of a class in its library."""
+
+import importlib
+import sys
+
+import pytest
+
+from anypickle.introspection import _known_types as known
+from anypickle.introspection import reachable
+from anypickle_plugins.auto._private_apis import ADDED_ATTRIBUTES, SENTINEL_TYPES
+from tests.support import is_installed
+
+NAMES = known.PLUMBING | known.OUTSIDE | known.WEAK_CACHES | known.CONSTANTS | SENTINEL_TYPES
+#: By name, the module whose import makes the class, where the name does not say.
+MADE_BY = {"builtins.fortran": "scipy.linalg", "builtins": "datetime"}
+
+
+def full_names():
+    return {f"{c.__module__}.{c.__name__}" for c in reachable([object], type.__subclasses__)}
+
+
+def check(names):
+    checked = []
+    for name in names:
+        module = MADE_BY.get(name) or MADE_BY.get(name.partition(".")[0], name.rpartition(".")[0])
+        if is_installed(module.partition(".")[0]):
+            importlib.import_module(module)
+            checked.append(name)
+    assert checked
+    assert set(checked) - full_names() == set()
+
+
+def is_standard(name):
+    return name.partition(".")[0] in sys.stdlib_module_names and name != "builtins.fortran"
+
+
+def test_the_standard_librarys():
+    check(filter(is_standard, [*NAMES, *ADDED_ATTRIBUTES]))
+
+
+@pytest.mark.engines
+def test_other_libraries():
+    check(name for name in NAMES if not is_standard(name))
