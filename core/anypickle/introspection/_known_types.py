@@ -13,6 +13,7 @@ PLUMBING = frozenset(
     | {"logging.Logger", "logging.LoggerAdapter", "logging.Handler", "loguru._logger.Logger"}
     | {"tqdm.std.tqdm", "rich.progress.Progress", "rich.console.Console", "_abc._abc_data"}
     | {"os._Environ", "_multiprocessing.SemLock", "multiprocessing.synchronize.SemLock"}
+    | {"_csv.writer"}
 )
 #: These stand for data outside the process, which no state of the program includes.
 OUTSIDE = frozenset({"sqlite3.Connection", "_socket.socket", "_ssl._SSLContext", "mmap.mmap"})

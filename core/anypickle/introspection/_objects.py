@@ -1,6 +1,7 @@
 """What an object holds, and what its class says about pickling it."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from types import (
     BuiltinFunctionType,
@@ -46,8 +47,9 @@ class Method(NamedTuple):
 
 def own_dict(obj: Any) -> dict[Any, Any]:
     """Return an object's live `__dict__`, or an empty dict. No `__getattr__` is asked."""
+    base: Any = threading.local if issubclass(type(obj), threading.local) else object
     try:
-        members = object.__getattribute__(obj, "__dict__")
+        members = base.__getattribute__(obj, "__dict__")
     except Exception:
         return {}
     return members if type(members) is dict else {}

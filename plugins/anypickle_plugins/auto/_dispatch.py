@@ -55,22 +55,23 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
         return functions.reduce_cell
     if issubclass(kind, type):
         return classes.reduce_class
-    reducer: Reducer | None
-    for family in _FIRST_FAMILIES:
-        if reducer := family.reducer_for(dump, kind):
-            return reducer
+    if reducer := _first_among(_FIRST_FAMILIES, dump, kind):
+        return reducer
     if dump.once.has_own_code(kind):
         usual: Reducer | None = DumpState.as_pickle_would
     else:
         usual = _through(routed) if (routed := toolkit.state_reducer(kind)) else None
     if customizes(kind, "__reduce_ex__", "__reduce__"):
         return hashed_cycles.around(kind, usual) if toolkit.state_reducer(kind) else usual
-    if not is_routed(kind) and not customizes(kind, "__getstate__"):
-        for family in _FAMILIES:
-            if reducer := family.reducer_for(dump, kind):
-                return reducer
+    has_own_state = is_routed(kind) or customizes(kind, "__getstate__")
+    if not has_own_state and (reducer := _first_among(_FAMILIES, dump, kind)):
+        return reducer
     usual = subclasses.reducer_for(dump, kind) or instances.reducer_for(dump, kind) or usual
     return hashed_cycles.around(kind, usual)
+
+
+def _first_among(families: tuple[Any, ...], dump: DumpState, kind: type) -> Reducer | None:
+    return next(filter(None, (family.reducer_for(dump, kind) for family in families)), None)
 
 
 def _through(routed: Callable[[Any, int], Any]) -> Reducer:

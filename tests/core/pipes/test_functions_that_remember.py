@@ -101,6 +101,7 @@ EXACT = [
     "big = [0] * 50_000\ndef f(x): big[0] += 1; return big[0]",
     "calls = 0\ndef f(x): globals()['calls'] = calls + 1; return calls",
     "seen = []; f = lambda x: (operator.iadd(seen, [x]), len(seen))[1]",
+    "t = threading.local()\ndef f(x): t.n = getattr(t, 'n', 0) + x; return t.n",
     "heap = []; f = lambda x: (heapq.heappush(heap, x), heap[0])[1]",
 ]
 #: Their states hold objects, which need a pickler.
@@ -112,7 +113,7 @@ NOT_JSON = [
 
 def pipe_of(code):
     namespace = {"__name__": "__main__"}
-    exec(f"import collections, fractions, heapq, operator, random\n{code}", namespace)
+    exec(f"import collections, fractions, heapq, operator, random, threading\n{code}", namespace)
     return source([3, 1, 3, 2, 1, 5, 2, 3]).map(namespace["f"])
 
 

@@ -6,6 +6,7 @@ import enum
 import functools
 import importlib
 import io
+import threading
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any, TypeAlias
@@ -123,7 +124,7 @@ def _of_call(function: Any, arguments: Any, keywords: dict[str, Any]) -> Variabl
 def assign_attribute(holder: Any, name: str, value: Any) -> None:
     """Set or delete an attribute, past any `__setattr__`."""
     base: Any = type if issubclass(type(holder), type) else object
-    if name in own_dict(holder):
+    if name in own_dict(holder) or isinstance(holder, threading.local):
         put(own_dict(holder), name, value)
     elif value is not UNBOUND:
         base.__setattr__(holder, name, value)
