@@ -1,6 +1,8 @@
 """Running real interpreters and installing real entry points."""
 
+import functools
 import importlib.util
+import itertools
 import os
 import subprocess
 import sys
@@ -10,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import anypickle
+from tests.launcher import Launcher
 
 ROOT = Path(__file__).resolve().parent.parent
 STORED = ROOT / "tests/stored"
@@ -34,13 +37,37 @@ def python(*arguments, stdin=b"", path=(), env=None, cwd=None, executable=sys.ex
     done = subprocess.run(
         [str(executable), *map(str, arguments)],
         input=stdin,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [*path, ROOT])), **(env or {})},
+        env=_environment(path, env),
         cwd=cwd,
         capture_output=True,
         timeout=TIMEOUT,
     )
     assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
     return done.stdout.decode().strip()
+
+
+@functools.cache
+def _launchers():
+    # Two take turns, so that a sender and its receiver differ in hash seed and addresses.
+    return itertools.cycle([Launcher(ROOT), Launcher(ROOT)])
+
+
+def new_process(code, stdin=b"", path=(), env=None, cwd=None):
+    """The same for `python -c code`, in a process that has imported anypickle and done no more.
+
+    Code that looks at which modules are imported gets a fresh interpreter.
+    """
+    if "sys.modules" in code or not hasattr(os, "fork"):
+        return python("-B", "-c", code, stdin=stdin, path=path, env=env, cwd=cwd)
+    status, output, errors = next(_launchers()).run(
+        code, stdin, _environment(path, env), cwd, TIMEOUT
+    )
+    assert status == 0, (output + errors).decode(errors="replace")
+    return output.decode().strip()
+
+
+def _environment(path, env):
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [*path, ROOT])), **(env or {})}
 
 
 def program(name):
@@ -53,11 +80,18 @@ def pip(*arguments):
     return python("-m", "pip", "--disable-pip-version-check", *arguments)
 
 
-def check_loaded(data, code, *, loader="anypickle", **options):
-    """Load `data` as `x` in a fresh interpreter, and run the assertions in `code` there."""
+def check_loaded(data, code, *, loader="anypickle", is_cold=False, **options):
+    """Load `data` as `x` in a new process, and run the assertions in `code` there.
+
+    With `is_cold`, that is a fresh interpreter, which must import all that the data needs.
+    """
     assert "assert" in code or "raises" in code
     prelude = f"import sys, {loader}\nx = {loader}.loads(sys.stdin.buffer.read())\n"
-    return python("-c", _RAISES + prelude + textwrap.dedent(code), stdin=data, **options)
+    run = functools.partial(python, "-c") if is_cold else new_process
+    return run(_RAISES + prelude + textwrap.dedent(code), stdin=data, **options)
+
+
+check_cold = functools.partial(check_loaded, is_cold=True)
 
 
 def check_roundtrip(obj, code, *, backend=None):
@@ -89,6 +123,11 @@ class Site:
     def run(self, code, **options):
         """Run `code` as `python -c` does, in an interactive `__main__`."""
         return self._python("-c", _RAISES + textwrap.dedent(code), **options)
+
+    def run_cell(self, code, **options):
+        """Run `code` likewise, but in a process that has imported anypickle already."""
+        code = _RAISES + textwrap.dedent(code)
+        return new_process(code, path=[self.folder], cwd=self.folder, **options)
 
     def run_script(self, code, *arguments, name="script.py", **options):
         script = self.write(name, _RAISES + textwrap.dedent(code))

@@ -12,7 +12,7 @@ from anypickle import checkpoint, pipes
 from tests import stored_handouts as handouts
 from tests.project.public_api import name_in
 from tests.stored_samples import VERSION
-from tests.support import ROOT, STORED, check_loaded, needs, program
+from tests.support import ROOT, STORED, check_cold, needs, program
 
 HANDOUTS = STORED / "format1/handouts"
 BACKENDS = {
@@ -64,7 +64,7 @@ def test_every_error_has_such_a_path():
 
 def test_a_report_with_findings_can_be_stored():
     report = anypickle.explain([threading.Lock(), bytes(5000)], backend="auto")
-    check_loaded(anypickle.dumps(report), f"assert repr(x) == {repr(report)!r}")
+    check_cold(anypickle.dumps(report), f"assert repr(x) == {repr(report)!r}")
 
 
 @pytest.mark.parametrize("loader", ["pickle", "anypickle"])
@@ -78,7 +78,7 @@ def test_old_scopes_and_chains(loader):
             assert vars(copy.copy(Record(a=1))) == {}
         assert (chain.name, chain.loads(chain.dumps([1]))) == ("pickle,auto", [1])
     """
-    check_loaded((HANDOUTS / "scopes.pickle").read_bytes(), code, loader=loader)
+    check_cold((HANDOUTS / "scopes.pickle").read_bytes(), code, loader=loader)
 
 
 def test_old_errors():
@@ -100,7 +100,7 @@ def test_allow_knows_a_class_under_its_old_name_too():
 @pytest.mark.parametrize("name", ["functions.pickle", "methods.pickle"])
 def test_old_functions_and_methods(name):
     code = "import pkgutil; assert x and all(pkgutil.resolve_name(k) is v for k, v in x.items())"
-    check_loaded((HANDOUTS / name).read_bytes(), code, loader="pickle")
+    check_cold((HANDOUTS / name).read_bytes(), code, loader="pickle")
 
 
 def test_old_reports():
@@ -112,7 +112,7 @@ def test_old_reports():
 @needs("numpy")
 def test_an_old_task_with_a_large_array():
     data = (HANDOUTS / "task_with_a_large_array.pickle").read_bytes()
-    check_loaded(data, "assert x() == 1 << 16", loader="pickle")
+    check_cold(data, "assert x() == 1 << 16", loader="pickle")
 
 
 @needs("cloudpickle")

@@ -5,7 +5,7 @@ import pytest
 import anypickle
 from tests import stored_guesses
 from tests.interpreters import SUPPORTED
-from tests.support import STORED, check_loaded, needs
+from tests.support import STORED, check_cold, needs
 
 GUESSES = STORED / "format1/guesses"
 
@@ -16,7 +16,7 @@ def test_named_and_compared_instances_and_strings_are_the_receivers(name):
         from tests.stored_guesses import sentinels
         assert list(map(id, x)) == list(map(id, sentinels()))
     """
-    check_loaded((GUESSES / name).read_bytes(), code, loader="pickle")
+    check_cold((GUESSES / name).read_bytes(), code, loader="pickle")
 
 
 @needs("cloudpickle")
@@ -29,7 +29,7 @@ def test_a_counting_wrapper_a_labelled_sentinel_and_a_changed_class():
         again, _, _, end_again = anypickle.loads(x[1])
         assert (again, end_again, Level.low.read(), Level.table) == (Level, end, 2, {"own": 1})
     """
-    check_loaded((GUESSES / f"notebook-{stored_guesses.VERSION}.payload").read_bytes(), code)
+    check_cold((GUESSES / f"notebook-{stored_guesses.VERSION}.payload").read_bytes(), code)
 
 
 @needs("cloudpickle")

@@ -22,7 +22,7 @@ def notebook(site, method):
     """Runs code in an interactive `__main__` that has `context` and `new_pool`."""
     if not is_installed("cloudpickle"):
         pytest.skip("needs cloudpickle")
-    return lambda code: site.run(PRELUDE + textwrap.dedent(code), env={"START_METHOD": method})
+    return lambda code: site.run_cell(PRELUDE + textwrap.dedent(code), env={"START_METHOD": method})
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.core.workers.conftest import PRELUDE
 from tests.support import ROOT, by_value_backends, needs, program
 
 
@@ -61,8 +62,8 @@ def test_an_initializer_that_cannot_travel(notebook, method):
     """)
 
 
-def test_nothing_is_patched_in_the_caller(notebook):
-    notebook(program("nothing_is_patched"))
+def test_nothing_is_patched_in_the_caller(site, method):
+    site.run(PRELUDE + program("nothing_is_patched"), env={"START_METHOD": method})
 
 
 @needs("cloudpickle")

@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 import anypickle
-from tests.support import check_loaded, is_installed, program, python
+from tests.support import check_loaded, is_installed, new_process, program
 
 # The receiver also passes on what it got, since a worker's results go through `auto` again.
 PASS_ON = "import anypickle; print(anypickle.dumps(x).hex())\n"
@@ -16,7 +16,7 @@ x = anypickle.loads(payload)
 
 @pytest.fixture(params=["local", "notebook"])
 def travels(request):
-    """Run `source`, which binds `x`, and then `check` on the copy in a fresh interpreter.
+    """Run `source`, which binds `x`, and then `check` on the copy in a new process.
 
     The source is once the body of a function, and once a cell of an interactive `__main__`.
     """
@@ -26,7 +26,7 @@ def travels(request):
     def travels(source, check):
         source, check = textwrap.dedent(source), textwrap.dedent(check)
         if request.param == "notebook":
-            data = bytes.fromhex(python("-c", f"{source}\n{PASS_ON}"))
+            data = bytes.fromhex(new_process(f"{source}\n{PASS_ON}"))
             check_loaded(data, check)
             return
         namespace = {"__name__": "sender"}
@@ -51,7 +51,7 @@ def sends(site):
     def sends(cell, check, library=""):
         site.write("library.py", library)
         site.write("cell", textwrap.dedent(cell).lstrip("\n"))
-        site.run(program("notebook_cell"))
-        return site.run(RECEIVE + textwrap.dedent(check))
+        site.run_cell(program("notebook_cell"))
+        return site.run_cell(RECEIVE + textwrap.dedent(check))
 
     return sends

@@ -198,8 +198,8 @@ def test_a_fork_knows_the_sentinel_that_it_inherited(site):
 def test_sentinels_that_nothing_holds_are_forgotten():
     from anypickle_plugins.auto._tracking import identities
 
-    for _ in range(2000):
-        anypickle.dumps(lambda marker=object(): marker)  # noqa: B008
+    for _ in range(20):
+        anypickle.dumps([lambda marker=object(): marker for _ in range(100)])  # noqa: B008
     assert len(identities._objects) < 1000
 
 

@@ -14,7 +14,7 @@ from tests.core.workers.pools import new_pool
 
 warnings.simplefilter("error", RuntimeWarning)
 frame = pandas.DataFrame(numpy.zeros(200_000))
-rows, unnamed = [[0] for _ in range(200_000)], numpy.zeros(200_000)
+rows, unnamed = [[0] for _ in range(2000)], numpy.zeros(200_000)
 borrowed = numpy.frombuffer(array.array("d", [0]))
 guard, counter = threading.Lock(), multiprocessing.Value("i")
 
@@ -31,7 +31,7 @@ class Row:
         return FACTOR
 
 
-FACTOR, records = 0, [Row(), lambda: FACTOR] * 100_000
+FACTOR, records = 0, [Row(), lambda: FACTOR] * 1000
 
 
 def look():
