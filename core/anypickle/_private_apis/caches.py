@@ -12,6 +12,7 @@ CLASS_CACHES = frozenset(
 )
 #: By a class's top package, with its name where a subclass may use the word for its own ends.
 INSTANCE_CACHES = {
+    "enum": {"_inverted_"},
     "functools.cached_property": {"lock"},
     "functools.singledispatchmethod": {"_method_cache"},
     "json.JSONDecoder": {"memo", "scan_once"},

@@ -42,7 +42,7 @@ class Mentions(NamedTuple):
         return [chain[1:] for chain in self.chains if chain[0] == variable]
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=32_768)
 def mentions(code: CodeType) -> Mentions:
     """Return the globals, attributes, imports and constants that a code object mentions."""
     steps = _steps_of(code)

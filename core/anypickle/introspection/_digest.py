@@ -38,8 +38,8 @@ def digest(
     """Return a digest of all that `obj` holds, which can be compared only within this process.
 
     Attributes, items, buffers and closures count, and so does which of them are one object.
-    Classes, modules, importable functions, locks and loggers count by identity, and a function's
-    globals do not count. No `__getstate__`, `__reduce__` or other method in Python is run.
+    Classes, imported modules, importable functions, locks and loggers count by identity, and a
+    function's globals do not count. No `__getstate__`, `__reduce__` or other Python method is run.
 
     `opaque` picks further objects to count by identity. It is not asked about scalars or built-in
     containers. `seen` must be empty, and receives by id each object that is not a scalar.

@@ -25,8 +25,12 @@ _EVALUATING_MODULES = ("pandas", "numexpr")
 
 def globals_in_strings(function: FunctionType) -> dict[str, Any]:
     namespace = function.__globals__
-    names = _in_strings(function) if _evaluates(function.__code__) else []
-    return {name: namespace[name] for name in names if name in namespace}
+    return {name: namespace[name] for name in names_in_strings(function) if name in namespace}
+
+
+def names_in_strings(function: FunctionType) -> list[str]:
+    """Return the names that a function may look up through its strings, bound or not."""
+    return _in_strings(function) if _evaluates(function.__code__) else []
 
 
 def globals_guessed(definition: Any) -> dict[str, Any]:

@@ -15,17 +15,27 @@ PLUMBING = frozenset(
     | {"os._Environ", "_multiprocessing.SemLock", "multiprocessing.synchronize.SemLock"}
     | {"_csv.writer"}
 )
-#: These stand for data outside the process, which no state of the program includes.
-OUTSIDE = frozenset({"sqlite3.Connection", "_socket.socket", "_ssl._SSLContext", "mmap.mmap"})
-#: Their entries go with their keys or values, so that they can be no more than caches.
+#: These stand for data or work outside the program, which no state of the program includes.
+OUTSIDE = frozenset(
+    {"sqlite3.Connection", "_socket.socket", "_ssl._SSLContext", "mmap.mmap"}
+    | {"concurrent.futures._base.Executor", "multiprocessing.pool.Pool"}
+)
+#: These hold nothing alive, so what matters in them is held elsewhere too.
 WEAK_CACHES = frozenset(
     {"weakref.WeakKeyDictionary", "weakref.WeakValueDictionary", "_weakrefset.WeakSet"}
+    | {"weakref.ProxyType", "weakref.CallableProxyType"}
 )
 #: These are compiled, cannot be pickled by value, and never change.
 CONSTANTS = frozenset(
     {"re.Pattern", "re.Match", "_struct.Struct", "_json.Scanner", "_json.Encoder"}
     | {"builtins.PyCapsule", "builtins.fortran", "_ctypes.CFuncPtr"}
     | {"numpy.ufunc", "_cffi_backend.FFI", "_cffi_backend.Lib"}
+)
+#: Their objects keep their state in attributes. Their modules' variables are the process's, as the
+#: generator of `random` is, and going through all their code would take seconds.
+DATA_LIBRARIES = frozenset(
+    {"jax", "numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn", "tensorflow", "torch"}
+    | {"datasets", "fsspec", "huggingface_hub", "torchvision", "transformers"}
 )
 
 

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 from xxhash import xxh3_128_digest
 
 from .._private_apis.torch import without_overrides
-from ._functions import cell_values
+from ._functions import cell_values, module_variables
 from ._known_types import CONSTANTS, PLUMBING, base_among, caches_of
 from ._naming import is_exported_function
 from ._objects import (
@@ -25,6 +25,7 @@ from ._objects import (
     own_dict,
     pickling_methods,
 )
+from ._origin import namespace_of
 
 Reader: TypeAlias = Callable[[Any], list[Any]]
 
@@ -39,7 +40,9 @@ def reader_for(kind: type) -> Reader:
     """Return the function that lists the parts of this type's instances."""
     if kind is FunctionType:
         return _read_function
-    if kind is object or issubclass(kind, type | ModuleType) or base_among(kind, _BY_IDENTITY):
+    if issubclass(kind, ModuleType):
+        return _read_module
+    if kind is object or issubclass(kind, type) or base_among(kind, _BY_IDENTITY):
         return _identify
     read_base = None if has_only_attributes(kind) else _reader_of_base(kind)
     caches = caches_of(kind)
@@ -78,6 +81,20 @@ def _read_function(function: FunctionType) -> list[Any]:
         return [id(function)]
     held = function.__defaults__, function.__kwdefaults__, vars(function) or None
     return [function.__code__, *held, *cell_values(function).values()]
+
+
+def _read_module(module: ModuleType) -> list[Any]:
+    variables = namespace_of(module)
+    is_imported = sys.modules.get(str(variables.get("__name__"))) is module or variables.get(
+        "__spec__"
+    )
+    return [id(module), None if is_imported else module_variables(variables)]
+
+
+def results_in(cache: Any) -> list[Any]:
+    """Return what a function under `functools.lru_cache` has stored, among its other parts."""
+    parts = gc.get_referents(cache)
+    return [*parts, *(value for each in parts if type(each) is dict for value in each.values())]
 
 
 def _read_code(code: CodeType) -> list[Any]:
@@ -162,7 +179,7 @@ def _value_by(base: Any) -> Reader:
     return lambda scalar: list(base.__getnewargs__(scalar))
 
 
-_BY_IDENTITY = PLUMBING | CONSTANTS - {"re.Pattern", "re.Match"}
+_BY_IDENTITY = PLUMBING | CONSTANTS - {"re.Pattern", "re.Match", "numpy.ufunc"}
 _READERS: dict[str, Reader] = {
     **{f"builtins.{base.__name__}": _items_by(base) for base in (list, tuple, set, frozenset)},
     **{f"builtins.{base.__name__}": _value_by(base) for base in (int, float, complex, str, bytes)},
@@ -188,14 +205,19 @@ _READERS: dict[str, Reader] = {
     "re.Pattern": lambda pattern: [pattern.pattern, pattern.flags],
     "re.Match": lambda match: [match.re, match.string, match.regs],
     "types.SimpleNamespace": lambda namespace: [],
-    "weakref.ReferenceType": lambda reference: [id(weakref.ref.__call__(reference))],
+    "weakref.ReferenceType": lambda reference: [weakref.ref.__call__(reference)],
     "_contextvars.ContextVar": lambda variable: [id(variable), variable.get(None)],
+    **dict.fromkeys(
+        ["_hashlib.HASH", "_hashlib.HMAC", "_blake2.blake2b", "_blake2.blake2s"],
+        lambda hasher: [hasher.digest()],
+    ),
     "_io.BytesIO": _read_memory_file,
     "_io.StringIO": _read_memory_file,
     "_random.Random": lambda generator: [sys.modules["_random"].Random.getstate(generator)],
     "_thread._local": lambda local: [],
     "numpy.generic": _read_array,
     "numpy.ndarray": _read_array,
+    "numpy.ufunc": lambda ufunc: [id(ufunc), *filter(callable, gc.get_referents(ufunc))],
     "torch.Tensor": _read_tensor,
     "torch.storage.UntypedStorage": _read_storage,
 }

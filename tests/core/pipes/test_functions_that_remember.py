@@ -14,6 +14,7 @@ import pytest
 import anypickle
 from anypickle.pipes import PipeError, source
 from tests.core.pipes import stages
+from tests.support import needs
 
 
 def counting_in_a_closure():
@@ -102,6 +103,14 @@ EXACT = [
     "calls = 0\ndef f(x): globals()['calls'] = calls + 1; return calls",
     "seen = []; f = lambda x: (operator.iadd(seen, [x]), len(seen))[1]",
     "t = threading.local()\ndef f(x): t.n = getattr(t, 'n', 0) + x; return t.n",
+    "GAP = object(); w = []; f = lambda x: (w.append(GAP), sum(v is GAP for v in w))[1]",
+    "class M: pass\nc = A = M(); B = M()\ndef f(x): global c; w = c; c = B; return w is A",
+    "def f(x): g = globals(); g['n'] = g.get('n', 0) + 1; return g['n']",
+    "v = collections.defaultdict(itertools.count().__next__); f = lambda x: v[x]",
+    "n = []; f = functools.singledispatch(abs); f.register(int, lambda x: n.append(x) or len(n))",
+    "class S(enum.Enum): A = 1\nS.A.n = 0\ndef f(x): S.A.n += 1; return S.A.n",
+    "m = [type(enum)('made')]; m[0].n = 0\ndef f(x): m[0].n += 1; return m[0].n",
+    "salt = hashlib.md5(b'salt'); f = lambda x: salt.copy().hexdigest()",
     "heap = []; f = lambda x: (heapq.heappush(heap, x), heap[0])[1]",
 ]
 #: Their states hold objects, which need a pickler.
@@ -111,9 +120,12 @@ NOT_JSON = [
 ]
 
 
+MODULES = "collections,enum,fractions,functools,hashlib,heapq,itertools,operator,random,threading"
+
+
 def pipe_of(code):
     namespace = {"__name__": "__main__"}
-    exec(f"import collections, fractions, heapq, operator, random, threading\n{code}", namespace)
+    exec(f"import {MODULES}\n{code}", namespace)
     return source([3, 1, 3, 2, 1, 5, 2, 3]).map(namespace["f"])
 
 
@@ -175,3 +187,42 @@ def test_what_the_loop_has_changed_outlasts_a_replay():
     next(items), next(items)
     settings["scale"] = 10
     assert (list(copy.deepcopy(pipe)), settings) == (list(items), {"scale": 10})
+
+
+REFUSED = [
+    "g = functools.cache(lambda: random.Random(0)); f = lambda x: g().random()",
+    "class T:\n def __del__(s): ended.append(1)\nended, k = [], []; f = lambda x: k.append(T())",
+]
+
+
+@pytest.mark.parametrize("code", REFUSED)
+def test_a_cached_generator_and_an_object_that_a_copy_would_end_are_refused(code):
+    next(iter(pipe := pipe_of(code)))
+    with pytest.raises(PipeError, match="remember=False"):
+        pipe.state_dict()
+    assert not pipe.fn.__globals__.get("ended")
+
+
+def test_a_state_runs_no_getstate():
+    code = "class G:\n def __getstate__(s): 1 / 0\nk = []; f = lambda x: k.append(G()) or len(k)"
+    pipe, fresh = pipe_of(code), pipe_of(code)
+    next(items := iter(pipe))
+    fresh.load_state_dict(pipe.state_dict())
+    assert list(fresh) == list(items)
+
+
+@needs("numpy")
+def test_a_view_that_a_function_took_stays_a_view():
+    code = """
+import numpy
+table, row = numpy.zeros((2, 2)), None
+def f(x):
+    global row
+    row = table[1] if row is None else row
+    row += x
+    return table.sum()
+"""
+    pipe, fresh = pipe_of(code), pipe_of(code)
+    next(items := iter(pipe))
+    fresh.load_state_dict(json.loads(json.dumps(pipe.state_dict())))
+    assert list(fresh) == list(items)

@@ -116,3 +116,23 @@ def test_a_change_inside_a_class_reaches_the_workers(notebook):
 @pytest.mark.parametrize("method", ["fork"])
 def test_what_a_fork_reaches_through_methods_containers_and_queues(notebook):
     notebook(program("what_a_fork_reaches_indirectly"))
+
+
+def test_globals_stay_linked_as_they_are_in_the_notebook(notebook):
+    notebook(program("edits_of_links"))
+
+
+@pytest.mark.engines
+@needs("torch")
+@pytest.mark.parametrize("method", ["fork"])
+def test_an_optimizer_that_is_edited_keeps_its_model(notebook):
+    notebook("""
+        import torch
+        model = torch.nn.Linear(1, 1)
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        with new_pool() as pool:
+            pool.submit(int).result(60)
+            optimizer.param_groups[0]["lr"] = 0.5
+            has_it = lambda: optimizer.param_groups[0]["params"][0] is model.weight
+            assert pool.submit(has_it).result(60)
+    """)

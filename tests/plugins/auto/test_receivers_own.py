@@ -271,3 +271,8 @@ def test_a_method_that_a_librarys_class_holds(sends):
         "import library; assert x is library.Holder.draw",
         library="import random\nclass Holder: draw = random.Random().random",
     )
+
+
+def test_a_functions_global_that_is_argparses_text(sends):
+    cell = "from argparse import SUPPRESS; x = lambda: SUPPRESS"
+    sends(cell, "import argparse; assert x() is argparse.SUPPRESS")

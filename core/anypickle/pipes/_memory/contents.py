@@ -58,9 +58,10 @@ def copy_of(buffer: Any) -> Any:
     """Return a copy of an array, a tensor or a compiled iterator."""
     if type(buffer) is itertools.count:
         return count_from(repr(buffer))
-    if hasattr(buffer, "detach"):
+    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    if torch and isinstance(buffer, torch.Tensor):
         return buffer.detach().clone()
-    return sys.modules["numpy"].array(buffer) if hasattr(buffer, "ndim") else copy.copy(buffer)
+    return numpy.array(buffer) if numpy and isinstance(buffer, numpy.ndarray) else copy.copy(buffer)
 
 
 def count_from(text: str) -> Any:
@@ -84,6 +85,13 @@ def position_of(obj: Any) -> Position | None:
     return None
 
 
+def has_position(obj: Any) -> bool:
+    """Return whether using `obj` moves it on. A file may well be read from a given place."""
+    return not isinstance(obj, io.IOBase) and bool(
+        hasattr(type(obj), "__next__") or position_of(obj)
+    )
+
+
 def _plain(state: Any) -> Any:
     if isinstance(state, dict):
         return {key: _plain(value) for key, value in state.items()}
@@ -94,6 +102,8 @@ def refill(obj: Any, contents: Any) -> bool:
     """Give `obj` these contents in place, if they suit it. Return whether they do."""
     if type(contents) is Position:
         return _move(obj, contents.data)
+    if type(obj) is type(contents) is itertools.count:
+        return _count_on(obj, contents)
     base, theirs = storage_of(obj), storage_of(contents)
     are_containers = base in CONTAINERS and theirs in CONTAINERS
     if are_containers and issubclass(base, dict) == issubclass(theirs, dict):
@@ -115,6 +125,14 @@ def refill(obj: Any, contents: Any) -> bool:
     else:
         sys.modules["numpy"].asarray(obj)[...] = contents
     return True
+
+
+def _count_on(counter: Any, target: Any) -> bool:
+    """Advance a count by ones to where another is. No count can go back."""
+    now, then = (repr(each).removeprefix("count(")[:-1] for each in (counter, target))
+    if is_possible := now.isdigit() and then.isdigit() and int(now) <= int(then):
+        collections.deque(itertools.islice(counter, int(then) - int(now)), 0)
+    return is_possible
 
 
 def _move(obj: Any, data: Any) -> bool:

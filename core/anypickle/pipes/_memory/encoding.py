@@ -5,17 +5,27 @@ docs/format.md describes them.
 
 import base64
 import collections
+import contextlib
 import copy
 import itertools
 import sys
+import weakref
 from collections.abc import Callable
 from types import CellType, FunctionType
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from ..._errors import summarize
-from ...introspection import cell_values, digest
+from ...introspection import (
+    attributes,
+    cell_values,
+    class_attribute,
+    digest,
+    has_only_attributes,
+    pickling_methods,
+)
 from ...introspection._functions import UNBOUND, copy_attributes
 from .contents import Position, copy_of, count_from
+from .variables import assign_attribute
 
 #: By path, what has changed there.
 Entries: TypeAlias = dict[str, Any]
@@ -55,7 +65,7 @@ def encoded(changes: dict[str, Change], paths: dict[int, str]) -> Entries:
     except (TypeError, RecursionError):
         # One memo for all, so that what they share stays shared.
         memo = {key: Reference(path) for key, path in paths.items()}
-        data = {path: _as_object(change.value, memo) for path, change in changes.items()}
+        data = {path: _as_object(change.value, paths, memo) for path, change in changes.items()}
     is_wrapped = {path: changes[path].is_new and type(each) is dict for path, each in data.items()}
     return {path: each | {"new": True} if is_wrapped[path] else each for path, each in data.items()}
 
@@ -79,6 +89,8 @@ def _as_data(value: Any, paths: dict[int, str], met: set[int]) -> Any:
     if kind is itertools.count and repr(value).count("(") == 1:
         return {"count": repr(value)}
     is_array = numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic))
+    if is_array and id(base := value.base) in paths and type(base) is kind and base.flags.forc:
+        return _as_view(value, base) | {"view": paths[id(base)]}
     if is_array and value.dtype.kind in "biuf":
         text = base64.b64encode(value.tobytes()).decode()
         shape = list(value.shape) if kind is numpy.ndarray else None
@@ -92,7 +104,20 @@ def _as_data(value: Any, paths: dict[int, str], met: set[int]) -> Any:
     return data | {"maxlen": value.maxlen} if kind is collections.deque else data
 
 
-def _as_object(value: Any, memo: dict[Any, Any]) -> Any:
+def _as_view(view: Any, base: Any) -> dict[str, Any]:
+    if view.dtype.kind not in "biufc":
+        raise TypeError
+    layout = {"dtype": view.dtype.str, "shape": list(view.shape), "strides": list(view.strides)}
+    return layout | {"offset": view.ctypes.data - base.ctypes.data}
+
+
+def _as_object(value: Any, paths: dict[int, str], memo: dict[Any, Any]) -> Any:
+    if (
+        type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
+        and id(value.base) in paths
+    ):
+        with contextlib.suppress(TypeError):
+            return _as_data(value, paths, set())
     if value is UNBOUND or type(value) in (*PLAIN, Position, Lost):
         return _as_data(value, {}, set())
     try:
@@ -105,6 +130,11 @@ def _copied(value: Any, memo: dict[Any, Any]) -> Any:
     """Return a deep copy in which closures have cells of their own, as they may count too."""
     seen: dict[int, Any] = {}
     digest(value, opaque=lambda part: id(part) in memo, seen=seen)
+    new = [each for key, each in seen.items() if key not in memo]
+    for each in filter(has_finalizer, new):
+        raise TypeError(f"the __del__ of a second {type(each).__name__} could undo the first")
+    if any(type(each) in weakref.ProxyTypes for each in new):
+        raise TypeError("a weak proxy would become a second copy of its target")
     closures: list[Any] = [f for f in seen.values() if type(f) is FunctionType and f.__closure__]
     closures = [f for f in closures if id(f) not in memo and "<locals>" in f.__qualname__]
     for function in closures:
@@ -121,7 +151,24 @@ def _copied(value: Any, memo: dict[Any, Any]) -> Any:
     memo.update({id(each): copy_of(each) for each in counts if id(each) not in memo})
     # A class must stay one, for its instances to be made.
     memo.update({id(type(part)): type(part) for part in seen.values()})
+    # Their `__getstate__` is left to whoever serializes the state, since it may drain them.
+    blanks = [(each, object.__new__(type(each))) for each in new if _has_only_getstate(type(each))]
+    memo.update({id(each): blank for each, blank in blanks})
+    for each, blank in reversed(blanks):
+        for name, part in attributes(each).items():
+            with contextlib.suppress(TypeError):  # such as a lock, which that method leaves out
+                part = copy.deepcopy(part, memo)
+            assign_attribute(blank, name, part)
     return copy.deepcopy(value, memo)
+
+
+def has_finalizer(obj: Any) -> bool:
+    return type(class_attribute(type(obj), "__del__")) is FunctionType
+
+
+def _has_only_getstate(kind: type) -> bool:
+    names = {each.name for each in pickling_methods(kind)}
+    return names == {"__getstate__"} and has_only_attributes(kind)
 
 
 def decoded(entries: Entries, find: Callable[[str], Any]) -> dict[str, Change]:
@@ -154,6 +201,11 @@ def _read_array(data: dict[str, Any], memo: Any) -> Any:
     return flat[0] if data["shape"] is None else flat.reshape(data["shape"])
 
 
+def _read_view(data: dict[str, Any], memo: Any) -> Any:
+    layout = {key: data[key] for key in ("dtype", "shape", "strides", "offset")}
+    return sys.modules["numpy"].ndarray(buffer=memo[Reference](data["view"]), **layout)
+
+
 _READERS: dict[Any, Callable[[dict[str, Any], Any], Any]] = {
     "absent": lambda data, memo: UNBOUND,
     "array": _read_array,
@@ -162,6 +214,7 @@ _READERS: dict[Any, Callable[[dict[str, Any], Any], Any]] = {
     "generator": lambda data, memo: Position(data["generator"]),
     "lost": lambda data, memo: Lost(data["lost"]),
     "object": lambda data, memo: _copied(data["object"], memo),
+    "view": _read_view,
     "ref": lambda data, memo: memo[Reference](data["ref"]),
 }
 

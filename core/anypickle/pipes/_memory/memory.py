@@ -10,11 +10,12 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from ...introspection import Digest, digest
+from ...introspection._functions import UNBOUND
 from .._errors import StateError
 from . import contents
-from .encoding import Change, Entries, Lost, decoded, encoded, lost_in
+from .encoding import Change, Entries, Lost, decoded, encoded, has_finalizer, lost_in
 from .snapshot import Snapshot
-from .variables import Variables, import_for, is_constant_type, is_plumbing
+from .variables import Variables, import_for, is_constant_type, is_plumbing, packages_of
 
 
 class _Visit(NamedTuple):
@@ -34,7 +35,6 @@ class Memory:
         """`special` gives the variables of an object that has nothing else, or else None."""
         self._name, self._root, self._special = name, root, special
         self._first: dict[int, Snapshot] = {}
-        self._package: str | None = None
         for visit in self._walk(is_first=True):
             self._first[id(visit.now.obj)] = visit.now
         self.size = sum(each.size for each in self._first.values())
@@ -47,23 +47,28 @@ class Memory:
         return Snapshot(obj, self._special(obj), may_copy)
 
     def _walk(self, is_first: bool = False) -> Iterator[_Visit]:
-        pending, seen = [(self._name, self._root)], {id(self._root)}
-        for path, obj in pending:  # which grows
-            if is_first and type(obj) is FunctionType:
-                # Not for other packages, whose optional imports could load half of what there is.
-                package = str(obj.__globals__.get("__name__")).partition(".")[0]
-                if obj.__closure__ is None or "__wrapped__" not in vars(obj):  # no decorator's
-                    self._package = self._package or package
-                if package == self._package:
-                    import_for(obj)
+        # Each has the packages that its path has passed through.
+        pending, seen = [(self._name, self._root, frozenset[str]())], {id(self._root)}
+        for path, obj, packages in pending:  # which grows
+            packages |= packages_of(obj)
+            # Beyond the stage's own package, imports and modules could lead to all that there is.
+            is_own = len(packages) < 2
+            if is_first and is_own and type(obj) is FunctionType:
+                import_for(obj)
             now = self._snapshot(obj, is_first)
             then = now if is_first else self._first[id(obj)]
             yield _Visit(path, then, now)
             for step in *now.variables, *now.items:
                 value = now.value_of(step)
-                if id(value) not in seen and value is then.value_of(step) and _is_followed(value):
+                is_new = id(value) not in seen and value is then.value_of(step)
+                if is_new and _is_followed(value) and self._enters(value, is_own, is_first):
                     seen.add(id(value))
-                    pending.append((f"{path}.{step}", value))
+                    pending.append((f"{path}.{step}", value, packages))
+
+    def _enters(self, value: Any, is_own: bool, is_first: bool) -> bool:
+        if not is_first:
+            return id(value) in self._first
+        return is_own or not issubclass(type(value), ModuleType)
 
     def changes(self, backwards: bool = False) -> Entries:
         """Return the entries that make the first values into the present ones, or the reverse."""
@@ -83,7 +88,7 @@ class Memory:
                 found[path] = Change(value if is_possible else Lost("it is in a tuple"))
             for step in then.steps_changed_in(now, replaced):
                 old, value = then.value_of(step), now.value_of(step)
-                if not now.can_assign(step):
+                if not (now.can_assign(step) or type(value) is itertools.count):
                     found[f"{path}.{step}"] = Change(Lost("its variable cannot be assigned"))
                 elif not (issubclass(type(value), ModuleType) or is_plumbing(value)):
                     found[f"{path}.{step}"] = Change(old if backwards else value, old is not value)
@@ -107,7 +112,7 @@ class Memory:
                 old = then.old_contents()
                 if type(old) in (Lost, type(value)):
                     value = old
-                elif not contents.refill(value := copy.copy(value), old):
+                elif has_finalizer(value) or not contents.refill(value := copy.copy(value), old):
                     return Lost("it was changed and then replaced")
         if type(value) is dict:
             return {key: self._as_it_was(each, paths, depth - 1) for key, each in value.items()}
@@ -130,7 +135,8 @@ class Memory:
                 _not_lost(Lost("it holds an iterator"), f"a {type(then.obj).__name__}")
             for step in then.steps_changed_in(now, spares.keys()):
                 if not is_plumbing(now.value_of(step)):
-                    old = _not_lost(then.value_of(step), step)
+                    old = then.value_of(step) if now.can_assign(step) else Lost("it is bound")
+                    _not_lost(old, step)
                     now.assign(step, spares.get(id(old), old))
 
     def put(self, entries: Entries, replacements: dict[int, Any] | None = None) -> list[str]:
@@ -148,7 +154,7 @@ class Memory:
                 continue
             holder, step = found[path]  # type: ignore[misc]
             present = self._root if holder is None else holder.value_of(step)
-            if (wanted := digest(_not_lost(value, path))).is_complete and digest(present) == wanted:
+            if places.is_alike(present, _not_lost(value, path)):
                 continue  # as where it came along with the function, or another stage has put it
             if not is_new and contents.refill(present, value):
                 continue
@@ -163,7 +169,10 @@ class Memory:
     def before(self, undo: Entries) -> "Memory":
         """Return the memory as it was before the changes that these entries take back."""
         lost = lost_in(undo)
-        self.put({path: data for path, data in undo.items() if path not in lost})
+        missed = self.put({path: data for path, data in undo.items() if path not in lost})
+        lost |= {
+            p: "it cannot go back" for p in missed if type(undo[p]) is dict and "count" in undo[p]
+        }
         earlier = self.anew()
         self.rewind()
         first = earlier._first
@@ -183,6 +192,7 @@ class _Places:
     def __init__(self, name: str, root: Any, snapshot: Callable[[Any], Snapshot]) -> None:
         self._name, self._root, self._snapshot = name, snapshot(root), snapshot
         self._known: dict[int, Snapshot] = {}
+        self._referred: dict[int, Any] = {}
 
     def find(self, path: str) -> tuple[Snapshot | None, str] | None:
         """Return the holder of what is at a path, and the last step. The root has no holder."""
@@ -208,7 +218,18 @@ class _Places:
     def value_at(self, path: str) -> Any:
         if (place := self.find(path)) is None:
             raise StateError(f"the state refers to {path}, which this pipeline does not have")
-        return self._root.obj if place[0] is None else place[0].value_of(place[1])
+        value = self._root.obj if place[0] is None else place[0].value_of(place[1])
+        return self._referred.setdefault(id(value), value)
+
+    def is_alike(self, one: Any, other: Any) -> bool:
+        """Return whether two values are equal, and share the objects that were referred to."""
+        (first, referred), second = self._facts_of(one), self._facts_of(other)
+        return first.is_complete and (first, referred) == second
+
+    def _facts_of(self, value: Any) -> tuple[Digest, list[int]]:
+        seen: dict[int, Any] = {}
+        found = digest(value, opaque=lambda part: id(part) in self._referred, seen=seen)
+        return found, [key for key in seen if key in self._referred]
 
 
 def _method_in(obj: Any, path: str) -> tuple[Any, str]:
@@ -222,7 +243,7 @@ def _method_in(obj: Any, path: str) -> tuple[Any, str]:
 
 
 def _is_followed(value: Any) -> bool:
-    return not (is_constant_type(type(value)) or is_plumbing(value))
+    return not (value is UNBOUND or is_constant_type(type(value)) or is_plumbing(value))
 
 
 def _not_lost(value: Any, what: str) -> Any:

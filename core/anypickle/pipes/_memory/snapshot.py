@@ -5,9 +5,10 @@ from collections.abc import Container, Iterator
 from types import FunctionType
 from typing import Any
 
-from ...introspection import Digest, digest, has_only_attributes
+from ...introspection import DEFINITIONS, Digest, digest, has_only_attributes
 from ...introspection._functions import UNBOUND
 from ...introspection._objects import COLLECTIONS
+from ...introspection._readers import results_in
 from . import contents
 from .encoding import Lost
 from .variables import (
@@ -24,7 +25,8 @@ LONGEST_OPENED = 10_000
 #: Of a larger array only a digest is kept, since most are data that nothing changes.
 LARGEST_COPIED = 64 << 20
 
-_HAS_NO_CONTENTS = (type, FunctionType, functools.partial, classmethod, staticmethod, property)
+_CACHE = type(functools.cache(int))
+_HAS_NO_CONTENTS = (*DEFINITIONS, functools.partial, classmethod, staticmethod, property)
 
 
 class Snapshot:
@@ -52,6 +54,9 @@ class Snapshot:
             self.digest = digest(obj)
             if may_copy and contents.size_of(obj) <= LARGEST_COPIED:
                 self.contents = contents.copy_of(obj)
+        elif type(obj) is _CACHE:
+            if any(map(contents.has_position, results_in(obj))):
+                self.contents = Lost("its cache holds a random generator or an iterator")
         elif not _is_all_attributes(type(obj)) or hasattr(obj, "seekable"):
             try:
                 self.contents = contents.position_of(obj)
@@ -59,7 +64,7 @@ class Snapshot:
                 self.contents = Lost("the file does not tell its position")
             if self.contents is None:
                 self.digest, self.can_be_refilled = digest(obj, opaque=is_plumbing), False
-                if may_copy and self.digest.is_complete and hasattr(obj, "__next__"):
+                if may_copy and self.digest.is_complete and contents.has_position(obj):
                     self.contents = contents.copy_of(obj)
 
     def _take_items(self, items: Any) -> None:
@@ -144,5 +149,5 @@ class Snapshot:
 
 @by_type
 def _is_all_attributes(kind: Any) -> bool:
-    is_known = kind.__name__ in ("SimpleNamespace", "_lru_cache_wrapper", "_local")
+    is_known = kind.__name__ in ("SimpleNamespace", "_local")
     return is_known or has_only_attributes(kind)

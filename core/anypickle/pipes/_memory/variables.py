@@ -2,19 +2,29 @@
 
 import collections
 import contextlib
-import enum
 import functools
 import importlib
 import io
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any, TypeAlias
 
-from ...introspection import SCALARS, attributes, is_standard, mentions, own_dict, variables_of
-from ...introspection._functions import UNBOUND, imported_name, put
+from ..._private_apis.caches import CLASS_CACHES
+from ...introspection import (
+    DEFINITIONS,
+    SCALARS,
+    attributes,
+    is_standard,
+    mentions,
+    own_dict,
+    variables_of,
+)
+from ...introspection._functions import UNBOUND, imported_name, module_variables, put
+from ...introspection._guesses import names_in_strings
 from ...introspection._known_types import (
     CONSTANTS,
+    DATA_LIBRARIES,
     OUTSIDE,
     PLUMBING,
     WEAK_CACHES,
@@ -22,12 +32,11 @@ from ...introspection._known_types import (
     caches_of,
 )
 from ...introspection._objects import compiled_bases
+from ...introspection._origin import namespace_of
 
 #: By step, a value and the function that assigns another. That is None where none can be.
 Variables: TypeAlias = dict[str, tuple[Any, Callable[[Any], None] | None]]
 
-#: Their code is not followed: its variables are the process's, like the generator of `random`.
-_ARRAY_LIBRARIES = {"jax", "numpy", "pandas", "polars", "pyarrow", "scipy", "tensorflow", "torch"}
 _WRAPPERS: dict[type, list[str]] = {classmethod: ["__func__"], staticmethod: ["__func__"]}
 _WRAPPERS |= {property: ["fget", "fset"], collections.defaultdict: ["default_factory"]}
 _IGNORED = PLUMBING | OUTSIDE | WEAK_CACHES
@@ -38,9 +47,9 @@ _BOUND = (MethodType, BuiltinFunctionType, MethodWrapperType)
 @by_type
 def is_constant_type(kind: Any) -> bool:
     """Return whether nothing in an instance is part of a state, so that it is not looked into."""
-    if kind in SCALARS or kind is object or issubclass(kind, ModuleType | enum.Enum):
+    if kind in SCALARS:
         return True
-    if issubclass(kind, (type, FunctionType, tuple, frozenset, *_BOUND, *_WRAPPERS)):
+    if issubclass(kind, (*DEFINITIONS, tuple, frozenset, *_BOUND, *_WRAPPERS)):
         return False
     if _is_ignored(kind) or base_among(kind, CONSTANTS):
         return True
@@ -67,16 +76,29 @@ def _is_ignored(kind: Any) -> bool:
 def _is_followed(module: Any) -> bool:
     name = str(module.get("__name__") if type(module) is dict else module)
     package = name.partition(".")[0]
-    return not (is_standard(module) or package in _ARRAY_LIBRARIES or package == "anypickle")
+    return not (is_standard(module) or package in DATA_LIBRARIES or package == "anypickle")
+
+
+def packages_of(obj: Any) -> set[str]:
+    """Return the followed package that a function or instance is of. A decorator's has none."""
+    if type(obj) is FunctionType:
+        is_wrapper = obj.__closure__ and "__wrapped__" in vars(obj)
+        home = None if is_wrapper else obj.__globals__.get("__name__")
+    else:
+        home = (obj if issubclass(type(obj), type) else type(obj)).__module__
+    return {home.partition(".")[0]} if type(home) is str and _is_followed(home) else set()
 
 
 def variables_in(obj: Any) -> Variables:
-    """Return the variables of a function, a method, a class or an instance."""
+    """Return the variables of a function, a method, a class, a module or an instance."""
     kind = type(obj)
     if kind is FunctionType:
         return _of_function(obj)
     if issubclass(kind, type):
         return _of_class(obj) if _is_followed(obj.__module__) else {}
+    if issubclass(kind, ModuleType):
+        members = module_variables(namespace_of(obj)) if _is_followed(namespace_of(obj)) else {}
+        return _entries(namespace_of(obj), [k for k, v in members.items() if not _is_module(v)])
     if kind is MethodType:
         return _of_call(obj.__func__, [obj.__self__], {})
     if kind in _BOUND:
@@ -87,6 +109,8 @@ def variables_in(obj: Any) -> Variables:
         for name, value in attributes(obj).items()
         if type(name) is str and name not in caches and name != "_cursor"
     }
+    if base_among(kind, {"numpy.random._generator.Generator"}):  # for `spawn`
+        found["seed_seq"] = getattr(obj.bit_generator, "seed_seq", None), None
     if issubclass(kind, functools.partial):
         found |= _of_call(obj.func, obj.args, obj.keywords)
     for base in filter(_WRAPPERS.__contains__, kind.__mro__):
@@ -95,21 +119,34 @@ def variables_in(obj: Any) -> Variables:
 
 
 def _of_function(function: FunctionType) -> Variables:
-    is_followed, found = _is_followed(function.__globals__), {}
+    is_followed, namespace = _is_followed(function.__globals__), function.__globals__
+    found: Variables = {}
+    # Of a module only the attributes that the code names count, unless the code hands it on whole.
+    whole = set(map(".".join, mentions(function.__code__).chains))
     for kind, name, value, assign in variables_of(function, unbound=True):
         if kind == "module attribute" and not _is_followed(assign.args[0]):  # type: ignore[attr-defined]
             continue
-        # A library's wrapper leads on to the function that it wraps.
-        if is_followed or (kind in ("closure", "attribute") and callable(value)):
+        # A library's wrapper leads on to the functions that it wraps.
+        is_wrapped = kind in ("closure", "attribute") and (callable(value) or type(value) is dict)
+        if (is_followed or is_wrapped) and (name in whole or not _is_module(value)):
             found[f"<{kind} {name}>" if name in found else name] = value, assign
-    return found  # type: ignore[return-value]
+    return _entries(namespace, names_in_strings(function) if is_followed else ()) | found
+
+
+def _entries(namespace: dict[str, Any], names: Iterable[str]) -> Variables:
+    return {n: (namespace.get(n, UNBOUND), functools.partial(put, namespace, n)) for n in names}
+
+
+def _is_module(value: Any) -> bool:
+    return issubclass(type(value), ModuleType)
 
 
 def _of_class(cls: type) -> Variables:
     found: Variables = {f"<base {at}>": (base, None) for at, base in enumerate(cls.__bases__)}
     for name, value in list(vars(cls).items()):
         # The other special names are Python's and libraries' descriptions of the class.
-        if not (name[:2] == name[-2:] == "__") or hasattr(type(value), "__get__"):
+        is_description = name[:2] == name[-2:] == "__" and not hasattr(type(value), "__get__")
+        if not is_description and name not in CLASS_CACHES:
             found[name] = value, functools.partial(assign_attribute, cls, name)
     return found
 

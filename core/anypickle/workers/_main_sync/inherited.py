@@ -39,6 +39,7 @@ class InheritedMain:
         #: In the order in which they were seen to have changed. Some worker may have got the new
         #: value, so even a return to the first one must be sent.
         self._changed: dict[Any, None] = {}
+        self.ever_sent: set[str] = set()
         self._unsendable: dict[Any, Any] = {}
         self._warned: set[Any] = set()
         self._of_initializer = globals_mentioned_by(functions_under(initializer, main_variables()))
@@ -106,6 +107,12 @@ class InheritedMain:
         self.classes[class_id].update(vars(cls))
         deleted = sorted(self.classes[class_id] - vars(cls).keys() - _CACHES)
         self._changed |= dict.fromkeys((class_id, name) for name in deleted)
+        return deleted
+
+    def deleted_among(self, absent: set[str]) -> list[str]:
+        """Return those of the globals that the caller lacks which a worker may still have."""
+        deleted = sorted(name for name in absent if name in self._at_fork or name in self.ever_sent)
+        self._changed |= dict.fromkeys(deleted)
         return deleted
 
     def has(self, definition: Any) -> bool:

@@ -9,8 +9,9 @@ from typing import Any
 
 from ..._private_apis.pools import multiprocessing_types
 from ...introspection import DEFINITIONS, digest, is_from_main, own_dict
-from .._arrays import is_shared_memory, may_be_shared_memory
-from .reach import main_variables
+from ...introspection._known_types import CONSTANTS, PLUMBING, base_among
+from .._arrays import is_shared_memory, is_torchs, may_be_shared_memory
+from .reach import is_code, main_variables
 
 
 class Look:
@@ -30,8 +31,18 @@ class Look:
         return list(filter(_is_mains, [*kinds, *(objects if is_searched else ())]))
 
     def overlaps(self, other: "Look") -> bool:
-        """Return whether two values hold one mutable object, so that they must travel together."""
-        return any(_is_mutable(self._seen[key]) for key in self._seen.keys() & other._seen.keys())
+        """Return whether two values share an object, so that they must travel together."""
+        return any(
+            self._has_identity(self._seen[key]) for key in self._seen.keys() & other._seen.keys()
+        )
+
+    def _has_identity(self, obj: Any) -> bool:
+        """Return whether a copy could be told from `obj`, which is no code and no mere value."""
+        kind: Any = type(obj)
+        if is_code(obj) or kind is object or issubclass(kind, enum.Enum) or self._is_live(obj):
+            return False
+        is_value = kind.__hash__ not in (None, object.__hash__) and not own_dict(obj)
+        return (is_torchs(obj) or not is_value) and not base_among(kind, PLUMBING | CONSTANTS)
 
     def _is_live(self, obj: Any) -> bool:
         """Return whether a fork's copy is as good as the original, whatever happens to that."""
@@ -55,8 +66,3 @@ def _is_mains(obj: Any) -> bool:
     if type(obj) is FunctionType:
         return obj.__globals__ is main_variables()
     return issubclass(type(obj), type) and is_from_main(obj)
-
-
-def _is_mutable(obj: Any) -> bool:
-    is_data = not issubclass(type(obj), (*DEFINITIONS, enum.Enum))
-    return is_data and (type(obj).__hash__ is None or bool(own_dict(obj)))

@@ -16,6 +16,7 @@ from ...introspection import (
     is_from_main,
     mentions,
     own_dict,
+    reachable,
 )
 from ...introspection._functions import copy_attributes
 from .inherited import InheritedMain
@@ -23,6 +24,7 @@ from .looks import Look
 from .reach import functions_under, globals_mentioned_by, is_code
 
 _receiving: ContextVar["WorkerGlobals"] = ContextVar("anypickle.namespace")
+_OUTDATED = None, None
 
 #: A variable, as (None, name), or an attribute of the class, function or module in a variable.
 Place = tuple[str | None, str]
@@ -35,13 +37,17 @@ class WorkerGlobals:
         self.inherited = inherited
         self._variables = _main_globals()
         self._from_initializer: set[Place] = set()
-        self._last_sent: dict[str, Digest] = {}
+        #: The digest and the caller's address of each global as it came last, or None if deleted.
+        self._last_sent: dict[str, tuple[Digest | None, int | None] | None] = {}
+        #: For each global, those with which it shared an object when it was last replaced.
+        self._links: dict[str, set[str]] = {}
         #: The globals that the initializer mentions and that could not be sent, until it has run.
         self._awaited: set[str] | None = None
-        # These three are about the message that is being loaded.
+        # These four are about the message that is being loaded.
         self._rebound: dict[int, tuple[FunctionType, FunctionType]] = {}
         self._apart: list[FunctionType] = []
         self._arrived: dict[str, tuple[Any, tuple[Any, ...]]] = {}
+        self.addresses: dict[str, int] = {}
 
     def rebind(self, loaded: FunctionType) -> FunctionType:
         """`loaded` with this namespace as its globals. In a cycle it may be unfinished as yet."""
@@ -63,6 +69,12 @@ class WorkerGlobals:
                 own = (self._variables[name],) if name in self._variables else ()
                 self._arrived[name] = value, self._arrived.get(name, (None, own))[1]
                 self._variables[name] = value
+
+    def delete(self, names: list[str]) -> None:
+        for name in names:
+            if (None, name) not in self._from_initializer and self._last_sent.get(name, True):
+                self._variables.pop(name, None)
+                self._last_sent[name] = None
 
     @contextlib.contextmanager
     def loading(self) -> Iterator[None]:
@@ -91,7 +103,7 @@ class WorkerGlobals:
         for owner, name, value in attributes:
             if _attributes(self._variables.get(owner)):
                 setattr(self._variables[owner], name, value)
-        self._rebound, self._apart, self._arrived = {}, [], {}
+        self._rebound, self._apart, self._arrived, self.addresses = {}, [], {}, {}
 
     def _keep_unchanged(self) -> None:
         """Put back this worker's own values where the caller's are as they were the last time.
@@ -99,13 +111,18 @@ class WorkerGlobals:
         So a counter, a cache or a random generator lasts from call to call.
         """
         looks = {name: Look(new) for name, (new, _) in self._arrived.items() if not is_code(new)}
-        same = {n for n, look in looks.items() if look.digest == self._last_sent.get(n)}
-        same = {name for name in same if looks[name].digest.is_complete and self._arrived[name][1]}
-        for name in same:
-            if not any(looks[name].overlaps(looks[other]) for other in looks.keys() - same):
-                self._variables[name] = self._arrived[name][1][0]
-        for name in self._arrived:
-            self._last_sent[name] = looks[name].digest if name in looks else Digest(b"", False)
+        versions = {name: (look.digest, self.addresses.get(name)) for name, look in looks.items()}
+        links = {a: {b for b in looks if a != b and looks[a].overlaps(looks[b])} for a in looks}
+        is_same = {n: versions[n] == self._last_sent.get(n) for n in looks if self._arrived[n][1]}
+        changed = [n for n in looks if not (is_same.get(n) and looks[n].digest.is_complete)]
+        # Globals that share an object are replaced together, now or when they next come.
+        replaced = set(reachable(changed, links.__getitem__))
+        for name in looks.keys() - replaced:
+            self._variables[name] = self._arrived[name][1][0]
+        for name in replaced:
+            self._last_sent |= dict.fromkeys(self._links.get(name, set()) - looks.keys(), _OUTDATED)
+            self._links[name] = links[name]
+        self._last_sent |= {name: versions.get(name, _OUTDATED) for name in self._arrived}
 
     def require_initialized(self, name: str) -> None:
         """Refuse a call that needs a global which cannot be sent, unless the initializer set it."""
@@ -169,6 +186,15 @@ def update_inherited(cls: type, update: tuple[Any, ...]) -> None:
 
 def update_globals(variables: dict[str, Any]) -> None:
     _receiving.get().update(variables)
+
+
+def delete_globals(names: list[str]) -> None:
+    _receiving.get().delete(names)
+
+
+def note_addresses(addresses: dict[str, int]) -> None:
+    """Tell the worker which object each global is, since an equal one is a change too."""
+    _receiving.get().addresses |= addresses
 
 
 def require_initialized(name: str) -> None:

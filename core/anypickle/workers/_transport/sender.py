@@ -1,6 +1,7 @@
 """The caller's side of the transport: writing calls for an engine's workers."""
 
 import functools
+from collections.abc import Container
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -14,12 +15,14 @@ from ..._io.extra_reducers import Reducer
 from ..._scope import call_with
 from ..._stand_ins import first
 from ...introspection import (
+    SCALARS,
     copy_function,
     globals_guessed,
     globals_used,
     is_from_main,
     is_importable,
     main_is_interactive,
+    mentions,
 )
 from ...toolkit import Call, Later
 from .._arrays import may_have_tensors
@@ -28,8 +31,10 @@ from .._main_sync.inherited import InheritedMain, is_cache
 from .._main_sync.looks import Look
 from .._main_sync.namespace import (
     check_fork,
+    delete_globals,
     inherited_global,
     keep_apart,
+    note_addresses,
     rebind,
     require_initialized,
     update_globals,
@@ -148,7 +153,10 @@ class _CallWriter(MessageWriter):
             # The backend decides which of the guessed ones it sends.
             variables = globals_used(function) | globals_guessed(function)
             self._globals |= self._to_send(variables, along) if is_shared else variables
-            self._copies[function] = copy_function(function, self._globals), *along
+            copy = copy_function(function, self._globals)
+            if is_shared:  # but not of those whose names are in a text that has stayed behind
+                self._add_indirect(function, globals_used(function) | globals_guessed(copy), along)
+            self._copies[function] = copy, *along
         return rebind if is_shared else keep_apart, self._copies[function]
 
     def _is_kept(self, place: Any, value: Any) -> bool:
@@ -175,6 +183,9 @@ class _CallWriter(MessageWriter):
                 along.append(Call(require_initialized, name))
             else:
                 sent[name] = value
+        self._inherited.ever_sent.update(sent)
+        if addresses := {name: id(v) for name, v in sent.items() if type(v) not in SCALARS}:
+            along.append(Call(note_addresses, addresses))
         return sent
 
     def _updates_for(self, places: list[Any]) -> list[Any]:
@@ -186,11 +197,23 @@ class _CallWriter(MessageWriter):
     def _update_of(self, function: FunctionType) -> list[Any]:
         if function not in self._updates:
             along = self._updates[function] = []
-            guessed = globals_guessed(function).items()
-            optional = {k: v for k, v in guessed if not self._inherited.cannot_send(k, v)}
-            if sent := self._to_send(optional | globals_used(function), along):
+            if sent := self._to_send(globals_used(function), along):
                 along.append(Call(update_globals, sent))
+            self._add_indirect(function, globals_used(function), along)
         return self._updates[function]
+
+    def _add_indirect(self, function: FunctionType, done: Container[str], along: list[Any]) -> None:
+        """Add to `along` the globals that a function may use indirectly, and the deleted ones."""
+        variables, mentioned = main_variables(), mentions(function.__code__)
+        found = globals_guessed(function)
+        if any(each.module == "__main__" for each in mentioned.imports):
+            found |= {name: variables[name] for name in mentioned.attributes & variables.keys()}
+        wanted = ((k, v) for k, v in found.items() if k not in done)
+        optional = {k: v for k, v in wanted if not self._inherited.cannot_send(k, v)}
+        if sent := self._to_send(optional, along):
+            along.append(Call(update_globals, sent))
+        if deleted := self._inherited.deleted_among(set(mentioned.globals) - variables.keys()):
+            along.append(Call(delete_globals, deleted))
 
     def _reduce_class(self, cls: type) -> Any:
         self._check_main(cls)

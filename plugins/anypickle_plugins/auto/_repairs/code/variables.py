@@ -25,6 +25,7 @@ from anypickle.toolkit import Call
 
 from ... import rebuild
 from ..._dump_state import DumpState, module_of
+from ..data.parsers import with_receivers_suppress
 from ..data.resources import belongs_to_process
 from ..data.sentinels import library_place, reference_to
 from .modules import namespace_for
@@ -69,7 +70,7 @@ def globals_for(
         steps.append(Call(rebuild.lend_to_module, own.get("__name__"), values))
     if function.__builtins__ is not _BUILTINS:
         steps.append(_own_builtins(function, namespace))
-    return namespace, variables, steps
+    return namespace, with_receivers_suppress(variables), steps
 
 
 def guesses_for(dump: DumpState, guessed: dict[str, Any]) -> Call:

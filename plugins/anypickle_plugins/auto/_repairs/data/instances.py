@@ -11,7 +11,7 @@ from ... import rebuild, rebuild_portable
 from ..._class_facts import is_plain_python
 from ..._dump_state import DumpState, Reducer
 from ..._source.initializers import initialized_in
-from .parsers import is_argparses, with_receivers_suppress
+from .parsers import is_argparses, parser_state
 
 
 def reducer_for(dump: DumpState, kind: Any) -> Reducer | None:
@@ -35,7 +35,7 @@ def _reduce_standard(known: tuple[str, ...], is_parser: bool, dump: DumpState, o
     reduced = dump.as_pickle_would(obj)
     if len(reduced) < 3 or reduced[2] is None:
         return reduced
-    state = with_receivers_suppress(reduced[2]) if is_parser else reduced[2]
+    state = parser_state(reduced[2]) if is_parser else reduced[2]
     if not known:
         return *reduced[:2], state
     return *reduced[:2], (state, known), None, None, rebuild_portable.fill_standard

@@ -13,11 +13,15 @@ def is_argparses(kind: type) -> bool:
     return any(b.__module__ == "argparse" and b.__name__ in PARSER_BASES for b in kind.__mro__)
 
 
+def parser_state(state: Any) -> Any:
+    has_cache = type(state) is dict and PARSER_CACHE in state
+    return with_receivers_suppress(state | {PARSER_CACHE: None} if has_cache else state)
+
+
 def with_receivers_suppress(state: Any) -> Any:
-    """Return the state of a parser or an action, with a stand-in wherever it has `SUPPRESS`."""
-    if type(state) is not dict:
+    """Return a dict of attributes or globals, with a stand-in wherever it has `SUPPRESS`."""
+    text = getattr(sys.modules.get("argparse"), "SUPPRESS", None)
+    if type(state) is not dict or text is None or id(text) not in map(id, state.values()):
         return state
-    text = sys.modules["argparse"].SUPPRESS
     stand_in = Call(rebuild.marker_text, text, "argparse", "SUPPRESS")
-    state = {name: stand_in if value is text else value for name, value in state.items()}
-    return state | {PARSER_CACHE: None} if PARSER_CACHE in state else state
+    return {name: stand_in if value is text else value for name, value in state.items()}
