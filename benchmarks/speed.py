@@ -6,8 +6,10 @@ The contenders take turns within each round. A ratio is the median of the rounds
 """
 
 import compileall
+import contextlib
 import functools
 import gc
+import hmac
 import os
 import pickle
 import platform
@@ -151,6 +153,32 @@ def loading(bench):
         report(label, bench.ratio((loads, anypickle.dumps(obj)), (pickle.loads, theirs)), limit)
 
 
+def choosing_and_signing(bench):
+    table("Time for", "Ratio", "Target")
+    obj = workloads.small_dict()
+    default = functools.partial(_each_of_many, anypickle.dumps, contextlib.nullcontext())
+    for label, dumps, block in [
+        ('`with backend("pickle")`', anypickle.dumps, anypickle.backend("pickle")),
+        ('`backend="auto"`', lambda obj: anypickle.dumps(obj, backend="auto"), None),
+        ('`serializer("auto")`', anypickle.serializer("auto").dumps, None),
+    ]:
+        named = functools.partial(_each_of_many, dumps, block or contextlib.nullcontext())
+        ratio = bench.ratio((named, obj), (default, obj))
+        report(f"A three-key dict under {label}, to the default", ratio, 1.5)
+
+    key = bytes(32)
+    signing = anypickle.serializer("auto", codecs=[anypickle.codecs.signed(key)]).dumps
+    by_hand = lambda obj: hmac.digest(key, anypickle.dumps(obj), "sha256")
+    ratio = bench.ratio((signing, array := workloads.array()), (by_hand, array))
+    report("Signing a 64 MB array, to `dumps` and the bare HMAC", ratio, 1.2)
+
+
+def _each_of_many(dumps, block, obj):
+    with block:
+        for _ in range(1000):
+            dumps(obj)
+
+
 def everything_else(bench):
     table("Measure", "Ratio", "Target")
     obj = workloads.array()
@@ -211,6 +239,7 @@ def main():
         anypickle.dumps(workloads.closure())  # loads the plugin and cloudpickle
     dumping(bench)
     loading(bench)
+    choosing_and_signing(bench)
     everything_else(bench)
 
 

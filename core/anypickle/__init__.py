@@ -1,5 +1,6 @@
 """One switch for pickle, dill, cloudpickle and anyone's own serializer."""
 
+from importlib import import_module as _import_module
 from pickle import (
     DEFAULT_PROTOCOL,
     HIGHEST_PROTOCOL,
@@ -33,6 +34,7 @@ from ._errors import (
     UnknownReaderError,
 )
 from ._hooks.state import set_global_state_hook, state_hook
+from ._io.codec import Codec
 from ._publishing import publish as _publish
 from ._switch.dump_and_load import dump, dumps, load, loads
 from ._switch.reducers import reducers
@@ -48,6 +50,7 @@ __all__ = [
     "Backend",
     "BackendError",
     "BackendInfo",
+    "Codec",
     "CorruptPayloadError",
     "DumpError",
     "ForbiddenError",
@@ -100,6 +103,7 @@ _publish(__name__, [EmptyPayloadError, UnavailableReaderError, UnknownReaderErro
 from . import _rebuild  # noqa: E402, F401  (the permanent names, for what has no public one)
 
 if TYPE_CHECKING:
+    from . import codecs as codecs
     from ._backends.hooks import hookimpl
     from ._fingerprint import fingerprint, fingerprint_parts
     from ._switch.explain import explain
@@ -118,6 +122,8 @@ else:
             from . import _fingerprint
 
             found = getattr(_fingerprint, name)
+        elif name == "codecs":
+            found = _import_module(f"{__name__}.codecs")
         elif name == "hookimpl":
             from ._backends.hooks import hookimpl as found
         else:

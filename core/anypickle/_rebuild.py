@@ -6,7 +6,7 @@ Stored pickles use these for ever: this module's path, its names and their argum
 from typing import Any
 
 from ._backends.in_force import BackendScope
-from ._backends.payload import check_python
+from ._backends.payload import check_python, payload_info
 from ._carrying.channel import Channel, receive
 from ._carrying.serializable import router
 from ._hooks.reducers import ReducersScope
@@ -16,7 +16,7 @@ from ._stand_ins import first, last
 from ._switch.selection import Chain
 
 publish(__name__, [BackendScope, Chain, Channel, HookScope, ReducersScope])
-publish(__name__, [check_python, first, last, receive, router, set_state])
+publish(__name__, [check_python, first, last, payload_info, receive, router, set_state])
 keep_old_paths(
     "anypickle",
     {

@@ -59,8 +59,9 @@ def test_a_backend_registered_in_conftest_can_be_named(run, pytester):
 
 
 def test_it_reaches_fixtures_threads_and_child_processes(run):
-    result = run(program("suite_with_children"))
-    assert ids(result) == ALL
+    result = run(program("suite_with_children"), "--pickle-backend=dill", "--pickle-backend=pickle")
+    assert ids(result) == ["dill", "pickle"]
+    result.assert_outcomes(passed=3)
 
 
 def test_nothing_leaks_even_from_a_failing_test(run, monkeypatch):

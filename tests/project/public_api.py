@@ -12,6 +12,7 @@ import sys
 MODULES = [
     "anypickle",
     "anypickle.checkpoint",
+    "anypickle.codecs",
     "anypickle.introspection",
     "anypickle.pipes",
     "anypickle.testing",

@@ -13,7 +13,7 @@ def python_in(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M))
 
 
-@needs("cloudpickle", "dill")
+@needs("cloudpickle", "cryptography", "dill")
 @pytest.mark.parametrize(
     "page", sorted(filter(python_in, set(PAGES) - {RECIPES, CACHES})), ids=lambda page: page.name
 )

@@ -9,7 +9,7 @@ SOURCES = [*ROOT.glob("core/**/*.py"), *ROOT.glob("plugins/**/*.py")]
 OTHERS_INSIDES = re.compile(
     r"_getframe|\.f_(back|locals|globals|code|lasti)|\.__class__ =|environ\._|_compat_pickle"
     r"|\b(torch|loky|joblib|numpy|pickle|abc|os|contextlib)(\.\w+)*\._[a-zA-Z]"
-    r"|_untyped_storage|_cdata|_internal=|Pickler\._extra"
+    r"|_untyped_storage|_cdata|_internal=|Pickler\._extra|\._config\b"
 )
 
 

@@ -35,6 +35,8 @@ READ = """
             anypickle.loads(code)
         with raises(anypickle.IncompatiblePayloadError, writer):
             pickle.loads(carried)
+        with raises(anypickle.IncompatiblePayloadError, writer, platform.python_version()):
+            pickle.loads(code)
 """
 
 

@@ -13,7 +13,20 @@ from tests.support import ROOT, needs, program
 pytestmark = [pytest.mark.engines, needs("cloudpickle")]
 
 PAGE = (ROOT / "docs/recipes.md").read_text("utf-8")
-RECIPES = dict(re.findall(r"^## (\w+)\n\n```python\n(.*?)^```", PAGE, re.S | re.M))
+RECIPES = dict(re.findall(r"^## ([\w, ]+)\n\n```python\n(.*?)^```", PAGE, re.S | re.M))
+
+#: What follows a signed recipe: a message that someone without the key has written.
+FORGERIES = {
+    "Celery, signed": """
+with raises(kombu.exceptions.DecodeError, "reads only payloads with"):
+    kombu.serialization.loads(anypickle.dumps(1), "application/x-anypickle-signed", "binary")
+""",
+    "RQ, signed": """
+rq.Queue(connection=connection, serializer=anypickle).enqueue(os.mkdir, "forged")
+rq.Worker([queue], connection=connection, serializer=messages).work(burst=True)
+assert not os.path.exists("forged") and queue.failed_job_registry.count == 1
+""",
+}
 
 
 @pytest.fixture
@@ -37,13 +50,17 @@ def redis_url(tmp_path):
 
 
 def test_every_example_is_a_recipe():
-    assert len(RECIPES) == PAGE.count("```python") == 6
+    assert len(RECIPES) == PAGE.count("```python") == 8
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=needs(n.lower())) for n in RECIPES])
+def needing_its_library(name):
+    return pytest.param(name, marks=needs(name.partition(",")[0].lower()))
+
+
+@pytest.mark.parametrize("name", list(map(needing_its_library, RECIPES)))
 def test_a_recipe_runs(site, request, name):
-    env = {"REDIS_URL": request.getfixturevalue("redis_url")} if name == "RQ" else {}
-    site.run_script(RECIPES[name], env=env)
+    env = {"REDIS_URL": request.getfixturevalue("redis_url")} if "RQ" in name else {}
+    site.run_script(RECIPES[name] + FORGERIES.get(name, ""), env=env | {"SIGNING_KEY": "k" * 32})
 
 
 @needs("torch")

@@ -115,6 +115,7 @@ class Notes:
     arguments: tuple[tuple[Any, ...], dict[str, Any]] = (), {}
     #: For a small dump: the function that makes a payload of its body, if the core adds nothing.
     framer: Any = None
+    announces_itself = False
     #: For workers: the backend as a payload.
     packed: bytes | None = None
 

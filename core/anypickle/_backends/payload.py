@@ -7,11 +7,11 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.util import MAGIC_NUMBER as BYTECODE_MAGIC
 from types import SimpleNamespace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
-from .._errors import CorruptPayloadError, IncompatiblePayloadError, LoadError
+from .._errors import CorruptPayloadError, ForbiddenError, IncompatiblePayloadError, LoadError
 from .backend import Backend, Bytes, Chunk
 
 DEFAULT_PROTOCOL = 5
@@ -38,8 +38,8 @@ _ENDS_IN_HEADER = " is truncated: it ends inside its header"
 _HEADER_IS_DAMAGED = "'s header is damaged"
 
 _MOST_FAMILIAR = 256
-#: By the part of a valid header that does not depend on the body: its name, hash and last byte.
-_familiar_starts: dict[bytes, tuple[str, int, bytes]] = {}
+#: By the start of a valid header: its name, its hash, its last byte and the guard of its body.
+_familiar_starts: dict[bytes, tuple[str, int, bytes, bytes]] = {}
 
 
 class PayloadInfo(NamedTuple):
@@ -51,6 +51,33 @@ class PayloadInfo(NamedTuple):
     has_bytecode: bool
     #: Of the whole payload, in bytes.
     size: int
+
+    @property
+    def codecs(self) -> tuple[str, ...]:
+        """The names of the codecs that encoded the payload, in their order."""
+        return ()
+
+
+class _EnvelopeInfo(PayloadInfo):
+    """The facts of an encoded payload. It is a tuple of the same four, as programs unpack it."""
+
+    codecs: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"{PayloadInfo(*self)!r}"[:-1] + f", codecs={self.codecs})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return payload_info, ("+".join((self.backend, *self.codecs)), *self[1:])
+
+
+def payload_info(names: str, *facts: Any) -> PayloadInfo:
+    """Return the facts of a header, whose name is a backend's and then, after `+`, each codec's."""
+    backend, *codecs = names.split("+")
+    if not codecs:
+        return PayloadInfo(backend, *facts)
+    info = _EnvelopeInfo(backend, *facts)
+    info.codecs = tuple(codecs)
+    return info
 
 
 class Header(NamedTuple):
@@ -67,10 +94,14 @@ class Header(NamedTuple):
 def frame(
     backend: Backend, protocol: int, chunks: Sequence[Chunk], has_bytecode: bool
 ) -> list[Bytes]:
-    """A payload in pieces: the header, then the body's chunks."""
-    start, start_hash, end = _header_start(
-        backend.name, backend.writes_pickle, protocol, has_bytecode
-    )
+    """Return a payload in pieces: the header, then the body's chunks."""
+    if has_bytecode and backend.writes_pickle:
+        chunks = [_bytecode_guard(BYTECODE_MAGIC, sys.version_info[:3]), *chunks]
+    start = _header_start(backend.name, backend.writes_pickle, protocol, has_bytecode)
+    return _with_header(*start, chunks)
+
+
+def _with_header(start: bytes, start_hash: int, end: bytes, chunks: Sequence[Chunk]) -> list[Bytes]:
     if len(chunks) == 1 and type(body := chunks[0]) is bytes:
         size = len(body)
         check = start_hash ^ size
@@ -81,6 +112,32 @@ def frame(
     for view in views:
         hasher.update(view)
     return [start + _TAIL.pack(size, start_hash ^ size, hasher.intdigest(), end), *views]
+
+
+def envelope(header: Bytes, codecs: Sequence[str], chunks: Sequence[Chunk]) -> list[Bytes]:
+    """Return in pieces an envelope round `chunks`, which encode the payload with this header."""
+    start = _envelope_start(header, codecs)
+    return _with_header(start, xxh3_64_intdigest(start), _NOT_AN_OPCODE, chunks)
+
+
+def is_envelope_of(outer: Header, payload: Bytes) -> bool:
+    """Return whether an envelope's header says just what that of the payload inside it does."""
+    start = _envelope_start(payload, outer.info.codecs)
+    return xxh3_64_intdigest(start) == outer.check ^ outer.body_size
+
+
+def _envelope_start(header: Bytes, codecs: Sequence[str]) -> bytes:
+    proto, protocol, opcode, _, magic, version, flags, *python, size = _FIXED.unpack_from(header)
+    name = b"+".join([header[FIXED_SIZE : FIXED_SIZE + size], *map(str.encode, codecs)])
+    literal = proto, protocol, opcode, _literal_size(len(name))
+    return _FIXED.pack(*literal, magic, version, flags & ~_IS_PICKLE, *python, len(name)) + name
+
+
+def needs_codecs(info: PayloadInfo) -> ForbiddenError:
+    return ForbiddenError(
+        f"the payload is encoded with the codecs {', '.join(info.codecs)}. Read it with "
+        "anypickle.serializer(codecs=[...]), given those codecs in that order."
+    )
 
 
 def framer(backend: Backend) -> Callable[[Sequence[Chunk], bool], bytes]:
@@ -171,7 +228,7 @@ def parse_header(data: Bytes) -> Header:
     if not (is_intact and has_its_end and version == FORMAT_VERSION):
         raise _corrupt(_HEADER_IS_DAMAGED)
     name = str(data[FIXED_SIZE:name_end], "ascii", "replace")
-    info = PayloadInfo(name, tuple(python), bool(flags & _HAS_BYTECODE), size + body_size)
+    info = payload_info(name, tuple(python), bool(flags & _HAS_BYTECODE), size + body_size)
     return Header(info, bool(flags & _IS_PICKLE), bytecode_magic, body_size, check, checksum)
 
 
@@ -189,32 +246,55 @@ def familiar_body(data: bytes) -> tuple[str, memoryview] | None:
     """
     try:
         name_end = FIXED_SIZE + data[FIXED_SIZE - 1]
-        name, start_hash, due_end = _familiar_starts[data[:name_end]]
+        name, start_hash, due_end, guard = _familiar_starts[data[:name_end]]
         size, check, checksum, end = _TAIL.unpack_from(data, name_end)
     except (LookupError, struct.error):
         return None
     body = memoryview(data)[name_end + _TAIL.size :]
-    if size == len(body) and check == start_hash ^ size and end == due_end:
-        return (name, body) if xxh3_64_intdigest(body, check) == checksum else None
+    is_whole = size == len(body) and check == start_hash ^ size and end == due_end
+    if is_whole and xxh3_64_intdigest(body, check) == checksum:
+        return name, _without(guard, body) if guard else body
     return None
 
 
 def _note_as_familiar(header: Header, data: memoryview) -> None:
     is_ours = header.bytecode_magic == BYTECODE_MAGIC and len(_familiar_starts) < _MOST_FAMILIAR
-    if is_ours:
+    if is_ours and not header.info.codecs:
         name_end = header.info.size - header.body_size - _TAIL.size
         end = pickle.POP if header.is_pickle else _NOT_AN_OPCODE
-        known = header.info.backend, header.check ^ header.body_size, end
+        known = header.info.backend, header.check ^ header.body_size, end, _guard_of(header)
         _familiar_starts[bytes(data[:name_end])] = known
 
 
 def verified(header: Header, body: memoryview) -> tuple[Header, memoryview]:
-    """Raises unless the body is whole."""
+    """Return the header and the body as the backend wrote it. Raise unless the body is whole."""
     if len(body) < header.body_size:
         raise _corrupt(f" is truncated: its body has {len(body)} of {header.body_size} bytes")
     if xxh3_64_intdigest(body, header.check) != header.checksum:
         raise _corrupt(" is damaged: its checksum does not match")
-    return header, body
+    return header, _without(_guard_of(header), body)
+
+
+def _guard_of(header: Header) -> bytes:
+    is_guarded = header.info.has_bytecode and header.is_pickle
+    return _bytecode_guard(header.bytecode_magic, header.info.python) if is_guarded else b""
+
+
+def _without(guard: bytes, body: memoryview) -> memoryview:
+    return body[len(guard) :] if body[: len(guard)] == guard else body  # earlier releases had none
+
+
+@functools.lru_cache(maxsize=32)
+def _bytecode_guard(magic: bytes, version: tuple[int, ...]) -> bytes:
+    """Return opcodes that make `pickle.loads` on any other Python call `check_python`.
+
+    On this Python they call `max`, since a reader of cloudpickle's output may lack anypickle.
+    """
+    is_ours = b"coperator\neq\n(cimportlib.util\nMAGIC_NUMBER\nC\4" + magic + b"tR"
+    names = b"(Vanypickle._rebuild:check_python\nVbuiltins:max\nt"
+    function = b"cpkgutil\nresolve_name\n(coperator\ngetitem\n(" + names + is_ours + b"tRtR"
+    numbers = int.from_bytes(magic[:2], "little"), *version
+    return function + b"(" + b"".join(b"I%d\n" % each for each in numbers) + b"tR0"
 
 
 def check_bytecode(header: Header) -> None:

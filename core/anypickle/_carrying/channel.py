@@ -20,6 +20,7 @@ from .._backends.pickler_backend import PicklerBackend
 from .._diagnosis.context import DumpContext
 from .._errors import as_load_error
 from .._hooks.router import is_routed
+from .._io.readers import ANY_READER
 from .._io.reading import admit, load_bytes, unpickler_class_for
 from .._io.writing import first_success
 from ..introspection import SCALARS
@@ -144,7 +145,7 @@ def receive(channel: Channel, borrowed: tuple[Any, ...], stream: int | None, pay
     table = channel.borrowed
     table += borrowed
     if stream is None:
-        return load_bytes(payload, None, {})
+        return load_bytes(payload, ANY_READER, {})
     header, body = split(memoryview(payload))
     reader = admit(header)
     with as_load_error(f"a field that backend {header.info.backend!r} wrote"):

@@ -3,6 +3,7 @@
 import enum
 import functools
 import itertools
+import os
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +28,11 @@ _DEFINITIONS = (type, ModuleType, enum.Enum, CellType, CodeType, MethodType)
 _OWN_PACKAGES = ("anypickle", "anypickle_plugins")
 
 hook_blocks = new_stack("anypickle.state_hook")
-_global_hooks: list["HookScope"] = []  # at most one
+#: The one that this process has set, and in a worker its caller's.
+_own_global: list["HookScope"] = []
+_callers_global: list["HookScope"] = []
+#: Both of those, as they are in force.
+_global_hooks: list["HookScope"] = []
 _global_hook_lock = threading.Lock()
 
 
@@ -35,9 +40,11 @@ class HookScope(Customization[Hook]):
     """What `state_hook(...)` returns: a context manager and decorator."""
 
     stack = hook_blocks
-    # Stored scopes may lack these two.
+    # Stored scopes may lack these three.
     fields = False
     of: tuple[type, ...] | None = None
+    #: The same in each copy, so that a worker which has inherited the hook does not run it twice.
+    key = b""
 
     def applies_to(self, kind: type) -> bool:
         if has_router(kind):
@@ -61,6 +68,7 @@ def state_hook(fn: Hook, *, fields: bool = False, of: Classes | None = None) -> 
     if not callable(fn):
         raise TypeError(f"a state hook is a function of (obj, state), not {fn!r}")
     scope = HookScope(fn)
+    scope.key = os.urandom(8)
     scope.fields, scope.of = bool(fields), None if of is None else _checked_classes(of)
     return scope
 
@@ -70,12 +78,44 @@ def set_global_state_hook(
 ) -> None:
     """Set the hook of all threads, which runs after those of `state_hook`. `None` clears it."""
     with _global_hook_lock:
-        if fn is not None and _global_hooks:
+        if fn is not None and _own_global:
             raise StateHookError(
-                f"the global state hook is already set, to {_global_hooks[0].value!r}. Clear it "
+                f"the global state hook is already set, to {_own_global[0].value!r}. Clear it "
                 "with set_global_state_hook(None), or use `with state_hook(...)`, which nests."
             )
-        _global_hooks[:] = [] if fn is None else [state_hook(fn, fields=fields, of=of)]
+        _own_global[:] = [] if fn is None else [state_hook(fn, fields=fields, of=of)]
+        follow_global_hooks(_callers_global)
+
+
+def global_hooks() -> tuple[HookScope, ...]:
+    return tuple(_global_hooks)
+
+
+def follow_global_hooks(hooks: Sequence[HookScope]) -> None:
+    """In a process that works for one caller, put the caller's global hooks in force too."""
+    _callers_global[:] = hooks
+    _global_hooks[:] = [*not_among(_own_global, hooks), *_own_global]
+
+
+def drop_inherited_hooks() -> None:
+    """In a forked worker, end the hooks from the time of the fork. Each call brings its own."""
+    hook_blocks.set(())
+    _own_global.clear()
+    follow_global_hooks(())
+
+
+def not_among(present: Sequence[HookScope], hooks: Sequence[HookScope]) -> list[HookScope]:
+    """Return those of a caller's hooks that are not the same as one of these."""
+    return [hook for hook in hooks if not any(_is_same_hook(own, hook) for own in present)]
+
+
+def _is_same_hook(own: HookScope, other: HookScope) -> bool:
+    if own is other or (own.key and own.key == other.key):
+        return True
+    # A spawned worker that imports the caller's script sets the same global hook anew.
+    mine, theirs = ([cls.__qualname__ for cls in hook.of or ()] for hook in (own, other))
+    is_global = own in _own_global and own.value is other.value
+    return is_global and own.fields == other.fields and mine == theirs
 
 
 def _checked_classes(of: object) -> tuple[type, ...]:

@@ -6,13 +6,12 @@ import pickle
 from typing import Any
 
 from .._allowlist.allow_list import allow_list_in_force
-from .._backends.backend import Backend, links_of
+from .._backends.backend import Backend
 from .._backends.driver import Driver
-from .._backends.registry import BUILT_IN, configure
+from .._backends.registry import configure
 from .._errors import (
     BackendError,
     CorruptPayloadError,
-    ForbiddenError,
     LoadError,
     UnavailableReaderError,
     as_load_error,
@@ -20,6 +19,7 @@ from .._errors import (
 from .._forks import delaying_forks
 from .._private_apis.pickle import DILL_PSEUDO_GLOBALS
 from .._renames import find_global
+from .readers import Readers
 
 
 class DillAwareUnpickler(pickle.Unpickler):
@@ -58,26 +58,13 @@ class DillAwareUnpickler(pickle.Unpickler):
 
 
 def load_headerless(
-    file: Any,
-    pinned: Backend | None,
-    options: dict[str, Any],
-    names: set[str] | None = None,
-    despite_pin: bool = False,
+    file: Any, readers: Readers, options: dict[str, Any], names: set[str] | None = None
 ) -> Any:
-    """`names` receives those of the globals that the pickle used.
-
-    `despite_pin` holds for built-in backends only: another may have been chosen to avoid pickle.
-    """
-    links = {link.name: link for link in reversed(links_of(pinned))} if pinned else {}
-    has_built_in = any(BUILT_IN.get(name) == type(link).__module__ for name, link in links.items())
-    if pinned is not None and not (despite_pin and has_built_in):
-        raise ForbiddenError(
-            f"the data has no anypickle header, and only backend {pinned.name!r} is allowed. "
-            "To load a plain pickle, leave out backend=, or the serializer's choice."
-        )
+    """Load a plain pickle. `names` receives those of the globals that the pickle used."""
+    readers.check_plain_pickle()
     unpickler = DillAwareUnpickler(file, **options)
     unpickler.names = unpickler.names if names is None else names
-    unpickler.dill_backend = links.get("dill")
+    unpickler.dill_backend = readers.link_named("dill")
     try:
         return _load(unpickler, file, options)
     except LoadError as error:

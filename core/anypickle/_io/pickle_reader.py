@@ -13,8 +13,11 @@ from .._backends.pickler_backend import PicklerBackend
 from .._backends.pickler_classes import derive
 from .._errors import ForbiddenError, IncompatiblePayloadError
 from .headerless import DillAwareUnpickler, load_headerless
+from .readers import ANY_READER, Readers
 from .reading import admit, load_payload, read_payload, read_signature, unpickler_class_for
 from .streams import Readable, Replay
+
+Hook = Callable[..., Any] | None
 
 
 class PickleReader:
@@ -23,12 +26,10 @@ class PickleReader:
     Errors in unpickling are raised as they are, since a subclass may be waiting for its own.
     """
 
-    def __init__(
-        self, file: Readable, chosen: Backend, is_pinned: bool, options: dict[str, Any]
-    ) -> None:
+    def __init__(self, file: Readable, chosen: Backend, options: dict[str, Any]) -> None:
         self._file, self._options = file, options
-        self._pinned = chosen if is_pinned else None
         links: Any = links_of(chosen)
+        self._reads_pickles = any(link.writes_pickle for link in links)
         # Of a chain, the link with an unpickler of its own can read what the others wrote.
         self._reader = next((link for link in links if _has_own_unpickler(link)), None)
         base = DillAwareUnpickler if self._reader is None else self._reader.unpickler_class
@@ -42,22 +43,23 @@ class PickleReader:
     def find_class(self, module: str, name: str) -> Any:
         return self._in_use.usual_class(module, name)
 
-    def load(
-        self, find_class: Callable[..., Any] | None, persistent_load: Callable[..., Any] | None
-    ) -> Any:
+    def load(self, readers: Readers, find_class: Hook, persistent_load: Hook) -> Any:
         is_plain = find_class is persistent_load is None
         if allow_list_in_force.get() is not None and not is_plain:
             raise ForbiddenError("an Unpickler with its own hooks cannot run under allow=")
         start = read_signature(self._file)
         if not payload.is_payload(start):
+            if self._reads_pickles and not readers.cause:  # only payloads must be its own
+                readers = ANY_READER
+            readers.check_plain_pickle()
             self._stream.put_back(start)
             if allow_list_in_force.get() is not None:
-                return load_headerless(self._stream, None, self._options)
+                return load_headerless(self._stream, readers, self._options)
             return self._load(self.unpickler, find_class, persistent_load)
         header, body = read_payload(self._file, start)
         if is_plain:
-            return load_payload(header, body, self._pinned, self._options)
-        reader = admit(header, self._pinned)
+            return load_payload(header, body, readers, self._options)
+        reader = admit(header, readers)
         if not (header.is_pickle and isinstance(reader, PicklerBackend)):
             raise IncompatiblePayloadError(
                 f"the payload was written by backend {reader.name!r}, which has no unpickler, so "
@@ -75,7 +77,9 @@ class PickleReader:
             self._in_use, unpickler.hooks = self.unpickler, (None, None)  # they lead back here
 
 
-def _has_own_unpickler(link: PicklerBackend) -> bool:
+def _has_own_unpickler(link: Backend) -> bool:
+    if not isinstance(link, PicklerBackend):
+        return False
     return link.unpickler_class is not pickle.Unpickler or bool(link.unpickler_options)
 
 

@@ -15,11 +15,11 @@ from .overrides import Overrides, overrides_in_force
 from .writing import BufferReplay, first_success
 
 
-def check_has_picklers(backend: Backend, user: str) -> None:
+def check_has_picklers(backend: Backend) -> None:
     for link in links_of(backend):
         if not isinstance(link, PicklerBackend):
             raise BackendError(
-                f"backend {link.name!r} has no pickler, which anypickle.{user} needs. Choose one "
+                f"backend {link.name!r} has no pickler, which anypickle.Pickler needs. Choose one "
                 "that has, such as 'auto', or use anypickle.dump and anypickle.load."
             )
 

@@ -9,27 +9,23 @@ from typing import Any, NoReturn
 
 from .._allowlist.allow_list import allow_list_in_force
 from .._backends import payload
-from .._backends.backend import Backend, Bytes, links_of
+from .._backends.backend import Backend, Bytes
 from .._backends.driver import decode_with
-from .._backends.in_force import chosen_in_code
-from .._backends.payload import Header
+from .._backends.payload import Header, needs_codecs
 from .._backends.pickler_backend import reads_with_its_class
 from .._backends.pickler_classes import derive
-from .._backends.registry import configure
 from .._errors import (
-    BackendError,
     EmptyPayloadError,
     ForbiddenError,
     IncompatiblePayloadError,
     LoadError,
-    UnavailableReaderError,
-    UnknownBackendError,
-    UnknownReaderError,
     as_load_error,
 )
 from .._forks import delaying_forks
 from .._renames import find_global, renames_in_force
+from .._scope import call_with
 from .headerless import load_headerless
+from .readers import ANY_READER, Readers, is_inside_a_reader
 from .streams import Readable, Replay, read_up_to
 
 
@@ -48,37 +44,28 @@ def read_payload(file: Readable, start: bytearray) -> tuple[Header, memoryview]:
     return payload.verified(header, memoryview(read_up_to(file, header.body_size)))
 
 
-def load_stream(
-    file: Readable,
-    pinned: Backend | None,
-    options: dict[str, Any],
-    despite_pin: bool = False,
-) -> Any:
-    if not hasattr(file, "read"):
-        raise TypeError(f"anypickle.load needs an open binary stream, not {type(file).__name__}")
+def load_stream(file: Readable, readers: Readers, options: dict[str, Any]) -> Any:
     start = read_signature(file)
     if not payload.is_payload(start):
         if start == payload.CHECKPOINT_MAGIC[:1]:  # no pickler begins so
             start += read_up_to(file, 1)
             _refuse_checkpoint(start)
-        return load_headerless(Replay(start, file), pinned, options, despite_pin=despite_pin)
-    return load_payload(*read_payload(file, start), pinned, options)
+        return load_headerless(Replay(start, file), readers, options)
+    return load_payload(*read_payload(file, start), readers, options)
 
 
-def load_bytes(
-    data: Bytes, pinned: Backend | None, options: dict[str, Any], despite_pin: bool = False
-) -> Any:
+def load_bytes(data: Bytes, readers: Readers, options: dict[str, Any]) -> Any:
     if type(data) is bytes and not (allow_list_in_force.get() or renames_in_force.get()):
         found = payload.familiar_body(data)
         if found is not None:
-            return _decode(reader_for(found[0], pinned), found[1], options)
+            return _decode(readers.reader_for(found[0]), found[1], options)
     view = payload.byte_view(data)
     if payload.is_payload(view):
-        return load_payload(*payload.split(view), pinned, options)
+        return load_payload(*payload.split(view), readers, options)
     if not view:
         raise EmptyPayloadError("the data is empty")
     _refuse_checkpoint(view)
-    return load_headerless(io.BytesIO(data), pinned, options, despite_pin=despite_pin)
+    return load_headerless(io.BytesIO(data), readers, options)
 
 
 def _refuse_checkpoint(start: Bytes) -> None:
@@ -87,6 +74,8 @@ def _refuse_checkpoint(start: Bytes) -> None:
 
 
 def read_signature(file: Readable) -> bytearray:
+    if not hasattr(file, "read"):
+        raise TypeError(f"anypickle.load needs an open binary stream, not {type(file).__name__}")
     # A plain pickle can be two bytes long, and reading past it would block or eat the next one.
     start = bytearray()
     while len(start) < payload.SIGNATURE_SIZE and payload.could_be_payload(start):
@@ -100,10 +89,10 @@ def read_signature(file: Readable) -> bytearray:
 
 
 def load_payload(
-    header: Header, body: memoryview, pinned: Backend | None, options: dict[str, Any]
+    header: Header, body: memoryview, readers: Readers, options: dict[str, Any]
 ) -> Any:
     """The object in a body that has been verified."""
-    reader, allow_list = admit(header, pinned), allow_list_in_force.get()
+    reader, allow_list = admit(header, readers), allow_list_in_force.get()
     if allow_list is None:
         cls = unpickler_class_for(header, reader) if reads_with_its_class(reader) else None
         return _decode(reader, body, options, cls)
@@ -118,6 +107,9 @@ def load_payload(
 
 def _decode(reader: Backend, body: memoryview, options: dict[str, Any], cls: Any = None) -> Any:
     try:
+        if not reader.writes_pickle:
+            decode = functools.partial(reader.decode, body, **options)
+            return call_with(is_inside_a_reader, True, decode)
         return decode_with(reader, cls, body, options) if cls else reader.decode(body, **options)
     except Exception:
         with _as_load_error(reader, body):  # only now, as it takes a third of a small load
@@ -145,8 +137,10 @@ def _as_load_error(reader: Backend, body: memoryview) -> Iterator[None]:
         raise
 
 
-def admit(header: Header, pinned: Backend | None = None) -> Backend:
-    """The backend to read a payload with, unless its header rules that out."""
+def admit(header: Header, readers: Readers = ANY_READER) -> Backend:
+    """Return the backend to read a payload with, unless its header rules that out."""
+    if header.info.codecs:
+        raise needs_codecs(header.info)
     if allow_list_in_force.get() is not None:
         from .._allowlist.unpickler import cannot_enforce
 
@@ -158,7 +152,7 @@ def admit(header: Header, pinned: Backend | None = None) -> Backend:
                 "classes into a module that both sides import, and list them."
             )
     payload.check_bytecode(header)
-    reader = reader_for(header.info.backend, pinned)
+    reader = readers.reader_for(header.info.backend)
     is_renaming = renames_in_force.get() is not None and allow_list_in_force.get() is None
     if is_renaming and not reads_with_its_class(reader):
         raise IncompatiblePayloadError(
@@ -181,30 +175,3 @@ def _finding_present_names(base: type[Any]) -> type[Any]:
         return find_global(functools.partial(base.find_class, self), module, name)
 
     return derive(base, find_class=find_class)
-
-
-def reader_for(name: str, pinned: Backend | None) -> Backend:
-    if pinned is not None:
-        if reader := _link_named(name, pinned):
-            return reader
-        raise ForbiddenError(
-            f"the payload was written by backend {name!r}, and only {pinned.name!r} is allowed"
-        )
-    try:
-        return configure(name, {})
-    except UnknownBackendError as error:
-        # A Backend instance can be put in force without ever being registered.
-        if (chosen := chosen_in_code()) and (reader := _link_named(name, chosen)):
-            return reader
-        raise UnknownReaderError(
-            f"the payload was written by backend {name!r}, which is not installed here. "
-            "Install the plugin that provides it, or pass that to anypickle.register()."
-        ) from error
-    except BackendError as error:
-        raise UnavailableReaderError(
-            f"the payload was written by backend {name!r}, which cannot run here: {error}"
-        ) from error
-
-
-def _link_named(name: str, backend: Backend) -> Backend | None:
-    return next((link for link in links_of(backend) if link.name == name), None)

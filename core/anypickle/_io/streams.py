@@ -21,6 +21,11 @@ class Writable(Protocol):
     def write(self, data: Any, /) -> object: ...
 
 
+def check_writable(file: Writable) -> None:
+    if not hasattr(file, "write"):
+        raise TypeError(f"anypickle.dump needs an open binary stream, not {type(file).__name__}")
+
+
 def write_all(file: Writable, data: Bytes) -> None:
     while data:
         written = file.write(data)

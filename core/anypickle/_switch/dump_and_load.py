@@ -7,8 +7,8 @@ from typing import Any
 from .._allowlist.allow_list import Allow, allow_list_in_force, restricted
 from .._backends import in_force
 from .._backends.backend import Backend, BufferCallback, Bytes, notes_on
-from .._backends.driver import announces_itself
-from .._backends.in_force import AttemptScope, blocks
+from .._backends.driver import PicklerBase, announces_itself
+from .._backends.in_force import AttemptScope, attempt, blocks
 from .._backends.payload import DEFAULT_PROTOCOL, familiar_body, framer
 from .._backends.pickler_backend import reads_as_pickle
 from .._backends.registry import plain_instances
@@ -16,11 +16,11 @@ from .._diagnosis.context import DumpContext
 from .._hooks.reducers import ever_customized
 from .._hooks.state import is_customized
 from .._io.reading import load_bytes, load_stream, pickle_options, raise_load_error
-from .._io.streams import Readable, Writable, write_all
+from .._io.streams import Readable, Writable, check_writable, write_all
 from .._io.writing import raise_dump_error, write_payload
 from .._private_apis.interpreter import may_have_backend_variable
 from .._renames import Rename, renames_in_force, renaming
-from .selection import Choice, chosen_or_current, chosen_or_none, current_backend
+from .selection import Choice, chosen_or_current, current_backend, get_backend, readers_for
 
 
 def dumps(
@@ -32,27 +32,36 @@ def dumps(
     fix_imports: bool = True,
 ) -> bytes:
     """Serialize `obj` with the given backend, or else the one in force."""
-    if backend is None and protocol is None and buffer_callback is None:
-        # The usual answer of `current_backend`, without the time that the call takes.
-        is_default = not (blocks.get() or in_force.default or may_have_backend_variable())
-        chosen: Any = (is_default and plain_instances.get("auto")) or current_backend()
-        # It is in force already, and opening a scope would double the time of a small dump.
-        framed = notes_on(chosen).framer or _direct_framer(chosen)
-        is_nested = not is_default and AttemptScope in map(type, blocks.get())
-        if framed and not is_nested and not (ever_customized and is_customized()):
-            try:
-                chunks, has_bytecode = chosen.encode(obj, DEFAULT_PROTOCOL, None)
-            except Exception as error:
-                raise_dump_error(obj, chosen, [(chosen, error)], DumpContext())
-            return framed(chunks, has_bytecode)  # type: ignore[no-any-return]
+    if protocol is None and buffer_callback is None:
+        return small_dumps(obj, backend)
     chosen = chosen_or_current(backend)
     return b"".join(write_payload(obj, chosen, protocol, buffer_callback, fix_imports))
 
 
-def _direct_framer(chosen: Backend) -> Any:
-    if announces_itself(chosen):
-        notes_on(chosen).framer = framer(chosen)
-    return notes_on(chosen).framer
+def small_dumps(obj: Any, choice: Choice | None) -> bytes:
+    """Return `dumps(obj, backend=choice)`, for a small object in a third of the usual time."""
+    outer = blocks.get()
+    if choice is not None:
+        chosen = choice if isinstance(choice, Backend) else get_backend(choice)
+    elif outer or in_force.default or may_have_backend_variable():
+        chosen = outer[-1].value if outer else current_backend()
+    else:
+        chosen = plain_instances.get("auto") or current_backend()
+    notes = notes_on(chosen)
+    is_nested = outer and AttemptScope in map(type, outer)
+    if not notes.framer or is_nested or (ever_customized and is_customized()):
+        chosen = get_backend(chosen)
+        if not notes.framer and isinstance(chosen, PicklerBase):
+            notes.framer, notes.announces_itself = framer(chosen), announces_itself(chosen)
+        return b"".join(write_payload(obj, chosen))
+    try:
+        if choice is None and notes.announces_itself:  # so it needs no scope of its own
+            encoded = chosen.encode(obj, DEFAULT_PROTOCOL, None)
+        else:
+            encoded = attempt(chosen, chosen.encode, obj, DEFAULT_PROTOCOL, None)
+    except Exception as error:
+        raise_dump_error(obj, chosen, [(chosen, error)], DumpContext())
+    return notes.framer(*encoded)  # type: ignore[no-any-return]
 
 
 def dump(
@@ -65,8 +74,7 @@ def dump(
     fix_imports: bool = True,
 ) -> None:
     """Write `obj` to a binary stream. If it cannot be serialized, nothing is written."""
-    if not hasattr(file, "write"):
-        raise TypeError(f"anypickle.dump needs an open binary stream, not {type(file).__name__}")
+    check_writable(file)
     # In pieces, since seeking back to fill in a header goes wrong on gzip and append-mode files.
     chosen = chosen_or_current(backend)
     for piece in write_payload(obj, chosen, protocol, buffer_callback, fix_imports):
@@ -87,7 +95,8 @@ def loads(
 ) -> Any:
     """The object in a payload, or in what pickle, cloudpickle or dill wrote.
 
-    The header chooses the reader. `backend=` pins it, and forbids all other data.
+    The header chooses the reader. `backend=` pins the reader, and forbids all other data. So does
+    a backend in force that does not write pickles.
     Loading runs code that the data names. `allow=` lists the only globals that it may reach.
     `rename=` maps the old names of classes, functions or modules to new names or objects.
     """
@@ -96,6 +105,7 @@ def loads(
         and type(data) is bytes
         and (found := familiar_body(data))
         and (reader := plain_instances.get(found[0]))
+        and not (blocks.get() or in_force.default or may_have_backend_variable())
         and reads_as_pickle(reader)
         and not (allow_list_in_force.get() or renames_in_force.get())
         and (encoding, errors, fix_imports) == ("ASCII", "strict", True)
@@ -104,11 +114,11 @@ def loads(
             return pickle.loads(found[1])
         except Exception as error:
             raise_load_error(reader, found[1], error)
-    pinned = chosen_or_none(backend)
+    readers = readers_for(backend)
     options = pickle_options(buffers, encoding, errors, fix_imports)
     if allow is rename is None:
-        return load_bytes(data, pinned, options)
-    return restricted(allow, renaming, rename, load_bytes, data, pinned, options)
+        return load_bytes(data, readers, options)
+    return restricted(allow, renaming, rename, load_bytes, data, readers, options)
 
 
 def load(
@@ -126,6 +136,6 @@ def load(
 
     Raises `EOFError` only if the stream ends between two objects.
     """
-    pinned = chosen_or_none(backend)
+    readers = readers_for(backend)
     options = pickle_options(buffers, encoding, errors, fix_imports)
-    return restricted(allow, renaming, rename, load_stream, file, pinned, options)
+    return restricted(allow, renaming, rename, load_stream, file, readers, options)

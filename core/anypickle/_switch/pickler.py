@@ -16,7 +16,7 @@ from .._io.streams import Readable, Writable, write_all
 from .._io.writing import checked_protocol
 from .._private_apis.pools import is_lokys, without_lokys_stopgaps
 from .._publishing import publish
-from .selection import Chain, Choice, chosen_or_current
+from .selection import Chain, Choice, chosen_or_current, readers_for
 
 
 class Pickler:
@@ -42,7 +42,7 @@ class Pickler:
         protocol = pickle.DEFAULT_PROTOCOL if protocol is None else protocol
         protocol = checked_protocol(protocol, buffer_callback)
         chosen = chosen_or_current(backend)
-        check_has_picklers(chosen, "Pickler")
+        check_has_picklers(chosen)
         if is_lokys(type(self)):  # its workers do not import the script
             links = [link.for_remote_workers() for link in links_of(chosen)]
             chosen = Chain(links) if links[1:] else links[0]
@@ -104,11 +104,10 @@ class Unpickler:
     ) -> None:
         if not (hasattr(file, "read") and hasattr(file, "readline")):
             raise TypeError("file must have 'read' and 'readline' attributes")
-        chosen = chosen_or_current(backend)
-        check_has_picklers(chosen, "Unpickler")
+        chosen, self.__readers = chosen_or_current(backend), readers_for(backend)
         buffers = None if buffers is None else iter(buffers)
         options = pickle_options(buffers, encoding, errors, fix_imports)
-        self.__reader = PickleReader(file, chosen, backend is not None, options)
+        self.__reader = PickleReader(file, chosen, options)
 
     def load(self) -> Any:
         """Read the next object. Raises `EOFError` if the stream ends before it."""
@@ -118,7 +117,10 @@ class Unpickler:
             name = type(self).__name__
             raise pickle.UnpicklingError(f"Unpickler.__init__() was not called by {name}") from None
         find_class = _overridden(self, Unpickler.find_class)
-        return reader.load(find_class, _overridden(self, Unpickler.persistent_load))
+        # It may have been made outside the block that is in force now.
+        then, now = self.__readers, readers_for(None)
+        readers = now if now.is_exclusive and not then.is_exclusive else then
+        return reader.load(readers, find_class, _overridden(self, Unpickler.persistent_load))
 
     def find_class(self, module: str, name: str, /) -> Any:
         """Override it to rename or refuse globals."""

@@ -10,6 +10,7 @@ from .._backends.in_force import BackendScope
 from .._backends.registry import configure, instances_by_text, plain_instances
 from .._backends.spelling import links_in
 from .._errors import BackendError
+from .._io.readers import ANY_READER, Readers, is_inside_a_reader
 from .._io.reading import load_bytes
 from .._io.writing import write_payload
 from .._private_apis.interpreter import may_have_backend_variable
@@ -32,7 +33,7 @@ class Chain(Linked):
         return b"".join(write_payload(obj, self))
 
     def loads(self, data: bytes) -> Any:
-        return load_bytes(data, self, {})
+        return load_bytes(data, Readers(self, is_exclusive=True), {})
 
 
 def backend(*choices: Choice, **options: Any) -> BackendScope:
@@ -73,6 +74,22 @@ def chosen_or_current(choice: Choice | None) -> Backend:
 
 def chosen_or_none(choice: Choice | None) -> Backend | None:
     return None if choice is None else get_backend(choice)
+
+
+def is_chosen() -> bool:
+    """Return whether a block, the default or the variable may have chosen a backend."""
+    return bool(in_force.blocks.get() or in_force.default or may_have_backend_variable())
+
+
+def readers_for(choice: Choice | None) -> Readers:
+    """Return who may read in a load with `backend=choice`, given the backend in force."""
+    if choice is not None:
+        return Readers(get_backend(choice), is_exclusive=True)
+    if not is_chosen() or is_inside_a_reader.get():
+        return ANY_READER
+    chosen = current_backend()
+    runs_pickles = any(link.writes_pickle for link in links_of(chosen))
+    return Readers(chosen, not runs_pickles, None if runs_pickles else why_in_force())
 
 
 def why_in_force() -> str:

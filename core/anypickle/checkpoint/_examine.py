@@ -70,6 +70,7 @@ def _objects_in(opened: OpenedFile) -> list[dict[str, Any]]:
 def _payload_facts(header: Header, body: memoryview) -> dict[str, Any]:
     return {
         "backend": header.info.backend,
+        **({"codecs": list(header.info.codecs)} if header.info.codecs else {}),
         "python": ".".join(map(str, header.info.python)),
         "has_bytecode": header.info.has_bytecode,
         "globals": scan(io.BytesIO(body), len(body)).names if header.is_pickle else None,

@@ -14,6 +14,9 @@ from typing import Any, cast
 
 from .. import DumpError
 from .._errors import summarize
+from .._hooks.copying import as_hooks_leave
+from .._hooks.once import RunOnce, once_in_force
+from .._scope import call_with
 from ..introspection._parts import brief
 from ._arrays import as_plain_value, elements_of
 
@@ -34,10 +37,13 @@ def jsonable(value: Any) -> Any:
 
 
 def to_json(value: Any, name: str, most_bytes: int | None = None) -> Any:
-    try:
+    def convert() -> Any:
         if most_bytes is not None:
             _least_size(value, most_bytes, {})
         return _convert(value, name, set())
+
+    try:
+        return call_with(once_in_force, RunOnce.current(), convert)
     except RecursionError:
         raise _refusal(name, "it is nested too deeply") from None
     except ValueError as error:  # an integer with more digits than Python prints
@@ -48,7 +54,7 @@ def _least_size(value: Any, limit: int, known: dict[int, tuple[int, Any]]) -> in
     """No JSON of it is shorter. It gives up at the limit, and looks at a shared part only once."""
     if id(value) in known:
         return known[id(value)][0]
-    size, parts = 1, cast(Any, ())
+    size, parts, value = 1, cast(Any, ()), as_hooks_leave(value)
     if isinstance(value, str | collections.UserString):
         size = len(value)
     elif elements := elements_of(value):
@@ -93,7 +99,7 @@ def _convert(value: Any, path: str, holders: set[int]) -> Any:
         raise _refusal(path, "it contains itself")
     holders.add(id(value))
     try:
-        return _convert_other(value, path, holders)
+        return _convert_other(as_hooks_leave(value), path, holders)
     finally:
         holders.remove(id(value))
 

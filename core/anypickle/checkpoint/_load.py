@@ -4,17 +4,18 @@ import logging
 import os
 from typing import Any, NamedTuple
 
-from .. import Backend, CorruptPayloadError, LoadError
+from .. import CorruptPayloadError, LoadError
 from .._allowlist.allow_list import Allow, allow_list_in_force, restricted
 from .._backends.payload import Header, is_payload, split
 from .._devices import checked_map_location, load_placed_storage, map_location_in_force
 from .._io.headerless import load_headerless
+from .._io.readers import Readers
 from .._io.reading import load_payload, read_payload
 from .._io.streams import Replay
 from .._private_apis.torch import STORAGE_LOADER
 from .._renames import Rename, checked_renames, renaming
 from .._scope import call_with
-from .._switch.selection import Choice, chosen_or_none
+from .._switch.selection import Choice, readers_for
 from ._container.layout import damaged
 from ._container.progress import Progress, ProgressMeter
 from ._container.sections import SectionReader
@@ -46,7 +47,7 @@ def load(
     checksums. `encoding` is for Python 2's strings. `map_location` is as in `torch.load`, and
     `backend`, `allow` and `rename` are as in `loads`.
     """
-    loader = Loader(chosen_or_none(backend), mmap, verify, progress, encoding)
+    loader = Loader(readers_for(backend), mmap, verify, progress, encoding)
     return restricted(allow, loader.load, place_of(path, storage_options), rename, map_location)
 
 
@@ -57,7 +58,7 @@ def read_metadata(path: PathOrFile, *, storage_options: StorageOptions = None) -
 
 
 class _Options(NamedTuple):
-    pinned: Backend | None
+    readers: Readers
     mmap: bool
     verify: bool
     progress: Progress
@@ -76,12 +77,12 @@ class Loader(_Options):
 
     def load_payload(self, header: Header, body: memoryview, buffers: list[memoryview]) -> Any:
         try:
-            return load_payload(header, body, self.pinned, {"buffers": buffers})
+            return load_payload(header, body, self.readers, {"buffers": buffers})
         except CorruptPayloadError as error:
             raise _whole_but(error) from error
 
     def load_pickle(self, file: Any, names: set[str]) -> Any:
-        return load_headerless(Replay(b"", file), self.pinned, {"encoding": self.encoding}, names)
+        return load_headerless(Replay(b"", file), self.readers, {"encoding": self.encoding}, names)
 
     def _load(self, place: Place) -> Any:
         label = f"Loading {os.path.basename(place.name)}"
@@ -104,6 +105,7 @@ class Loader(_Options):
             return obj
 
     def _load_pickle(self, opened: OpenedFile, name: str) -> Any:
+        self.readers.check_plain_pickle()
         names: set[str] = set()
         try:
             obj = self.load_pickle(opened.file, names)

@@ -6,6 +6,7 @@ import marshal
 import pickle
 import weakref
 from collections.abc import Callable
+from importlib.util import MAGIC_NUMBER
 from types import CodeType
 from typing import Any, NoReturn
 
@@ -18,6 +19,7 @@ from .._io.headerless import DillAwareUnpickler
 from .._io.reading import admit, unpickler_class_for
 from .._private_apis.pickle import SupervisedUnpickler
 from .._renames import Rename
+from .._switch.selection import readers_for
 from ..introspection import own_dict
 from ._container.progress import Progress
 from ._load import Loader
@@ -93,13 +95,14 @@ def salvage(
     """
     if allow_list_in_force.get() is not None:
         raise ForbiddenError("salvage cannot run under allow=")
-    salvager = _Salvager(None, mmap, verify, progress, encoding)
+    salvager = _Salvager(readers_for(None), mmap, verify, progress, encoding)
     return salvager.load(place_of(path, storage_options), rename, map_location)  # type: ignore[no-any-return]
 
 
 class _Salvager(Loader):
     def load_payload(self, header: Header, body: memoryview, buffers: list[memoryview]) -> Any:
-        reader: Any = admit(header._replace(info=header.info._replace(has_bytecode=False)))
+        # Another Python's bytecode becomes a placeholder.
+        reader: Any = admit(header._replace(bytecode_magic=MAGIC_NUMBER), self.readers)
         if not (header.is_pickle and reads_with_its_class(reader)):
             raise IncompatiblePayloadError(
                 f"backend {reader.name!r} wrote it, and salvage reads only pickles"

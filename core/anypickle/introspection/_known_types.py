@@ -31,6 +31,8 @@ CONSTANTS = frozenset(
     | {"builtins.PyCapsule", "builtins.fortran", "_ctypes.CFuncPtr"}
     | {"numpy.ufunc", "_cffi_backend.FFI", "_cffi_backend.Lib"}
 )
+#: Besides a position, these have a `seed_seq`, which counts the generators that they have spawned.
+SPAWNING = frozenset({"numpy.random._generator.Generator"})
 #: Their objects keep their state in attributes. Their modules' variables are the process's, as the
 #: generator of `random` is, and going through all their code would take seconds.
 DATA_LIBRARIES = frozenset(

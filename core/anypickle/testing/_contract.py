@@ -42,7 +42,8 @@ _DATA = {"none": None, "flags": [True, False], "numbers": [0, -7, 2**40, 0.1], "
 class BackendContract:
     """Subclass it as `Test...`, and set `backend` to a name or a `Backend`.
 
-    Tests of a capability that the backend does not declare are skipped.
+    Tests of a capability that the backend does not declare are skipped. A plugin that offers only
+    reducers or presets sets their samples, and no `backend`.
     """
 
     backend: Choice
@@ -52,6 +53,8 @@ class BackendContract:
     preset_samples: Mapping[str, Iterable[Any]] = MappingProxyType({})
 
     def _backend(self, capability: str | None = None) -> Backend:
+        if not hasattr(self, "backend") and (self.reducer_samples or self.preset_samples):
+            pytest.skip("the plugin offers no backend")
         if not hasattr(self, "backend"):
             pytest.fail(f'set {type(self).__name__}.backend = "your-name"', pytrace=False)
         backend = get_backend(self.backend)

@@ -30,5 +30,7 @@ class DataLoader(torch.utils.data.DataLoader[Item]):  # type: ignore[misc, name-
             loader = copy.copy(self)
             loader.multiprocessing_context = LoaderContext(self.multiprocessing_context)
             self._persistent_copy = loader if self.persistent_workers else None
-        loader.multiprocessing_context.state.settings = Settings.current()
+        state, settings = loader.multiprocessing_context.state, Settings.current()
+        settings.check_hooks(state.sender)
+        state.settings = settings
         return super(DataLoader, loader).__iter__()

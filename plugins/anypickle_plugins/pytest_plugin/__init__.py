@@ -16,6 +16,7 @@ import pytest
 import anypickle
 from anypickle import toolkit
 
+from .._multiprocessing_internals import pass_to_children, stop_passing
 from ._choosing import Candidate, candidates_for, check_run_options
 from ._summary import label, write_table
 
@@ -49,6 +50,10 @@ def pytest_configure(config: pytest.Config) -> None:
         "pickle_backends(*choices, requires=()): run under these backends, "
         "or those with these capabilities",
     )
+
+
+def pytest_unconfigure() -> None:
+    stop_passing(_VARIABLE)
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
@@ -196,6 +201,7 @@ def _in_force(candidate: Candidate) -> Iterator[anypickle.Backend]:
     with contextlib.ExitStack() as stack:
         patch = stack.enter_context(pytest.MonkeyPatch.context())
         patch.setenv(_VARIABLE, toolkit.spelling_of(backend))
+        pass_to_children(_VARIABLE)  # also after this test, which may start the forkserver
         stack.callback(anypickle.set_default_backend, anypickle.set_default_backend(backend))
         # A block only to beat an outer one: an event loop that outlives the test would copy it.
         if anypickle.current_backend() is not backend:

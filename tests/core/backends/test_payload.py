@@ -145,11 +145,6 @@ def test_a_missing_library_has_its_own_message(site):
     """)
 
 
-def test_loading_follows_the_header_not_the_backend_in_force():
-    data = anypickle.dumps({1}, backend="pickle")
-    with anypickle.backend(Json()):
-        assert anypickle.loads(data) == {1}
-        assert anypickle.loads(anypickle.dumps([1])) == [1]
 
 
 @pytest.mark.parametrize("as_stream", [False, True])
@@ -161,7 +156,7 @@ def test_a_pinned_reader_forbids_everything_else(as_stream):
 
     assert read(anypickle.dumps([1], backend=Json()), Json()) == [1]
     assert read(anypickle.dumps([1], backend="auto"), "pickle,auto") == [1]
-    with pytest.raises(anypickle.ForbiddenError, match="'pickle', and only 'json'"):
+    with pytest.raises(anypickle.ForbiddenError, match="'pickle', and only backend 'json'"):
         read(anypickle.dumps([1], backend="pickle"), Json())
     with pytest.raises(anypickle.ForbiddenError, match="no anypickle header"):
         read(pickle.dumps([1]), "pickle")
@@ -276,3 +271,10 @@ def test_the_header_alone_says_whether_the_body_is_a_pickle():
     assert anypickle.loads(data, backend=Code()) == [1]
     with pytest.raises(anypickle.ForbiddenError, match="cannot enforce"):
         anypickle.loads(data, allow=())
+
+
+@needs("cloudpickle")
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+def test_the_guard_on_bytecode_needs_no_anypickle_on_the_same_python(protocol):
+    data = anypickle.dumps(lambda: 1, protocol, backend="cloudpickle")
+    check_loaded(data, "assert x() == 1 and 'anypickle' not in sys.modules", loader="pickle")

@@ -10,7 +10,8 @@ from anypickle.introspection import reachable
 from anypickle_plugins.auto._private_apis import ADDED_ATTRIBUTES, SENTINEL_TYPES
 from tests.support import is_installed
 
-NAMES = known.PLUMBING | known.OUTSIDE | known.WEAK_CACHES | known.CONSTANTS | SENTINEL_TYPES
+NAMES = known.PLUMBING | known.OUTSIDE | known.WEAK_CACHES | known.CONSTANTS | known.SPAWNING
+NAMES |= SENTINEL_TYPES
 #: By name, the module whose import makes the class, where the name does not say.
 MADE_BY = {"builtins.fortran": "scipy.linalg", "builtins": "datetime"}
 

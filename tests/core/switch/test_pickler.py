@@ -73,11 +73,10 @@ def test_code_keeps_its_identity_from_dump_to_dump(capable_backend, protocol):
     assert first() is second["state"]
 
 
-@pytest.mark.parametrize("cls", [Pickler, Unpickler])
-def test_a_backend_without_a_pickler(cls):
+def test_a_backend_without_a_pickler():
     for choice in Json(), anypickle.backend("pickle", Json()).value:
         with pytest.raises(anypickle.BackendError, match="'json' has no pickler"):
-            cls(io.BytesIO(), backend=choice)
+            Pickler(io.BytesIO(), backend=choice)
 
 
 @pytest.mark.parametrize("protocol", [2, 5])

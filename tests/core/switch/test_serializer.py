@@ -41,7 +41,7 @@ def test_damage_and_another_backends_payload_are_refused():
     for read in readers(chosen):
         with pytest.raises(anypickle.CorruptPayloadError):
             read(chosen.dumps("text").replace(b"text", b"test"))
-        with pytest.raises(anypickle.ForbiddenError, match="only 'pickle'"):
+        with pytest.raises(anypickle.ForbiddenError, match="only backend 'pickle'"):
             read(anypickle.dumps(1, backend="auto"))
 
 

@@ -1,3 +1,5 @@
+import fractions
+
 import pytest
 
 import anypickle
@@ -24,6 +26,10 @@ class TestCloudpickle(BackendContract):
 @needs("dill")
 class TestDill(BackendContract):
     backend = "dill"
+
+
+class TestAPluginWithoutABackend(BackendContract):
+    preset_samples = {"stdlib": [fractions.Fraction(1, 3)]}
 
 
 BREAKS = {

@@ -19,7 +19,7 @@ def early():
 
 def test_it(early, pickle_backend):
     seen = [early, name()]
-    for method in {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()):
+    for method in multiprocessing.get_all_start_methods():
         with multiprocessing.get_context(method).Pool(1) as pool:
             seen.append(pool.apply_async(name).get(60))
         pool.join()
@@ -28,3 +28,10 @@ def test_it(early, pickle_backend):
     code = "import anypickle; print(anypickle.current_backend().name)"
     seen.append(subprocess.check_output([sys.executable, "-c", code], text=True).strip())
     assert set(seen) == {pickle_backend.name}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs forkserver")
+def test_a_later_one_without_the_fixture():
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        assert pool.apply_async(name).get(60) == "auto"
+    pool.join()

@@ -27,6 +27,7 @@ from ...introspection._known_types import (
     DATA_LIBRARIES,
     OUTSIDE,
     PLUMBING,
+    SPAWNING,
     WEAK_CACHES,
     base_among,
     caches_of,
@@ -109,7 +110,7 @@ def variables_in(obj: Any) -> Variables:
         for name, value in attributes(obj).items()
         if type(name) is str and name not in caches and name != "_cursor"
     }
-    if base_among(kind, {"numpy.random._generator.Generator"}):  # for `spawn`
+    if base_among(kind, SPAWNING):
         found["seed_seq"] = getattr(obj.bit_generator, "seed_seq", None), None
     if issubclass(kind, functools.partial):
         found |= _of_call(obj.func, obj.args, obj.keywords)

@@ -8,6 +8,7 @@ from typing import Any
 from ... import Backend
 from ..._backends.backend import links_of
 from ..._errors import as_load_error
+from ..._hooks.state import drop_inherited_hooks, follow_global_hooks
 from .._main_sync.inherited import InheritedMain
 from .._transport.message import Message
 from .._transport.receiver import Receiver
@@ -57,6 +58,8 @@ def run(
         settings = unpack_settings(packed_settings)
     except BaseException as error:
         return RemoteException(error, receiver, None)
+    if remote_shares is None:
+        follow_global_hooks(settings.hooks.global_ones)
     with settings.in_force() as backend:
         try:
             fn, *rest = _load(messages[0], receiver, backend)
@@ -94,6 +97,7 @@ class Initializer:
         self._sender, self._settings, self._call = sender, settings, [initializer, initargs]
 
     def __call__(self) -> None:
+        drop_inherited_hooks()
         _initialize(_start(self._sender), self._settings, *self._call)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -103,7 +107,7 @@ class Initializer:
         roots = "initializer", "initargs"
         with self._settings.in_force() as backend:
             message = self._sender.pack(self._call, backend, "the initializer", roots)
-        packed = self._settings.pack(is_remote=False)
+        packed = self._settings.pack(self._sender)
         return functools.partial, (_initialize_spawned, packed, [message])
 
 
@@ -125,5 +129,6 @@ def _start(sender: Sender) -> Receiver:
 
 def _initialize(receiver: Receiver, settings: Settings, initializer: Any, initargs: Any) -> None:
     if initializer is not None and receiver.namespace is not None:
+        follow_global_hooks(settings.hooks.global_ones)
         with settings.in_force(), receiver.namespace.initializing([initializer, *initargs]):
             initializer(*initargs)

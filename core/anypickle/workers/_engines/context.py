@@ -9,6 +9,7 @@ from multiprocessing.context import BaseContext
 from typing import Any
 
 from ... import set_default_backend
+from ..._hooks.state import follow_global_hooks
 from ..._private_apis.pools import call_of_process, is_pickling_for_a_new_process
 from .._main_sync.classes import number_local_classes, number_main_functions, register_main_classes
 from .._main_sync.inherited import InheritedMain
@@ -56,7 +57,7 @@ class _Written:
             message = _new_sender().pack(items, settings.backend, "the process", roots)
         finally:
             _being_written.discard(id(self))
-        return _load_process, (settings.pack(is_remote=False), message)
+        return _load_process, (settings.pack(_new_sender()), message)
 
 
 def _new_sender() -> Sender:
@@ -64,8 +65,11 @@ def _new_sender() -> Sender:
 
 
 def _load_process(packed_settings: bytes, message: Message) -> Any:
-    backend = _for_life.enter_context(unpack_settings(packed_settings).in_force())
-    set_default_backend(backend)  # for its threads
+    settings = unpack_settings(packed_settings)
+    # These two are for its threads.
+    set_default_backend(settings.backend)
+    follow_global_hooks(settings.hooks.global_ones)
+    backend = _for_life.enter_context(settings.in_force())
     return Receiver(_new_sender()).load(message, backend)[-1]
 
 

@@ -15,6 +15,7 @@ from ... import DumpError, LoadError, set_default_backend
 from ..._backends.in_force import BackendScope
 from ..._devices import import_torch
 from ..._errors import summarize
+from ..._hooks.state import drop_inherited_hooks, follow_global_hooks
 from ..._private_apis import torch as torch_api
 from ..._private_apis.pools import FeederErrors
 from ..._private_apis.torch import INIT_PARAMETER, USER_PARAMETERS
@@ -44,6 +45,7 @@ class LoaderState:
         self.settings = settings
         set_default_backend(settings.backend)
         self._scope.close()
+        follow_global_hooks(settings.hooks.global_ones)
         self._scope.enter_context(settings.in_force())  # above any block that a fork inherited
 
 
@@ -80,6 +82,7 @@ class _Worker:
         self._loop, self._arguments, self._state = loop, arguments, state
 
     def __call__(self) -> None:
+        drop_inherited_hooks()
         _work(self._loop, self._arguments, self._state.sender, self._state.settings, [])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -87,7 +90,7 @@ class _Worker:
         users = [rest.pop(name) for name in USER_PARAMETERS]
         roots = tuple(USER_PARAMETERS.values())
         message = state.sender.pack(users, state.settings.backend, "the DataLoader", roots)
-        packed = state.settings.pack(is_remote=False)
+        packed = state.settings.pack(state.sender)
         return functools.partial, (_work, self._loop, rest, state.sender, packed, [message])
 
 
@@ -173,7 +176,7 @@ class _Queue(FeederErrors, multiprocessing.queues.Queue):  # type: ignore[type-a
             if not (is_basic(data) and leaves_basics(backend)):
                 with state.settings.in_force():
                     data = state.sender.pack([data], backend, "the indices", ("indices",))
-            return state.settings.pack(is_remote=False), data
+            return state.settings.pack(state.sender), data
         try:
             return state.receiver.pack_result(data, backend, "batch")
         except DumpError:
@@ -182,7 +185,7 @@ class _Queue(FeederErrors, multiprocessing.queues.Queue):  # type: ignore[type-a
     def _load(self, data: Any) -> Any:
         state = self.state
         if state.receiver is not None:
-            if data[0] != state.settings.pack(is_remote=False):  # persistent workers' next epoch
+            if data[0] != state.settings.pack(state.sender):  # persistent workers' next epoch
                 state.put_in_force(unpack_settings(data[0]))
             if type(data[1]) is not Message:
                 return data[1]

@@ -36,6 +36,7 @@ class _BackendExecutor(Executor):
         """Schedule a call under the backend in force. If it cannot be sent, its future fails."""
         settings, roots = Settings.current(), ("fn", "args", "kwargs")
         self._start(settings.backend)
+        settings.check_hooks(self._sender)
         basic = self._send_basic(settings, fn, args, kwargs)
         return basic or self._send(settings, (), [fn, args, kwargs], roots)
 
@@ -69,7 +70,7 @@ class _BackendExecutor(Executor):
         sender, backend = self._sender, settings.backend
         try:
             messages = [sender.pack(items, backend, "the call", roots)] if items else []
-            packed_settings = settings.pack(sender.is_remote)
+            packed_settings = settings.pack(sender)
         except DumpError as error:
             return failed(error)
         remote_shares = sender.engine_shares if sender.is_remote else None
@@ -86,6 +87,7 @@ class _Mapper(Executor):
     def __init__(self, executor: _BackendExecutor, function: Any, is_chunked: bool) -> None:
         self._executor, self._is_chunked, self._settings = executor, is_chunked, Settings.current()
         self._fn = function
+        self._settings.check_hooks(executor._sender)
         self._packed: Message | DumpError
         try:
             sender = executor._sender

@@ -37,8 +37,9 @@ class _Job:
         """`call` has the arguments and keywords, unless they are to come from an iterable."""
         self._sender, self._settings, self._is_starred = sender, Settings.current(), is_starred
         self._has_arguments, self._error = call is not None, None
+        self._settings.check_hooks(sender)
         try:
-            self._start = self._settings.pack(is_remote=False), self._pack(function, call)
+            self._start = self._settings.pack(sender), self._pack(function, call)
         except DumpError as error:
             self._error = error
 

@@ -29,7 +29,9 @@ def task(fn: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """
     if not callable(fn):
         raise TypeError(f"task needs a function, not {fn!r}")
-    return Task(fn, Settings.current())
+    settings = Settings.current()
+    settings.check_hooks(_SENDER)
+    return Task(fn, settings)
 
 
 class _LikeItsFunction:
@@ -74,7 +76,7 @@ class Task(_LikeItsFunction):
             message = self._message if is_reusable and self._message else self._pack()
             if is_reusable:
                 self._message = message
-        return UnpickledTask, (self.__name__, self._settings.pack(is_remote=True), message)
+        return UnpickledTask, (self.__name__, self._settings.pack(_SENDER), message)
 
     def _pack(self) -> Message:
         self._is_packing = True

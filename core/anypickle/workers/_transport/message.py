@@ -14,6 +14,7 @@ from ..._backends.driver import Driver
 from ..._diagnosis.context import Roots
 from ..._hooks.once import RunOnce
 from ..._io.extra_reducers import ExtraReducers, Reducer
+from ..._io.readers import Readers
 from ..._io.reading import load_bytes
 from ..._private_apis.pools import multiprocessing_types
 from ..._stand_ins import first
@@ -64,7 +65,7 @@ class Message:
         token = _loading.set(self)
         try:
             options = {"buffers": list(map(bytearray, self._data()))}
-            return load_bytes(b"".join(self._pieces), backend, options)
+            return load_bytes(b"".join(self._pieces), Readers(backend, is_exclusive=True), options)
         finally:
             _loading.reset(token)
 

@@ -5,57 +5,64 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from ... import Backend, DumpError, current_backend, dumps, get_backend, loads
+from ... import Backend, DumpError, current_backend, dumps, get_backend
 from ..._backends.backend import notes_on
 from ..._backends.in_force import BackendScope
 from ..._hooks.reducers import Reducer, ReducersScope, reducer_blocks
-from ..._hooks.state import HookScope, hook_blocks
+from ..._hooks.state import hook_blocks
+from ..._io.readers import ANY_READER
+from ..._io.reading import load_bytes
 from ..._switch.selection import Chain
+from .hooks import NO_HOOKS, Hooks, current_hooks, name_of, pack_hooks, unpack_hooks
+from .sender import Sender
 
 
 class Settings:
-    """A backend with the reducers, which go to the workers, and the state hooks, which do not.
-
-    The hooks are here because an engine may have a call written later, by a thread of its own.
-    """
+    """A backend, with the reducers and the state hooks that go to the workers along with it."""
 
     def __init__(
         self,
         backend: Backend,
         reducers: tuple[ReducersScope, ...] = (),
-        hooks: tuple[HookScope, ...] = (),
+        hooks: Hooks = NO_HOOKS,
     ) -> None:
-        self.backend, self._reducers, self._hooks = backend, reducers, hooks
+        self.backend, self._reducers, self.hooks = backend, reducers, hooks
         self._packed: bytes | None = None
 
     @staticmethod
     def current() -> "Settings":
-        return Settings(current_backend(), reducer_blocks.get(), hook_blocks.get())
+        return Settings(current_backend(), reducer_blocks.get(), current_hooks())
 
     def in_force(self) -> contextlib.AbstractContextManager[Backend]:
-        if self._reducers or self._hooks or reducer_blocks.get():
+        if self._reducers or any(self.hooks) or reducer_blocks.get():
             return self._with_reducers_and_hooks()
         return BackendScope(self.backend)
 
     @contextlib.contextmanager
     def _with_reducers_and_hooks(self) -> Iterator[Backend]:
         # In place of the reducers that are in force, which a fork may have inherited.
-        reducers, hooks = reducer_blocks.get(), hook_blocks.get()
+        reducers, blocks = reducer_blocks.get(), hook_blocks.get()
         try:
             reducer_blocks.set(self._reducers)
-            hook_blocks.set((*hooks, *(hook for hook in self._hooks if hook not in hooks)))
+            hook_blocks.set(self.hooks.added_to(blocks))
             with BackendScope(self.backend):
                 yield self.backend
         finally:
             reducer_blocks.set(reducers)
-            hook_blocks.set(hooks)
+            hook_blocks.set(blocks)
 
-    def pack(self, is_remote: bool) -> bytes:
+    def check_hooks(self, sender: Sender) -> None:
+        """Raise a `DumpError` now if a hook cannot go to the workers, so that no work is begun."""
+        if any(self.hooks):
+            self.pack(sender)
+
+    def pack(self, sender: Sender) -> bytes:
         if self._packed is None:
-            self._packed = self._pack(is_remote) if self._reducers else pack_backend(self.backend)
+            is_plain = not (self._reducers or any(self.hooks))
+            self._packed = pack_backend(self.backend) if is_plain else self._pack(sender)
         return self._packed
 
-    def _pack(self, is_remote: bool) -> bytes:
+    def _pack(self, sender: Sender) -> bytes:
         table: dict[tuple[str, str], Reducer] = {}
         by_class: dict[type, Reducer] = {}
         for block in self._reducers:
@@ -64,15 +71,17 @@ class Settings:
                 table |= reducers.table
             else:
                 by_class |= reducers
-                table |= {_name(kind): reducer for kind, reducer in reducers.items()}
+                table |= {name_of(kind): reducer for kind, reducer in reducers.items()}
         for kind, reducer in by_class.items():
-            if table[_name(kind)] is not reducer:
+            if table[name_of(kind)] is not reducer:
                 raise DumpError(
-                    f"two classes called {'.'.join(_name(kind))} have different reducers, and "
+                    f"two classes called {'.'.join(name_of(kind))} have different reducers, and "
                     "workers know a class by its name. Give each a __qualname__ of its own."
                 )
+        writers = _writers(sender.is_remote)
+        hooks = [pack_hooks(self.hooks, sender, self.backend, writers)] if any(self.hooks) else []
         try:
-            return dumps((pack_backend(self.backend), table), backend=_writers(is_remote))
+            return dumps((pack_backend(self.backend), table, *hooks), backend=writers)
         except DumpError as error:
             raise DumpError(f"the reducers in force cannot go to the workers: {error}") from error
 
@@ -84,11 +93,7 @@ class _ReducersByName:
         self.table = table
 
     def get(self, kind: type) -> Reducer | None:
-        return self.table.get(_name(kind))
-
-
-def _name(kind: type) -> tuple[str, str]:
-    return "__main__" if kind.__module__ == "__mp_main__" else kind.__module__, kind.__qualname__
+        return self.table.get(name_of(kind))
 
 
 def _writers(is_remote: bool) -> Backend:
@@ -107,12 +112,15 @@ def pack_backend(backend: Backend) -> bytes:
 @functools.lru_cache(maxsize=32)
 def unpack_settings(packed: bytes) -> Settings:
     """What `Settings.pack` or `pack_backend` gave."""
-    found = loads(packed)
+    found = load_bytes(packed, ANY_READER, {})  # whichever backend is in force here
     if isinstance(found, Backend):
         notes_on(found).packed = packed
         settings = Settings(found)
     else:
         reducers: Any = _ReducersByName(found[1])
-        settings = Settings(unpack_settings(found[0]).backend, (ReducersScope(reducers),))
+        blocks = (ReducersScope(reducers),) if found[1] else ()
+        settings = Settings(
+            unpack_settings(found[0]).backend, blocks, *map(unpack_hooks, found[2:])
+        )
     settings._packed = packed
     return settings
