@@ -1,5 +1,6 @@
 """Fixtures of the whole suite. The helpers behind them are in tests/support.py."""
 
+import gc
 import os
 
 import pytest
@@ -16,6 +17,10 @@ settings.load_profile("seeded")
 
 # The suite states its own choices. A developer's must not reach it.
 os.environ.pop("ANYPICKLE_BACKEND", None)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each of the tests' collections would go over all the imported libraries
 
 
 @pytest.fixture

@@ -237,6 +237,8 @@ def main():
     )
     with anypickle.backend("auto"):
         anypickle.dumps(workloads.closure())  # loads the plugin and cloudpickle
+    if bench.rounds == 1:
+        gc.freeze()  # so that the collection before each call is quick
     dumping(bench)
     loading(bench)
     choosing_and_signing(bench)

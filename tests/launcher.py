@@ -1,12 +1,12 @@
 """A batch of new processes for the price of one interpreter's start.
 
-A launcher imports anypickle and then only forks. Like a fresh interpreter, a child has never seen
+A launcher imports libraries and then only forks. Like a fresh interpreter, a child has never seen
 a test's objects, but it need not spend a tenth of a second on imports.
 """
 
 import atexit
-import contextlib
-import importlib
+import gc
+import importlib.util
 import os
 import pickle
 import signal
@@ -15,14 +15,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-_IMPORTED = ("anypickle", "anypickle._backends.hooks", "anypickle_plugins.auto._dispatch")
+ANYPICKLE = ("anypickle", "anypickle._backends.hooks", "anypickle_plugins.auto._dispatch")
+PYTEST = ("pytest", "_pytest.junitxml", "_pytest.unittest", "importlib.metadata", "pdb")
 
 
 class Launcher:
-    def __init__(self, root):
+    def __init__(self, root, modules):
         self._folder = tempfile.TemporaryDirectory(prefix="launcher-")
         self._process = subprocess.Popen(
-            [sys.executable, "-c", "exec(__import__('tests.launcher').launcher.serve())"],
+            [sys.executable, "-c", "exec(__import__('tests.launcher').launcher.serve())", *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=root,
@@ -46,10 +47,10 @@ class Launcher:
 
 def serve():
     """Fork for each request. Only a child returns, with the code that it is to run."""
-    for name in _IMPORTED:
+    for name in filter(importlib.util.find_spec, sys.argv[1:]):
         importlib.import_module(name)
-    with contextlib.suppress(ImportError):
-        importlib.import_module("cloudpickle")
+    del sys.argv[1:]
+    gc.freeze()  # or each child would go over all that at its exit
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     while requests.peek():
         code, files, env, cwd, timeout = pickle.load(requests)
@@ -68,6 +69,8 @@ def serve():
     os.environ.update(env)
     os.chdir(cwd)
     sys.path[1:1] = env["PYTHONPATH"].split(os.pathsep)
-    sys.dont_write_bytecode = True  # a test may write a module anew within one second
+    # A test may write a module anew within one second. pytest's runs need their cache of plugins.
+    sys.dont_write_bytecode = "pytest.main" not in code
     sys.path_importer_cache.pop(os.getcwd(), None)
+    del sys.modules["tests"], sys.modules[__name__]  # a child may have its own package of tests
     return code

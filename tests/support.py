@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import anypickle
-from tests.launcher import Launcher
+from tests.launcher import ANYPICKLE, PYTEST, Launcher
 
 ROOT = Path(__file__).resolve().parent.parent
 STORED = ROOT / "tests/stored"
@@ -47,9 +47,9 @@ def python(*arguments, stdin=b"", path=(), env=None, cwd=None, executable=sys.ex
 
 
 @functools.cache
-def _launchers():
+def _launchers(modules):
     # Two take turns, so that a sender and its receiver differ in hash seed and addresses.
-    return itertools.cycle([Launcher(ROOT), Launcher(ROOT)])
+    return itertools.cycle([Launcher(ROOT, modules), Launcher(ROOT, modules)])
 
 
 def new_process(code, stdin=b"", path=(), env=None, cwd=None):
@@ -59,11 +59,21 @@ def new_process(code, stdin=b"", path=(), env=None, cwd=None):
     """
     if "sys.modules" in code or not hasattr(os, "fork"):
         return python("-B", "-c", code, stdin=stdin, path=path, env=env, cwd=cwd)
-    status, output, errors = next(_launchers()).run(
-        code, stdin, _environment(path, env), cwd, TIMEOUT
-    )
+    # What names a module of tests has the process import these two anyway.
+    more = ("pytest", "hypothesis.strategies") if b".test_" in stdin else ()
+    launcher = next(_launchers((*ANYPICKLE, "cloudpickle", *more)))
+    status, output, errors = launcher.run(code, stdin, _environment(path, env), cwd, TIMEOUT)
     assert status == 0, (output + errors).decode(errors="replace")
     return output.decode().strip()
+
+
+def run_pytest(folder, *arguments):
+    """The result of pytest in `folder`, in a new process that has not imported anypickle yet."""
+    arguments = ["-pno:unraisableexception", f"--basetemp={folder}/temp", *map(str, arguments)]
+    code = f"import pytest, sys; sys.exit(pytest.main({arguments!r}))"
+    env = {**os.environ, "PYTHONPATH": str(folder)}
+    status, *outputs = next(_launchers(PYTEST)).run(code, b"", env, folder, TIMEOUT)
+    return pytest.RunResult(status, *(each.decode().splitlines() for each in outputs), 0)
 
 
 def _environment(path, env):

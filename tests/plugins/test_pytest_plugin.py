@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support import TIMEOUT, Site, needs, plugin_source, program
+from tests.support import TIMEOUT, Site, needs, plugin_source, program, run_pytest
 
 pytestmark = needs("dill", "cloudpickle")
 
@@ -25,7 +25,7 @@ def run(pytester, monkeypatch):
     def run(source, *arguments):
         pytester.makepyfile(test_sample=source)
         options = "-p", "anypickle", "-rA", "-v", "--strict-markers", "-Werror"
-        return pytester.runpytest_subprocess(*options, *arguments, timeout=TIMEOUT)
+        return run_pytest(pytester.path, *options, *arguments)
 
     return run
 

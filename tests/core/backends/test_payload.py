@@ -145,8 +145,6 @@ def test_a_missing_library_has_its_own_message(site):
     """)
 
 
-
-
 @pytest.mark.parametrize("as_stream", [False, True])
 def test_a_pinned_reader_forbids_everything_else(as_stream):
     def read(data, backend):

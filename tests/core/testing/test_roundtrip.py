@@ -18,7 +18,7 @@ import anypickle
 from anypickle.testing import assert_roundtrip
 from tests import samples
 from tests.samples import Json, Ordinary
-from tests.support import TIMEOUT, by_value_backends, needs
+from tests.support import TIMEOUT, by_value_backends, needs, run_pytest
 
 
 class Becomes:
@@ -255,7 +255,7 @@ def test_it_catches_what_passes_in_one_process_and_needs_no_pytest(site):
 
 @pytest.mark.parametrize("mode", ["prepend", "append", "importlib"])
 @pytest.mark.parametrize("is_package", [False, True])
-def test_classes_and_checks_of_a_test_module(pytester, mode, is_package):
+def test_classes_and_checks_of_a_test_module(pytester, monkeypatch, mode, is_package):
     source = """
         from anypickle.testing import assert_roundtrip
         class Thing: pass
@@ -273,7 +273,8 @@ def test_classes_and_checks_of_a_test_module(pytester, mode, is_package):
         files = {name.replace("my-", ""): text for name, text in files.items()}
         files |= {"tests/__init__": "", "tests/unit/__init__": ""}
     pytester.makepyfile(**files)
-    result = pytester.runpytest_subprocess(f"--import-mode={mode}", timeout=TIMEOUT)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    result = run_pytest(pytester.path, f"--import-mode={mode}")
     result.assert_outcomes(passed=1)
 
 

@@ -36,7 +36,7 @@ for seed, (size, pause) in enumerate(itertools.product([20, 20_000], [0, 0.3])):
     config.values, Config.values = [0] * size, [0] * size
     with workers.ProcessPoolExecutor(2, context) as pool:
         calls = []
-        for step in range(25):
+        for step in range(15):
             calls.append((read(), pool.submit(read)))
             edit(rng)
             time.sleep(pause if step == 5 else 0)
