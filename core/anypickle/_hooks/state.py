@@ -147,7 +147,7 @@ def is_due_for_hooks(obj: Any) -> bool:
     """Whether a hook in force wants to see it, as far as that is known without reducing it."""
     if not (hooks := hooks_for(type(obj))):
         return False
-    has_state = bool(own_dict(obj) or getattr(type(obj), "__slots__", None))
+    has_state = own_dict(obj) or any(getattr(type(obj), n, None) for n in ("__slots__", "_fields"))
     return any(has_state or not hook.wants_only_state for hook in hooks)
 
 

@@ -88,3 +88,12 @@ def test_no_library_is_imported(site):
         assert checkpoint.load("state", allow=["numpy", "torch"]) == [1]
         assert not {"numpy", "torch", "omegaconf", "cloudpickle", "dill"} & sys.modules.keys()
     """)
+
+
+def test_state_hooks_apply_to_records_of_every_layout_and_leave_them_as_they_are():
+    Login = collections.namedtuple("Login", "user token")
+    frozen = dataclasses.make_dataclass("Frozen", ["token", "inner"], frozen=True, slots=True)
+    value = {"held": [frozen("secret", Login("ada", "secret"))]}
+    with anypickle.state_hook(lambda _, fields: fields | {"token": None}, fields=True, of=object):
+        assert jsonable(value) == {"held": [{"token": None, "inner": ["ada", None]}]}
+    assert value["held"][0].token == "secret"
