@@ -97,7 +97,7 @@ class InheritedMain:
     def check_copy(self, place: Any, value: Any) -> None:
         """Refuse to send a copy in the place of a value through which the workers share memory."""
         then = self._at_fork.get(place)
-        if then and then.value is value and then.digest and Look(value).has_shared_memory:
+        if then and then.value is value and then.digest and Look(value).copy_loses_sharing:
             raise DumpError(
                 f"{_name_of(place)} has changed since the workers started, and a copy would lose "
                 "its shared memory\nMake a new pool, or keep what changes in another variable."

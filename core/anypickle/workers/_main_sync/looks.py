@@ -18,8 +18,9 @@ class Look:
     """A value's digest, and the objects in it. Live ones, such as files, count by identity."""
 
     def __init__(self, value: Any) -> None:
-        #: Then a copy would be cut off from what other processes write and read.
         self.has_shared_memory = False
+        #: Whether a copy would be cut off from what other processes write and read.
+        self.copy_loses_sharing = False
         self._seen: dict[int, Any] = {}
         self.digest = digest(value, opaque=self._is_live, seen=self._seen)
 
@@ -49,6 +50,7 @@ class Look:
         kind = type(obj)
         if may_be_shared_memory(kind) and is_shared_memory(obj):
             self.has_shared_memory = True
+            self.copy_loses_sharing |= not is_torchs(obj)  # torch sends a handle to its memory
             return True
         if issubclass(kind, io.IOBase):
             with contextlib.suppress(OSError, ValueError):  # it is in memory, or closed
