@@ -23,7 +23,7 @@ with raises(kombu.exceptions.DecodeError, "reads only payloads with"):
 """,
     "RQ, signed": """
 rq.Queue(connection=connection, serializer=anypickle).enqueue(os.mkdir, "forged")
-rq.Worker([queue], connection=connection, serializer=messages).work(burst=True)
+rq.Worker([queue], connection=connection, serializer=Messages).work(burst=True)
 assert not os.path.exists("forged") and queue.failed_job_registry.count == 1
 """,
 }
