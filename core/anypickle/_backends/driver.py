@@ -148,6 +148,9 @@ class LendingAttribute:
 
 def _encode_with(backend: Any, cls: Any, obj: Any, protocol: int, buffer_callback: Any) -> Encoded:
     chunks: Chunks = []
+    if buffer_callback is None and _cannot_write_code(cls) and not backend.pickler_options:
+        cls(SimpleNamespace(write=chunks.append), protocol).dump(obj)  # spares the setup below
+        return chunks, False
     pickler = _make_pickler(backend, cls, chunks, protocol, buffer_callback)
     pickler.dump(obj)
     return chunks, getattr(pickler, "wrote_bytecode", False)
@@ -177,9 +180,12 @@ def _make_pickler(
     return _watched_if_needed(cls, protocol)(SimpleNamespace(write=write), protocol, **options)
 
 
+def _cannot_write_code(cls: Any) -> bool:
+    return cls is pickle.Pickler and CodeType not in copyreg.dispatch_table
+
+
 def _watched_if_needed(cls: Any, protocol: int) -> Any:
-    cannot_write_code = cls is pickle.Pickler and CodeType not in copyreg.dispatch_table
-    if not (hasattr(cls, "wrote_bytecode") or cannot_write_code):
+    if not (hasattr(cls, "wrote_bytecode") or _cannot_write_code(cls)):
         cls = watched(cls, protocol)
     may_reuse_results = once_in_force.get() and hasattr(cls, "reducer_override")
     return noting_visits(cls) if may_reuse_results and not hasattr(cls, "notes_visits") else cls

@@ -8,7 +8,7 @@ from .._allowlist.allow_list import Allow, allow_list_in_force, restricted
 from .._backends import in_force
 from .._backends.backend import Backend, BufferCallback, Bytes, notes_on
 from .._backends.driver import PicklerBase, announces_itself
-from .._backends.in_force import AttemptScope, attempt, blocks
+from .._backends.in_force import AttemptScope, blocks
 from .._backends.payload import DEFAULT_PROTOCOL, familiar_body, framer
 from .._backends.pickler_backend import reads_as_pickle
 from .._backends.registry import plain_instances
@@ -20,6 +20,7 @@ from .._io.streams import Readable, Writable, check_writable, write_all
 from .._io.writing import raise_dump_error, write_payload
 from .._private_apis.interpreter import may_have_backend_variable
 from .._renames import Rename, renames_in_force, renaming
+from .._scope import call_with
 from .selection import Choice, chosen_or_current, current_backend, get_backend, readers_for
 
 
@@ -58,7 +59,8 @@ def small_dumps(obj: Any, choice: Choice | None) -> bytes:
         if choice is None and notes.announces_itself:  # so it needs no scope of its own
             encoded = chosen.encode(obj, DEFAULT_PROTOCOL, None)
         else:
-            encoded = attempt(chosen, chosen.encode, obj, DEFAULT_PROTOCOL, None)
+            inner = *outer, AttemptScope(chosen)
+            encoded = call_with(blocks, inner, chosen.encode, obj, DEFAULT_PROTOCOL, None)
     except Exception as error:
         raise_dump_error(obj, chosen, [(chosen, error)], DumpContext())
     return notes.framer(*encoded)  # type: ignore[no-any-return]
