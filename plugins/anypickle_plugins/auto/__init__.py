@@ -22,6 +22,8 @@ class AutoBackend(anypickle.PicklerBackend):
     """Unless `main` says otherwise, a script's definitions go by name, a notebook's by value.
 
     Unless `code` says otherwise, code by value is bytecode, and in a checkpoint source.
+    Unless `credentials` says otherwise, such code takes all its globals, and in a checkpoint all
+    but those that look like credentials.
     """
 
     name = "auto"
@@ -35,7 +37,10 @@ class AutoBackend(anypickle.PicklerBackend):
         main: Literal["name", "value"] | None = None,
         source_lines: bool = True,
         code: Literal["bytecode", "source", "prefer-source"] | None = None,
+        credentials: Literal["send", "withhold"] | None = None,
     ) -> None:
+        if credentials not in (None, "send", "withhold"):
+            raise ValueError(f"credentials must be 'send' or 'withhold', not {credentials!r}")
         if code not in (None, "bytecode", "source", "prefer-source"):
             raise ValueError(f"code must be 'bytecode', 'source' or 'prefer-source', not {code!r}")
         if main not in (None, "name", "value"):
@@ -43,7 +48,12 @@ class AutoBackend(anypickle.PicklerBackend):
         if not isinstance(source_lines, bool):
             raise TypeError(f"source_lines must be True or False, not {source_lines!r}")
         self._main = main
-        self.pickler_options = {"main": main, "source_lines": source_lines, "code": code}
+        self.pickler_options = {
+            "main": main,
+            "source_lines": source_lines,
+            "code": code,
+            "credentials": credentials,
+        }
         # Making a pickler takes longer than writing a small dict.
         self._idle: list[tuple[Any, list[Any]]] = []
         self._variants: dict[str, AutoBackend] = {}
@@ -99,9 +109,10 @@ class AutoBackend(anypickle.PicklerBackend):
 
     def for_storage(self) -> anypickle.Backend:
         keeps_text_at_home = not self.pickler_options["source_lines"]
-        return self if keeps_text_at_home else self._defaulting("code", "prefer-source")
+        discreet = self._defaulting("credentials", "withhold")
+        return discreet if keeps_text_at_home else discreet._defaulting("code", "prefer-source")
 
-    def _defaulting(self, option: str, value: str) -> anypickle.Backend:
+    def _defaulting(self, option: str, value: str) -> "AutoBackend":
         if self.pickler_options[option] is not None:
             return self
         if option not in self._variants:

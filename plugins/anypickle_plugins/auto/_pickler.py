@@ -12,7 +12,7 @@ from anypickle.introspection import MAIN_NAMES, attribute_at
 from .._cloudpickle_marks import registered_modules
 from ._dump_state import DumpState, sends_main_by_value
 
-_DEFAULTS = {"main": None, "source_lines": True, "code": None}
+_DEFAULTS = {"main": None, "source_lines": True, "code": None, "credentials": None}
 _REBUILD = f"{__package__}.rebuild"
 
 

@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
+from .._comments import without_comments
 from .._private_apis import lines_typed_for
 from .compiling import Source, compile_source, nested_in, note_origin, origin_of, parse
 
@@ -137,7 +138,9 @@ def _document(text: str) -> _Document | None:
         tree = parse(text)
     except _NOT_COMPILABLE:
         return None
-    lines = text.encode().split(b"\n")  # columns count UTF-8 bytes
+    if (bare := without_comments(text)) is None:
+        return None
+    lines = bare.encode().split(b"\n")  # columns count UTF-8 bytes
     functions: dict[str, list[tuple[int, str]]] = {}
     imported: set[str] = set()
     pending: list[tuple[Any, bool]] = [(tree, True)]

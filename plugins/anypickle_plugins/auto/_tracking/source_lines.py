@@ -9,6 +9,7 @@ import re
 from types import CodeType
 from typing import Any
 
+from .._comments import without_comments
 from .._private_apis import lines_typed_for
 from .lock import exclusively
 
@@ -32,8 +33,18 @@ def lines_of(code: CodeType) -> list[str] | None:
     first = code.co_firstlineno - 1
     if first >= len(cell) or not any(word in cell[first] for word in ("def", "lambda", "@")):
         return None
-    lines = [line.removesuffix("\n") + "\n" for line in cell[first : _last_line(code, tuple(cell))]]
-    return _without_other_strings(code, lines) if code.co_name == "<lambda>" else lines
+    lines = _bare_lines(cell, first, _last_line(code, tuple(cell)))
+    return _without_other_strings(code, lines) if lines and code.co_name == "<lambda>" else lines
+
+
+def _bare_lines(cell: list[str], start: int, end: int) -> list[str] | None:
+    """Return a part of a cell without its comments, or None if these cannot be told apart."""
+    # The part alone is tried if the cell has a shell's own syntax, or gaps.
+    for lines, first in (cell, start), (cell[start:end], 0):
+        text = without_comments("".join(line.removesuffix("\n") + "\n" for line in lines))
+        if text is not None:
+            return [f"{line}\n" for line in text.split("\n")[:-1][first : first + end - start]]
+    return None
 
 
 def _without_other_strings(code: CodeType, lines: list[str]) -> list[str]:
@@ -71,7 +82,8 @@ def register_lines(code: CodeType, lines: list[str]) -> CodeType:
         entry = linecache.cache.get(name, (0, None, _ReceivedLines(), name))
         cell = entry[2] if len(entry) == 4 else []
         present = cell[first : first + len(lines)]
-        if present == lines:
+        is_own = type(cell) is not _ReceivedLines  # then it still has its comments
+        if present == lines or (is_own and _bare_lines(cell, first, first + len(lines)) == lines):
             break
         is_free = all(old in (_GAP, new) for old, new in zip(present, lines, strict=False))
         if type(cell) is _ReceivedLines and is_free:

@@ -139,7 +139,7 @@ def test_values_that_are_evaluated_on_demand(sends):
 CELL = """
     password = "secret"
     def fail(n):
-        # It travels too.
+        # It is a secret too.
         return 1 / n
     class Model:
         @staticmethod
@@ -155,7 +155,7 @@ def test_tracebacks_and_getsource_show_a_notebooks_lines(sends):
         import inspect, traceback
         assert inspect.getsource(x.run) == "    @staticmethod\\n    def run(): return fail(0)\\n"
         fail = inspect.getsource(x.run.__globals__["fail"])
-        assert "It travels too" in fail and fail.endswith("return 1 / n\\n")
+        assert "#" not in fail and fail.endswith("return 1 / n\\n")
         with raises(ZeroDivisionError) as caught: x.run()
         assert "return 1 / n" in "".join(traceback.format_exception(caught.error))
         assert b"secret" not in payload
@@ -177,7 +177,7 @@ def test_the_receivers_own_cell_of_that_name_stays(sends):
 
 def test_the_option_that_keeps_the_lines_at_home(sends):
     option = "    anypickle.set_default_backend(anypickle.get_backend('auto', source_lines=False))"
-    sends(CELL + option, "assert b'It travels' not in payload and x.run")
+    sends(CELL + option, "assert b'return 1 / n' not in payload and x.run")
 
 
 def test_a_notebook_whose_main_has_a_file(site):

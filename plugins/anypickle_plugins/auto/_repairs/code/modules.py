@@ -3,6 +3,7 @@
 import builtins
 import importlib
 import itertools
+import operator
 import sys
 from collections.abc import Iterable
 from types import CodeType, FunctionType, ModuleType
@@ -13,6 +14,7 @@ from anypickle.introspection import mentions, variables_of
 from anypickle.toolkit import Call
 
 from ... import rebuild
+from ..._credentials import withhold_credentials
 from ..._dump_state import DumpState, Reducer, module_of
 
 # What a relative import or a look at __file__ needs, though no instruction may name it.
@@ -32,7 +34,10 @@ def _reduce_module(dump: DumpState, module: ModuleType) -> Any:
     blank = _blank_module(dump, module)
     # Its functions are about to be written, and must get the new module as their globals.
     dump.notes.setdefault((dict, id(vars(module))), (Call(vars, blank), vars(module)))
-    return rebuild.first, (blank,), toolkit.module_contents(module), None, None, rebuild.fill_dict
+    contents: Any = dict(toolkit.module_contents(module))
+    if dump.withholds_credentials and (own := withhold_credentials(contents, module.__name__)):
+        contents = Call(operator.or_, contents, own)
+    return rebuild.first, (blank,), contents, None, None, rebuild.fill_dict
 
 
 def _blank_module(dump: DumpState, module: ModuleType) -> Any:

@@ -24,6 +24,7 @@ from anypickle.introspection import (
 from anypickle.toolkit import Call
 
 from ... import rebuild
+from ..._credentials import is_credential, withhold_credentials
 from ..._dump_state import DumpState, module_of
 from ..data.parsers import with_receivers_suppress
 from ..data.resources import belongs_to_process
@@ -62,7 +63,11 @@ def globals_for(
         if not issubclass(type(value), _IMMUTABLE) and type(value) not in (list, dict, set):
             variables[name] = _imported_or_copied(dump, name, value)
     guessed = globals_guessed(function) | _added_builtins(function) if dump.is_real else {}
-    if guessed := {name: value for name, value in guessed.items() if name not in variables}:
+    guessed = {name: value for name, value in guessed.items() if name not in variables}
+    for each in (variables, guessed) if dump.withholds_credentials else ():
+        if loaders_own := withhold_credentials(each, function.__globals__.get("__name__")):
+            steps.append(Call(rebuild.fill_guessed, namespace, loaders_own))
+    if guessed:
         steps.append(Call(rebuild.fill_guessed, namespace, guesses_for(dump, guessed)))
     if lent := _pseudo_field_names(function.__code__) & function.__globals__.keys():
         own = function.__globals__
@@ -78,6 +83,8 @@ def guesses_for(dump: DumpState, guessed: dict[str, Any]) -> Call:
     sent = {}
     dump.owned.update(map(id, guessed.values()))
     for name, value in guessed.items():
+        if dump.withholds_credentials and is_credential(name, value):
+            continue
         if (optional := as_optional_import(dump, value)) is not None:
             sent[name] = optional
         elif dump.can_write(value):
