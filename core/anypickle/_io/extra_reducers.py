@@ -42,8 +42,9 @@ class ExtraReducers:
 
         def write(link: Backend) -> list[Bytes]:
             driver = self.begin(link)
-            encoded = driver.write(self.root_for(obj), DEFAULT_PROTOCOL, self._is_in_band)
-            return frame(link, DEFAULT_PROTOCOL, *encoded)
+            chunks, has_code = driver.write(self.root_for(obj), DEFAULT_PROTOCOL, self._is_in_band)
+            # A large bytearray is a chunk as it is, and could change after it has been hashed.
+            return frame(link, DEFAULT_PROTOCOL, list(map(bytes, chunks)), has_code)
 
         context = DumpContext(DEFAULT_PROTOCOL, what, roots, (), self.begin, once=once)
         token = _current.set(self)

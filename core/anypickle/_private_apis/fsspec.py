@@ -1,9 +1,15 @@
-"""Where fsspec's `simplecache` has its copy of a file. Its `pop_from_cache` leaves that there."""
+"""What fsspec's file systems can do, but have no public method for."""
 
 import os
 from typing import Any
 
 
 def forget_simply_cached(system: Any, path: str) -> None:
+    """Delete `simplecache`'s copy of a file, which its `pop_from_cache` leaves."""
     if isinstance(copy := system._check_file(path), str):
         os.unlink(copy)
+
+
+def replace_on_webhdfs(system: Any, source: str, target: str) -> None:
+    """Rename a file over another. `mv` leaves both as they are, and reports nothing."""
+    system._call("RENAME", "put", source, destination=target, renameoptions="OVERWRITE")

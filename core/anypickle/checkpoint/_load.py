@@ -25,6 +25,10 @@ from ._places import PathOrFile, Place, StorageOptions, place_of
 logger = logging.getLogger("anypickle.checkpoint")
 
 _MAKERS_OF_FUNCTIONS = {"_create_code", "_make_function", "_make_skel_func"}
+_ABOUT_ENCODINGS = (
+    "If Python 2 wrote the file, say how to read its strings: encoding='latin1' suits arrays and "
+    "dates, and encoding='utf-8' most text. For a file with both, encoding='bytes' decodes nothing."
+)
 
 
 def load(
@@ -35,7 +39,7 @@ def load(
     mmap: bool = False,
     verify: bool = True,
     progress: Progress = None,
-    encoding: str = "latin1",
+    encoding: str = "ASCII",
     rename: Rename | None = None,
     map_location: Any = None,
     storage_options: StorageOptions = None,
@@ -114,6 +118,8 @@ class Loader(_Options):
             scan_whole_pickle(opened)
             if isinstance(error, CorruptPayloadError):
                 raise _whole_but(error.__cause__ or error) from error
+            if isinstance(error.__cause__, UnicodeDecodeError):
+                error.args = (f"{error}\n  {_ABOUT_ENCODINGS}",)
             raise
         if not is_at_end(opened.file):
             scan_whole_pickle(opened)

@@ -84,7 +84,7 @@ def salvage(
     mmap: bool = False,
     verify: bool = True,
     progress: Progress = None,
-    encoding: str = "latin1",
+    encoding: str = "ASCII",
     rename: Rename | None = None,
     map_location: Any = None,
     storage_options: StorageOptions = None,

@@ -3,11 +3,14 @@
 import functools
 import json
 import os
+import sys
 import warnings
+from contextvars import ContextVar
 from typing import Any
 
 from .. import DumpError, describe
 from .._compression import zstd
+from .._scope import call_with
 from .._switch.selection import Choice, chosen_or_current
 from ._arrays import ArrayReducers
 from ._container.layout import LARGEST_METADATA
@@ -17,6 +20,9 @@ from ._jsonable import TooLarge, to_json
 from ._places import PathOrFile, Place, StorageOptions, place_of
 
 Compress = bool | int | str | None
+
+#: True while the object of a checkpoint is being pickled.
+is_saving: ContextVar[bool] = ContextVar("anypickle.is_saving", default=False)
 
 
 def save(
@@ -48,10 +54,15 @@ def write_checkpoint(
     progress: Progress = None,
 ) -> bool:
     """Returns whether the file holds bytecode."""
+    if obj is sys.modules["__main__"]:
+        raise DumpError(
+            "the module __main__ would be saved as its name, without its variables. "
+            "Save a dict of the variables that you need."
+        )
     compressor, encoded = _compressor(compress), _encode(metadata)
     reducers = ArrayReducers()
     try:
-        payload = reducers.dump(obj, chosen_or_current(backend))
+        payload = call_with(is_saving, True, reducers.dump, obj, chosen_or_current(backend))
         sections: list[list[Any]] = [payload, *([buffer] for buffer in reducers.buffers)]
     finally:
         vars(reducers).clear()  # its reducers refer back to it, and it to the arrays

@@ -12,10 +12,15 @@ from .. import CorruptPayloadError, LoadError
 from ._container.layout import MAGIC, is_checkpoint
 from ._examine import verify_file
 from ._filesystem.atomic import PathLike
+from ._filesystem.urls import without_secrets
 from ._load import load
 from ._places import StorageOptions, path_of
 from ._places.remote import RemotePath
-from ._save import warn_of_bytecode, write_checkpoint
+from ._save import is_saving, warn_of_bytecode, write_checkpoint
+
+_STEP = r"step-([0-9]{9}|[1-9][0-9]{9,})\.ckpt"
+# The suffix of a note beside a checkpoint. Renaming the checkpoint would copy it in a bucket.
+_ABANDONED = ".abandoned"
 
 
 class Checkpoints:
@@ -25,6 +30,8 @@ class Checkpoints:
     """
 
     _storage_options: StorageOptions = None  # for one that was stored without them
+    #: What was left out when this series was itself saved in a checkpoint.
+    _withheld: frozenset[str] = frozenset()
 
     def __init__(
         self, folder: PathLike, keep: int | None = 3, *, storage_options: StorageOptions = None
@@ -44,37 +51,73 @@ class Checkpoints:
         """A `pathlib.Path`, or a URL."""
         return _as_given(self._place(step))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the credentials out of a checkpoint. A worker gets them."""
+        state, withheld = dict(vars(self)), set(self._withheld)
+        if not is_saving.get():
+            return state
+        if state.pop("_storage_options", None):
+            withheld.add("storage_options")
+        if type(self.folder) is str and (public := without_secrets(self.folder)) != self.folder:
+            state["folder"] = public
+            withheld.add("the secret in its URL")
+        return state | {"_withheld": frozenset(withheld), "_known_whole": {}}
+
     def _folder(self) -> Any:
+        if self._withheld:  # without them, it could reach another server than it did
+            raise ValueError(
+                f"{self!r} was loaded from a checkpoint, which never holds "
+                f"{' or '.join(sorted(self._withheld))}. Make a new Checkpoints in its place."
+            )
         return path_of(self.folder, self._storage_options)
 
     def _reached_with(self, storage_options: StorageOptions) -> "Checkpoints":
         other = copy.copy(self)
         other._storage_options = {**(self._storage_options or {}), **(storage_options or {})}
+        other._withheld = self._withheld - {"storage_options"}
         return other
 
-    def _place(self, step: int) -> Any:
+    def _place(self, step: int, suffix: str = "") -> Any:
         step = operator.index(step)
         if step < 0:
             raise ValueError(f"a step cannot be negative, as {step} is")
-        return self._folder() / f"step-{step:09}.ckpt"
+        return self._folder() / f"step-{step:09}.ckpt{suffix}"
 
     def steps(self) -> list[int]:
-        """Those that have a file, whole or not, in rising order."""
+        """Return the steps that have a file, whole or not, in rising order.
+
+        Those that a lower step was saved after are left out, unless there are no others.
+        """
+        present, abandoned = self._listing()
+        return sorted(present - abandoned or present)
+
+    def _listing(self) -> tuple[set[int], set[int]]:
+        """Return the steps that have a file, and those that are marked as abandoned."""
         try:
             names = self._folder().names()
         except FileNotFoundError:
-            return []
-        matches = (re.fullmatch(r"step-([0-9]{9}|[1-9][0-9]{9,})\.ckpt", name) for name in names)
-        return sorted(int(match[1]) for match in matches if match)
+            names = []
+        if not names:
+            self._folder().confirm_absence()
+
+        def steps_with(suffix: str) -> set[int]:
+            matches = map(re.compile(_STEP + re.escape(suffix)).fullmatch, names)
+            return {int(match[1]) for match in matches if match}
+
+        return steps_with(""), steps_with(_ABANDONED)
 
     def save(self, obj: Any, step: int, **options: Any) -> Any:
         """`checkpoint.save` with these options, then prune. Returns the file's path."""
         if "storage_options" in options:
             return self._reached_with(options.pop("storage_options")).save(obj, step, **options)
         place = self._place(step)
+        step = operator.index(step)
         self._folder().make_folder()
+        before = self._listing()
         has_bytecode = write_checkpoint(obj, place, **options)
-        self._prune(operator.index(step))
+        self._check_found(step)
+        self._make_newest(step, *before)
+        self._prune(step)
         if has_bytecode:
             warn_of_bytecode(self._folder())
         return _as_given(place)
@@ -107,6 +150,26 @@ class Checkpoints:
                 f"away.{reasons}"
             )
         return None
+
+    def _check_found(self, saved: int) -> None:
+        """Raise unless a restart would find the step that was just saved."""
+        present, place = self._listing()[0], self._place(saved)
+        is_found = saved in present and path_of(_as_given(place), self._storage_options).exists()
+        # Another writer that has pruned it has left a higher step.
+        if not is_found and (place.exists() or max(present, default=-1) <= saved):
+            raise OSError(
+                f"step {saved} was written, but is not found again in {self._folder().name}. "
+                "Spell the folder as protocol://bucket/folder, with no empty or dotted part."
+            )
+
+    def _make_newest(self, saved: int, present: set[int], abandoned: set[int]) -> None:
+        """Mark the steps above `saved` as those of a run that was given up."""
+        # The highest comes last, so after a crash the series resumes one run or the other.
+        for step in sorted(step for step in present - abandoned if step > saved):
+            self._place(step, _ABANDONED).write_note(f"Step {saved} was saved after this one.\n")
+        if saved in abandoned:
+            with contextlib.suppress(FileNotFoundError):  # another writer was first
+                self._place(saved, _ABANDONED).delete()
 
     def _prune(self, saved: int) -> None:
         with contextlib.suppress(FileNotFoundError):  # another writer has pruned it
@@ -143,7 +206,8 @@ class Checkpoints:
             return is_checkpoint(file.read(len(MAGIC)))
 
     def __repr__(self) -> str:
-        return f"Checkpoints({self._folder().name!r}, keep={self.keep})"
+        name = without_secrets(self.folder) if type(self.folder) is str else str(self.folder)
+        return f"Checkpoints({name!r}, keep={self.keep})"
 
 
 def _as_given(place: Any) -> Path | str:

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import os
 import posixpath
 import re
 import shutil
@@ -12,6 +13,8 @@ import zipfile
 from collections.abc import Callable
 from pickle import UnpicklingError
 from typing import Any
+
+from xxhash import xxh3_64
 
 from .. import CorruptPayloadError, LoadError
 from .._errors import summarize
@@ -43,12 +46,11 @@ def try_load(
     """`loader(path, **options)`, or `default` if the file is missing or damaged.
 
     A file that is whole but cannot be loaded here raises: starting afresh would overwrite it.
-    For a URL, another loader gets the path of a temporary copy.
+    A damaged one is copied aside. For a URL, another loader gets the path of a temporary copy.
     """
-    place = path_of(path, storage_options)
+    place = original = path_of(path, storage_options)
     if not place.exists():
         return default
-    name = place.name
     with contextlib.ExitStack() as stack:
         if loader is not load and not isinstance(place, LocalPath):
             place = _downloaded(place, stack.enter_context(tempfile.TemporaryDirectory()))
@@ -60,8 +62,27 @@ def try_load(
             is_damaged = is_corrupt if loader is load else _is_damaged(place, error)
             if not is_damaged:
                 raise
-            logger.warning("%s is damaged, and was not loaded. %s", name, summarize(error))
+            kept = f" A copy is beside it, as {copy}." if (copy := _copy_aside(original)) else ""
+            reason = summarize(error)
+            logger.warning("%s is damaged, and was not loaded.%s %s", original.name, kept, reason)
             return default
+
+
+def _copy_aside(place: Path) -> str | None:
+    """Copy a file that the caller's next save would destroy, and return the copy's name."""
+    if place.is_read_only():
+        return None
+    digest, size = xxh3_64(), 0
+    with place.reading() as (file, *_):
+        while piece := file.read(1 << 20):
+            digest.update(piece)
+            size += len(piece)
+    if not size:
+        return None
+    # Named by its contents, so that trying again makes no further copies.
+    name = f"{os.path.basename(place.name)[:50]}.damaged-{digest.hexdigest()}"
+    place.copy_beside(name)
+    return name
 
 
 def _downloaded(place: Path, folder: str) -> LocalPath:

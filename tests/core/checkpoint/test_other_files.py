@@ -76,7 +76,9 @@ def test_python_2s_pickles(path, protocol, allow):
     as_windows_wrote_it = [data.replace(b"\n", b"\r\n")] if protocol == 0 else []
     for variant in data, *as_windows_wrote_it:
         path.write_bytes(variant)
-        loaded = checkpoint.load(path, allow=allow)
+        with pytest.raises(anypickle.LoadError, match=r"'latin1' suits arrays.*'utf-8' most text"):
+            checkpoint.try_load(path, allow=allow)
+        loaded = checkpoint.load(path, allow=allow, encoding="latin1")
         assert loaded.pop("array").tolist() == [-1.5, 2.0]
         when = datetime.datetime(2015, 12, 31, 23, 59)
         assert loaded == {"str": "café", "unicode": "é", "long": 10**20, "set": {1}, "when": when}

@@ -99,7 +99,7 @@ def test_a_frame_is_not_copied_or_kept(path, mmap):
     checkpoint.save(frame, path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 500_000
+    assert peak < 2_500_000  # two blocks, of a frame of 24 MB
     copy = checkpoint.load(path, mmap=mmap)
     assert copy.equals(frame)
     copy.iloc[0, 0] = 7

@@ -4,8 +4,8 @@ import pickle
 import pytest
 
 import anypickle
-from anypickle.checkpoint import Checkpoints, remove_tree
-from tests.support import ROOT, program
+from anypickle.checkpoint import Checkpoints, load, remove_tree
+from tests.support import ROOT, needs, program
 
 
 def damage(path):
@@ -54,11 +54,28 @@ def test_damaged_ones_do_not_count_as_kept(tmp_path):
     series = filled(tmp_path, [1, 8, 9])
     damage(series.path(8))
     damage(series.path(9))
-    assert filled(tmp_path, [2], keep=2).steps() == [1, 2, 8, 9]
-    series.save(None, 3)
-    assert series.steps() == [1, 2, 3, 8, 9]
-    assert filled(tmp_path, [10], keep=1).steps() == [10]
-    assert filled(tmp_path, [4], keep=1).steps() == [4, 10]
+    assert filled(tmp_path, [10], keep=2).steps() == [1, 8, 9, 10]
+    series.save(None, 11)
+    assert series.steps() == [1, 8, 9, 10, 11]
+    assert filled(tmp_path, [12], keep=1).steps() == [12]
+
+
+@pytest.mark.parametrize("start", ["", pytest.param("memory://", marks=needs("fsspec"))])
+def test_after_going_back_the_newest_save_is_resumed(tmp_path, start):
+    folder = f"{start}{tmp_path}"
+    filled(folder, [300, 400, 500])
+    series = filled(folder, [110, 120, 130, 140])
+    assert series.steps() == [120, 130, 140]
+    assert Checkpoints(folder).load_latest() == ({"step": 140}, 140)
+    assert load(series.path(500)) == {"step": 500}
+    series.save("again", 400)
+    assert (series.steps(), series.load_latest()) == ([130, 140, 400], ("again", 400))
+
+
+def test_an_abandoned_run_is_better_than_none(tmp_path):
+    series = filled(tmp_path, [5, 1])
+    series.path(1).unlink()
+    assert series.load_latest() == ({"step": 5}, 5)
 
 
 def test_pruning_spares_what_is_not_its_own(tmp_path):

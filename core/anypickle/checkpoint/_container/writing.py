@@ -47,7 +47,7 @@ class BlockWriter:
         _rewrite_start(file, bytes(self._index_size))  # better to find out now
         blocks = []
         # Block by block, so that the write finds in the cache what the hash has just read.
-        for block, stored in self._blocks():
+        for block, stored in self._blocks(copies=True):
             offset += file.write(bytes(block.offset - offset)) + file.write(stored)
             blocks.append(block)
             meter.advance(block.size)
@@ -70,7 +70,7 @@ class BlockWriter:
             meter.advance(block.size)
 
     def _blocks(self, copies: bool = False) -> Iterator[tuple[Block, Any]]:
-        """With `copies`, what is yielded stays as it was hashed, however long a stream keeps it."""
+        """With `copies`, what is yielded stays as it was hashed, whatever other threads do."""
         offset, last_section, compressor = self._index_size, None, self._compressor
         for section, piece in self._pieces:
             if section != last_section:

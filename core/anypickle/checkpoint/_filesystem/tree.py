@@ -16,7 +16,8 @@ def remove_tree(path: PathLike) -> None:
     Links are not followed: one that is `path` itself is only removed.
     """
     folder = Path(local_path(path, "remove_tree"))
-    if folder.name in ("", ".."):
+    # A bare `~` has become the home folder, whose name the caller did not give.
+    if folder.name in ("", "..") or folder.name != Path(os.fsdecode(path)).name:
         raise ValueError(f"remove_tree needs a folder's own name, not {os.fsdecode(path)!r}")
     if folder.is_symlink():
         folder.unlink(missing_ok=True)

@@ -28,7 +28,19 @@ def url_in(path: Any) -> str | None:
 def local_path(path: Any, user: str) -> str:
     if (url := url_in(path)) is not None:
         raise ValueError(f"{user} works on local paths, and {without_secrets(url)} is a URL")
-    return os.fsdecode(path)
+    return with_home(path)
+
+
+def with_home(path: Any) -> str:
+    """Return a local path as text, with the home folder in the place of a leading `~`."""
+    text = os.fsdecode(path)
+    expanded = os.path.expanduser(text)
+    if expanded != text and os.path.lexists(literal := PurePath(text).parts[0]):
+        raise ValueError(
+            f"{text!r} may mean {expanded!r} or {os.path.abspath(text)!r}, since the working "
+            f"directory has an entry named {literal!r}. Pass one of the two."
+        )
+    return expanded
 
 
 def without_secrets(url: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import IO, Any, TypeAlias
 
 from .._filesystem.atomic import PathLike
-from .._filesystem.urls import url_in
+from .._filesystem.urls import url_in, with_home
 from .local import LocalPath
 from .remote import RemotePath, path_for_url
 from .stream import Stream
@@ -28,5 +28,5 @@ def place_of(target: PathOrFile | Place, storage_options: StorageOptions = None)
 
 def path_of(path: Any, storage_options: StorageOptions = None) -> Path:
     if (url := url_in(path)) is None:
-        return LocalPath(os.fsdecode(path))
+        return LocalPath(with_home(path))
     return path_for_url(url, {**getattr(path, "storage_options", {}), **(storage_options or {})})

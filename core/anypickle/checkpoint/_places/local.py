@@ -1,9 +1,12 @@
 """A path on this machine."""
 
 import contextlib
+import errno
 import os
+import shutil
 import stat
 from collections.abc import Iterator
+from pathlib import Path
 
 from .._container.progress import ProgressMeter
 from .._container.writing import BlockWriter, CannotGoBack
@@ -28,7 +31,19 @@ class LocalPath:
         try:
             return bool(self.kind())
         except FileNotFoundError:
+            self.confirm_absence()
             return False
+
+    def confirm_absence(self) -> None:
+        """Raise if a path that was not found may be there after all, as on an unmounted disk."""
+        for part in Path(self.name), *Path(self.name).parents:
+            if part.is_symlink() and not part.exists():
+                reason = f"The link leads to {os.readlink(part)!r}, which is not there"
+                raise FileNotFoundError(errno.ENOENT, reason, str(part))
+
+    def is_read_only(self) -> bool:
+        folder = os.path.dirname(os.path.realpath(self.name))
+        return not (os.access(self.name, os.W_OK) or os.access(folder, os.W_OK))
 
     def is_link(self) -> bool:
         return os.path.islink(self.name)
@@ -48,6 +63,18 @@ class LocalPath:
 
     def delete(self) -> None:
         os.unlink(self.name)
+
+    def write_note(self, text: str) -> None:
+        with atomic_write(self.name, "w") as file:
+            file.write(text)
+
+    def copy_beside(self, name: str) -> None:
+        """Copy the file to `name` in its folder, where only this user can read it."""
+        target = os.path.join(os.path.dirname(os.path.realpath(self.name)), name)
+        with open(self.name, "rb") as source, atomic_write(target) as file:
+            if hasattr(os, "fchmod"):
+                os.fchmod(file.fileno(), os.fstat(source.fileno()).st_mode & 0o700)
+            shutil.copyfileobj(source, file)
 
     @contextlib.contextmanager
     def reading(self, is_brief: bool = False) -> Iterator[Readable]:

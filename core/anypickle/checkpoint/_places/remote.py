@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from ..._private_apis.fsspec import forget_simply_cached
+from ..._private_apis.fsspec import forget_simply_cached, replace_on_webhdfs
 from .._container.progress import ProgressMeter
 from .._container.writing import BlockWriter
 from .._filesystem.urls import without_secrets
@@ -19,6 +19,7 @@ from .stream import Window
 
 # An upload to these replaces the object in one step, and only when it is committed.
 _OBJECT_STORES = {"s3", "gcs"}
+_WITH_BUCKETS = _OBJECT_STORES | {"abfs"}
 _WEB, _AS_A_STREAM = {"http"}, {"block_size": 0, "size": 1}
 # S3 takes at most 10,000 parts of an object.
 _PART_SIZE, _MOST_PARTS = 1 << 23, 9000
@@ -66,7 +67,24 @@ class RemotePath:
                     return True
             return bool(self.kind())
         except FileNotFoundError:
+            self.confirm_absence()
             return False
+
+    def confirm_absence(self) -> None:
+        if self._is_cache():
+            RemotePath(self._system.fs, self._path, self.url).confirm_absence()
+        elif self._protocols & _WITH_BUCKETS:
+            bucket = self._path.lstrip("/").partition("/")[0]
+            try:
+                RemotePath(self._system, bucket, self.url).identity()
+            except PermissionError:  # it is there, and the rights cover only a part of it
+                pass
+            except FileNotFoundError as error:
+                message = f"the bucket {bucket!r} of {self.name} does not exist"
+                raise FileNotFoundError(message) from error
+
+    def is_read_only(self) -> bool:
+        return bool(self._protocols & _WEB)
 
     def is_link(self) -> bool:
         return False
@@ -85,6 +103,12 @@ class RemotePath:
     def delete(self) -> None:
         self._system.rm_file(self._path)  # `rm` would take brackets for a pattern
 
+    def write_note(self, text: str) -> None:
+        self._system.pipe_file(self._path, text.encode())
+
+    def copy_beside(self, name: str) -> None:
+        self._system.cp_file(self._path, posixpath.join(posixpath.dirname(self._path), name))
+
     @contextlib.contextmanager
     def reading(self, is_brief: bool = False) -> Iterator[Readable]:
         is_web = bool(self._protocols & _WEB)  # not every server can send a range
@@ -95,7 +119,7 @@ class RemotePath:
             yield Readable(window, window.size, is_on_disk=False)
 
     def write(self, writer: BlockWriter, meter: ProgressMeter) -> None:
-        if hasattr(self._system, "pop_from_cache"):  # it keeps local copies of another's files
+        if self._is_cache():
             RemotePath(self._system.fs, self._path, self.url).write(writer, meter)
             self._system.pop_from_cache(self._path)
             forget_simply_cached(self._system, self._path)
@@ -124,12 +148,26 @@ class RemotePath:
         try:
             with system.open(temporary._path, "wb") as file:
                 writer.write_forward(file, meter)
-            # Where there is no renaming, `mv` copies too, but takes brackets for a pattern.
-            can_rename = type(system).mv.__qualname__ != "AbstractFileSystem.mv"
-            (system.mv if can_rename else system.cp_file)(temporary._path, self._path)
+            self._replace_with(temporary)
         finally:
             with contextlib.suppress(Exception):  # it was renamed, or else is for a later sweep
                 temporary.delete()
+
+    def _replace_with(self, other: "RemotePath") -> None:
+        system = self._system
+        if type(system).mv.__qualname__ == "AbstractFileSystem.mv":
+            system.cp_file(other._path, self._path)  # `mv` would too, taking brackets for a pattern
+            return
+        if "webhdfs" in self._protocols:
+            replace_on_webhdfs(system, other._path, self._path)
+        else:
+            system.mv(other._path, self._path)
+        if other.exists():
+            raise OSError(f"{self.name} was not saved: the file system did not rename the new file")
+
+    def _is_cache(self) -> bool:
+        """Return whether the file system keeps local copies of another's files."""
+        return hasattr(self._system, "pop_from_cache")
 
     def _sweep(self) -> None:
         """Delete what killed writers left in this folder. That is no reason to fail a write."""

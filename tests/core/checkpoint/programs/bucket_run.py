@@ -30,6 +30,10 @@ if sys.argv[1:] == ["other writer"]:
 system = s3fs.S3FileSystem(**options)
 system.mkdir("bucket")
 assert series.load_latest() is None
+with raises(FileNotFoundError, "bucket 'bukcet'"):  # noqa: F821
+    checkpoint.Checkpoints("s3://bukcet/run", storage_options=options).load_latest()
+with raises(FileNotFoundError, "bucket 'bukcet'"):  # noqa: F821
+    checkpoint.try_load("s3://bukcet/last", storage_options=options)
 for step in range(4):
     series.save(weights + step, step, metadata={"step": step}, compress=step == 2)
 assert series.steps() == [2, 3]
