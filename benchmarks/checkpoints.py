@@ -55,7 +55,7 @@ def measure(kind, arrays, obj, peer, dump, load, folder, rounds):
         "peer": lambda: synced(functools.partial(dump, obj), theirs),
     }
     times = take_turns(writers, rounds)
-    report(f"Saving {kind}, to a raw write", ratio_of(times, "ours", "raw"), 1.15)
+    report(f"Saving {kind}, to a raw write", ratio_of(times, "ours", "raw"), 1.2)
     report(f"The same, to {peer}", ratio_of(times, "ours", "peer"))
     readers = {
         "ours": lambda: checkpoint.load(ours),

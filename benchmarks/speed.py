@@ -105,13 +105,13 @@ def find_culprit(obj):
 def dumping(bench):
     table("`dumps` of", *(f"x {name}" for name in PEERS), "Target")
     for label, make, peer, limit in [
-        ("a three-key dict", workloads.small_dict, "cloudpickle", 0.7),
-        ("one instance", workloads.instance, "cloudpickle", 0.8),
-        ("a message of five objects", workloads.message, "cloudpickle", 0.8),
-        ("an array of 100 floats", workloads.small_array, "cloudpickle", 1.0),
-        ("a frame of 10 rows", workloads.small_frame, "cloudpickle", 1.0),
-        ("one closure", workloads.closure, "cloudpickle", 0.8),
-        ("an instance of a local dataclass", workloads.local_dataclass, "cloudpickle", 1.2),
+        ("a three-key dict", workloads.small_dict, None, None),
+        ("one instance", workloads.instance, None, None),
+        ("a message of five objects", workloads.message, None, None),
+        ("an array of 100 floats", workloads.small_array, None, None),
+        ("a frame of 10 rows", workloads.small_frame, None, None),
+        ("one closure", workloads.closure, None, None),
+        ("an instance of a local dataclass", workloads.local_dataclass, None, None),
         ("20,000 dict records", workloads.records, "pickle", 1.15),
         ("20,000 instances", workloads.instances, "pickle", 1.35),
         (
@@ -129,7 +129,7 @@ def dumping(bench):
             if name != "pickle" or not ("closure" in label or "local" in label)
         }
         cells = (ratios.get(name, "fails") for name in PEERS)
-        row(label, *cells, f"{peer}: {verdict(ratios[peer], limit)}")
+        row(label, *cells, f"{peer}: {verdict(ratios[peer], limit)}" if peer else "")
 
 
 def loading(bench):

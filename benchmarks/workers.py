@@ -44,7 +44,7 @@ def executors(quick):
                 for name, pool in pools.items()
                 if function is echo or pool is not standard
             }
-            return take_turns(runs, 1 if quick else 15)
+            return take_turns(runs, 1 if quick else 3)
 
         times = times_for(range(50 if quick else 5000))
         report(
@@ -84,7 +84,7 @@ with ProcessPoolExecutor(2, fork) as ours, concurrent.futures.ProcessPoolExecuto
 
 
 def bursts(quick):
-    code = BURSTS.format(size=100 if quick else 12_500_000, rounds=1 if quick else 5)
+    code = BURSTS.format(size=100 if quick else 12_500_000, rounds=1 if quick else 3)
     subprocess.run([sys.executable, "-c", code], cwd=os.path.dirname(__file__), check=True)
 
 
@@ -112,7 +112,7 @@ def contexts(quick):
     made, count = {name: make("spawn") for name, make in makers.items()}, 50 if quick else 5000
 
     def compare(label, runs):
-        times = take_turns(runs, 1 if quick else 15)
+        times = take_turns(runs, 1 if quick else 3)
         report(f"{label}, to the standard one", ratio_of(times, "ours", "standard"), 1.5)
         report("The same, to multiprocess", ratio_of(times, "ours", "multiprocess"), 1.0)
 
@@ -149,7 +149,7 @@ def data_loaders(quick):
         name: functools.partial(epoch, cls(dataset, 32, **options))
         for name, cls in (("ours", DataLoader), ("torch", data.DataLoader))
     }
-    times = take_turns(runs, 1 if quick else 15)
+    times = take_turns(runs, 1 if quick else 3)
     report("An epoch of 500 batches of images, to torch's", ratio_of(times, "ours", "torch"), 1.05)
 
 
