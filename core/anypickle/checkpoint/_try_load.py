@@ -54,8 +54,10 @@ def try_load(
     with contextlib.ExitStack() as stack:
         if loader is not load and not isinstance(place, LocalPath):
             place = _downloaded(place, stack.enter_context(tempfile.TemporaryDirectory()))
+        # Another loader gets the path as it was given, unless that is a URL or begins with `~`.
+        is_as_given = not url_in(path) and os.fsdecode(path) == place.name
         try:
-            source = place if loader is load else place.name if url_in(path) else path
+            source = place if loader is load else path if is_as_given else place.name
             return loader(source, **options)
         except Exception as error:
             is_corrupt = isinstance(error, CorruptPayloadError)

@@ -43,6 +43,7 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     assert checkpoint.Checkpoints("~/runs").save(1, 1).parent == home / "runs"
+    assert checkpoint.try_load("~/runs/step-000000001.ckpt", loader=os.path.isfile) is True
     with pytest.raises(ValueError, match="own name"):
         checkpoint.remove_tree("~/")
     checkpoint.Checkpoints(tmp_path / "~/runs").save(2, 2)
