@@ -73,4 +73,4 @@ def reads_with_its_class(backend: Backend) -> bool:
 def reads_as_pickle(backend: Any) -> bool:
     """Return whether a backend's `decode` is just `pickle.loads`."""
     is_usual = backend.unpickler_class is pickle.Unpickler and not backend.unpickler_options
-    return is_usual and type(backend).decode is PicklerBackend.decode
+    return is_usual and reads_with_its_class(backend)

@@ -58,7 +58,7 @@ class DumpState:
         self.protocol, self.options = protocol, options
         #: Whether what travels by value is to load on other Pythons too.
         self.wants_source = options["code"] in ("source", "prefer-source")
-        self.withholds_credentials = options.get("credentials") == "withhold"
+        self.withholds_credentials = options["credentials"] == "withhold"
         self._registered = registered_modules()
         #: The ids of the variables and attributes of the definitions that travel by value.
         self.owned: set[int] = set()
