@@ -5,9 +5,11 @@
 Every write ends with an fsync, in the folder of temporary files. Loads read from the page cache.
 """
 
+import dataclasses
 import functools
 import os
 import pathlib
+import pickle
 import tempfile
 import threading
 
@@ -67,6 +69,28 @@ def measure(kind, arrays, obj, peer, dump, load, folder, rounds):
     report(f"The same with `mmap=True`, to {peer}", ratio_of(times, "mapped", "peer"), 1 / 3)
 
 
+@dataclasses.dataclass
+class Row:
+    number: int
+    name: str
+
+
+def measure_records(count, path, rounds):
+    rows = [Row(number, f"row {number}") for number in range(count)]
+    plain = path.with_suffix(".pickle")
+    times = take_turns(
+        {
+            "save": lambda: checkpoint.save(rows, path),
+            "dump": lambda: synced(functools.partial(pickle.dump, rows), plain),
+            "load": lambda: checkpoint.load(path),
+            "loads": lambda: pickle.loads(plain.read_bytes()),
+        },
+        rounds,
+    )
+    report(f"Saving {count:,} dataclass instances, to pickle", ratio_of(times, "save", "dump"))
+    report("Loading them, to pickle", ratio_of(times, "load", "loads"))
+
+
 def main():
     quick = is_quick(__doc__)
     random, rounds = numpy.random.default_rng(0), 1 if quick else 11
@@ -76,6 +100,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         where = pathlib.Path(name), rounds
         measure("arrays", arrays, arrays, "joblib", joblib.dump, joblib.load, *where)
+        measure_records(200 if quick else 20_000, where[0] / "rows", rounds)
         measure("tensors", arrays, tensors, "torch", torch.save, torch.load, *where)
 
 

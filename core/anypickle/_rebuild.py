@@ -45,4 +45,8 @@ def __getattr__(name: str) -> Any:
         from ._hooks.fields import dataclass_with
 
         return dataclass_with
+    if name == "named_member":
+        from ._changed_code.members import named_member
+
+        return named_member
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

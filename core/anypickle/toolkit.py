@@ -6,6 +6,10 @@ Questions about objects, modules and functions are in `anypickle.introspection`.
 from ._allowlist.allow_list import check_changeable, find_allowed
 from ._backends.spelling import spelling_of
 from ._by_value import is_marked, module_contents
+from ._changed_code.members import reduce_member
+from ._changed_code.namesakes import find_namesake, namesake_claim, uses_namesakes
+from ._changed_code.options import session_globals
+from ._credentials import is_credential
 from ._forks import delaying_forks
 from ._hooks.once import RunOnce
 from ._hooks.router import is_routed
@@ -30,14 +34,20 @@ __all__ = [
     "check_changeable",
     "delaying_forks",
     "find_allowed",
+    "find_namesake",
     "find_renamed",
+    "is_credential",
     "is_marked",
     "is_renamed",
     "is_routed",
     "module_contents",
+    "namesake_claim",
+    "reduce_member",
+    "session_globals",
     "set_state",
     "spelling_of",
     "state_reducer",
+    "uses_namesakes",
 ]
 
 

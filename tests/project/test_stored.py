@@ -7,9 +7,9 @@ import pytest
 
 import anypickle
 from anypickle import checkpoint
-from tests import stored_memory, stored_samples
+from tests import stored_checkpoints, stored_memory, stored_samples
 from tests.interpreters import SUPPORTED
-from tests.support import STORED, is_installed, needs, program
+from tests.support import STORED, check_cold, is_installed, needs, program
 
 FORMAT_1 = STORED / "format1"
 PLAIN = stored_samples.plain_data()
@@ -111,3 +111,20 @@ def test_a_pipes_memory_in_format_2(name):
     rebuilt, loaded = stored_memory.pipes()[name], anypickle.loads(payload)
     rebuilt.load_state_dict(state)
     assert [list(rebuilt), list(rebuilt)] == [list(loaded), list(loaded)] == loops
+
+
+@needs("cloudpickle")
+@pytest.mark.parametrize("cells", ["", stored_checkpoints.TODAY], ids=["stored", "own"])
+@pytest.mark.parametrize("name", ["fields-signed.ckpt", "session.ckpt"])
+def test_a_checkpoint_in_format_2(site, name, cells):
+    path = str(STORED / "format2" / name)
+    signed = f"state = checkpoint.load({path!r}, key={stored_checkpoints.KEY})"
+    load = f"checkpoint.load_session({path!r})" if name == "session.ckpt" else signed
+    start = f"from anypickle import checkpoint\nIS_DEFINED = {bool(cells)}\n"
+    site.run(start + cells + load + stored_checkpoints.CHECKS)
+
+
+@needs("cloudpickle")
+def test_a_payload_that_claims_the_same_code(site):
+    data = (STORED / "format2/same-code.payload").read_bytes()
+    check_cold(data, "assert (type(x).__name__, x.a) == ('Plain', 1)")

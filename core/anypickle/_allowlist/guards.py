@@ -98,5 +98,6 @@ CORE_GUARDS: Guards = {
     (REBUILD, "set_state"): _set_state,
     (REBUILD, "Channel"): functools.partial(_call_helper, "Channel"),
     (REBUILD, "dataclass_with"): functools.partial(_call_helper, "dataclass_with"),
+    (REBUILD, "named_member"): functools.partial(_call_helper, "named_member"),
     (REBUILD, "receive"): functools.partial(_call_helper, "receive"),
 }

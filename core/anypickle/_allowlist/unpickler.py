@@ -7,7 +7,7 @@ import contextlib
 import gc
 import io
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._backends.backend import Backend
@@ -89,8 +89,16 @@ def load_restricted(
     obj = load_compiled(file, allow_list, options) if type(file) is io.BytesIO else UNCLEAR
     if obj is not UNCLEAR:
         return obj
+    # Not in a variable, since its memo has the stand-ins too.
+    return refusing_kept_helpers(
+        allow_list, lambda: RestrictedUnpickler(file, allow_list, guards, **options).load()
+    )
+
+
+def refusing_kept_helpers(allow_list: AllowList, load: Callable[[], Any]) -> Any:
+    """Return what `load` does, unless it holds a helper that the data may only call."""
     first = len(allow_list.stand_ins)
-    obj = RestrictedUnpickler(file, allow_list, guards, **options).load()
+    obj = load()
     stand_ins = allow_list.stand_ins[first:]
     if any(alive() for alive, *_ in stand_ins):
         gc.collect()

@@ -12,6 +12,8 @@ class Findings:
     lists_subclasses = False
     #: That has just been found, or a module has been imported, which can change anything.
     is_outdated = False
+    #: Whether the walk may import the user's modules that some code imports.
+    may_import = True
 
 
 findings: ContextVar[Findings] = ContextVar("anypickle.fingerprint")

@@ -100,6 +100,8 @@ def _imported(name: str, package: str | None, path: tuple[str, ...], is_from: bo
 
 def _import(name: str) -> ModuleType:
     is_new = name not in sys.modules
+    if is_new and not findings.get().may_import:
+        raise DumpError(f"{name} has not been imported")
     module = importlib.import_module(name)
     findings.get().is_outdated |= is_new
     return module

@@ -7,9 +7,9 @@ error's path. The user's code may drain a buffer, so its first result is the one
 import copy
 import itertools
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .._scope import Result, call_with
 from ..introspection import pickling_methods
@@ -24,8 +24,19 @@ routed_objects: ContextVar[Routed | None] = ContextVar("anypickle.routed", defau
 once_in_force: ContextVar["RunOnce | None"] = ContextVar("anypickle.once", default=None)
 
 
+class Destination(NamedTuple):
+    """What a dump is for. A dump inside an object's own code has a destination of its own."""
+
+    purpose: Literal["payload", "checkpoint", "workers"] = "payload"
+    #: The globals of a session that is being saved, and the names among them that are.
+    session: dict[str, Any] | None = None
+    session_names: Container[str] = ()
+
+
 class RunOnce:
     """The results that the user's code has given in one dump, to be used in place of more calls."""
+
+    destination = Destination()
 
     def __init__(self) -> None:
         #: By an object's id and then by purpose: the object, the result, and what the hooks saw.

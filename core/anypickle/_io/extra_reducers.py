@@ -11,7 +11,7 @@ from .._backends.driver import Driver
 from .._backends.payload import DEFAULT_PROTOCOL, frame
 from .._backends.pickler_classes import hooked
 from .._diagnosis.context import DumpContext, Roots
-from .._hooks.once import RunOnce
+from .._hooks.once import Destination, RunOnce
 from .writing import first_success
 
 #: Returns what `__reduce__` would, or NotImplemented to leave the object to the backend.
@@ -29,6 +29,7 @@ class ExtraReducers:
     """
 
     smallest_buffer = 1 << 16
+    destination = Destination("workers")
 
     def dump(
         self,
@@ -46,6 +47,8 @@ class ExtraReducers:
             # A large bytearray is a chunk as it is, and could change after it has been hashed.
             return frame(link, DEFAULT_PROTOCOL, list(map(bytes, chunks)), has_code)
 
+        once = once or RunOnce()
+        once.destination = self.destination
         context = DumpContext(DEFAULT_PROTOCOL, what, roots, (), self.begin, once=once)
         token = _current.set(self)
         try:

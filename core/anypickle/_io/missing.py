@@ -33,6 +33,11 @@ def note_missing(error: LoadError, file: IO[bytes] | None, asked: Iterable[Name]
     )
 
 
+def without_advice(error: LoadError) -> None:
+    """Take the advice of `note_missing` out of an error that proves to have another cause."""
+    error.args = (str(error).partition("\n  If the code has moved")[0],)
+
+
 def _if_missing(module: str, name: str, names: list[Name]) -> Target | None:
     is_covered = not name and any(n and f"{m}.".startswith(f"{module}.") for m, n in names)
     if is_covered or (module, name) in DILL_PSEUDO_GLOBALS:

@@ -90,15 +90,18 @@ def identify_dump(frame: FrameType | None, pickler: object) -> object:
     return id(pickler) if pickler is not None or frame is None else (id(frame), frame.f_lasti)
 
 
-def _checking(opcode: bytes, position: int | None) -> Callable[[Any], None]:
-    inherited = _BASE.dispatch[opcode[0]]
+def _watching(dispatch: dict[int, Callable[[Any], None]]) -> dict[int, Callable[[Any], None]]:
+    """Return an unpickler's table, with a call of its `before_changing` before each change."""
 
-    def load(self: Any) -> None:
-        target = self.metastack[-1][-1] if position is None else self.stack[position]
-        self.before_changing(target)
-        inherited(self)
+    def checking(inherited: Callable[[Any], None], position: int | None) -> Callable[[Any], None]:
+        def load(self: Any) -> None:
+            target = self.metastack[-1][-1] if position is None else self.stack[position]
+            self.before_changing(target)
+            inherited(self)
 
-    return load
+        return load
+
+    return dispatch | {op[0]: checking(dispatch[op[0]], at) for op, at in _CHANGING.items()}
 
 
 def _load_bytearray(self: Any) -> None:
@@ -158,10 +161,7 @@ class WatchingUnpickler(_PythonUnpickler):
     asking.
     """
 
-    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
-        **_PythonUnpickler.dispatch,
-        **{opcode[0]: _checking(opcode, position) for opcode, position in _CHANGING.items()},
-    }
+    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = _watching(_PythonUnpickler.dispatch)
 
     def skim_the_rest(
         self, find_class: Callable[[str, str], Any], skip_call: Callable[[Any], None]
@@ -214,15 +214,20 @@ class SupervisedUnpickler(_PythonUnpickler):
 
     `call(make, callee, arguments)` returns the object, and `change(make, obj, state)` the one that
     is in the place of `obj` from then on. `make()` does what pickle would. `as_key(obj)` returns
-    what goes into a set, or among a dict's keys.
+    what goes into a set, or among a dict's keys. `before_changing` is as in `WatchingUnpickler`.
     """
 
     def __init__(self, file: Any, **options: Any) -> None:
         super().__init__(file, **options)
         self.memo = _Memo()
 
+    def callable_for(self, callee: Any, arguments: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+        """Return the function and the arguments that stand for those of the opcode REDUCE."""
+        return callee, arguments
+
     def _load_reduce(self) -> None:
         arguments, callee = self.stack.pop(), self.stack.pop()
+        callee, arguments = self.callable_for(callee, arguments)
         make, following = functools.partial(callee, *arguments), self.read(1)
         is_setter = following == pickle.POP and len(arguments) == 2 and bool(self.stack)
         if is_setter and self.stack[-1] is arguments[0]:  # the sixth item of a reduction
@@ -245,24 +250,34 @@ class SupervisedUnpickler(_PythonUnpickler):
         self.append(self.call(make, cls, tuple(arguments)))
 
     def _load_build(self) -> None:
-        def make() -> None:
-            self.append(state)
-            _BASE.load_build(self)
+        state = self.stack.pop()
+        self._change(functools.partial(self.build, self.stack[-1], state), state)
 
-        self._change(make, state := self.stack.pop())
+    def build(self, obj: Any, state: Any) -> None:
+        """Give the object on top of the stack its state, as the opcode BUILD does."""
+        self.append(state)
+        _BASE.load_build(self)
 
     def _change(self, make: Callable[[], Any], state: Any) -> None:
         obj = self.stack[-1]
         self.stack[-1] = self.change(make, obj, state)
         self.memo.exchange(obj, self.stack[-1])
 
-    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
-        **_PythonUnpickler.dispatch,
-        pickle.REDUCE[0]: _load_reduce,
-        pickle.NEWOBJ[0]: _load_new,
-        pickle.NEWOBJ_EX[0]: functools.partial(_load_new, has_keywords=True),
-        pickle.BUILD[0]: _load_build,
-        pickle.SETITEM[0]: _with_keys(pickle.SETITEM, slice(-2, -1)),
-        **{each[0]: _with_keys(each, slice(0, None, 2)) for each in (pickle.SETITEMS, pickle.DICT)},
-        **{each[0]: _with_keys(each, slice(None)) for each in (pickle.ADDITEMS, pickle.FROZENSET)},
-    }
+    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = _watching(
+        {
+            **_PythonUnpickler.dispatch,
+            pickle.REDUCE[0]: _load_reduce,
+            pickle.NEWOBJ[0]: _load_new,
+            pickle.NEWOBJ_EX[0]: functools.partial(_load_new, has_keywords=True),
+            pickle.BUILD[0]: _load_build,
+            pickle.SETITEM[0]: _with_keys(pickle.SETITEM, slice(-2, -1)),
+            **{
+                each[0]: _with_keys(each, slice(0, None, 2))
+                for each in (pickle.SETITEMS, pickle.DICT)
+            },
+            **{
+                each[0]: _with_keys(each, slice(None))
+                for each in (pickle.ADDITEMS, pickle.FROZENSET)
+            },
+        }
+    )

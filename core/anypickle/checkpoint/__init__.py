@@ -6,10 +6,11 @@ from ._detection.opening import ForeignFileError, UnknownFileError
 from ._filesystem.atomic import atomic_write
 from ._filesystem.tree import remove_tree
 from ._jsonable import NotJsonableError, jsonable
-from ._load import load, read_metadata
+from ._load import load, read_metadata, requirements
 from ._salvage import Placeholder, salvage
 from ._save import save
 from ._series import Checkpoints
+from ._session import load_session, save_session
 from ._try_load import try_load
 
 __all__ = [
@@ -18,10 +19,13 @@ __all__ = [
     "atomic_write",
     "jsonable",
     "load",
+    "load_session",
     "read_metadata",
     "remove_tree",
+    "requirements",
     "salvage",
     "save",
+    "save_session",
     "try_load",
 ]
 

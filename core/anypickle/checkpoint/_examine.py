@@ -7,7 +7,7 @@ from .. import CorruptPayloadError
 from .._backends.payload import Header
 from .._io.reading import read_payload
 from .._io.scan import scan
-from ._container.layout import VERSION
+from ._container.keys import Keys
 from ._container.progress import ProgressMeter
 from ._container.sections import SectionReader
 from ._detection.opening import OpenedFile, is_at_end, open_file, scan_whole_pickle
@@ -15,11 +15,11 @@ from ._load import split_payload
 from ._places import PathOrFile, Place, place_of
 
 
-def verify_file(path: PathOrFile | Place) -> bool:
+def verify_file(path: PathOrFile | Place, keys: Keys | None = None) -> bool:
     """Raises unless the file is whole. Returns whether checksums say so, or only its structure."""
     with open_file(place_of(path)) as opened:
-        if opened.kind == "checkpoint":
-            SectionReader(opened.file, opened.read_index(), opened.is_on_disk).verify()
+        if index := opened.read_index(keys):
+            SectionReader(opened.file, index, opened.is_on_disk).verify()
         else:
             _objects_in(opened)
         return opened.kind != "pickle"
@@ -28,12 +28,11 @@ def verify_file(path: PathOrFile | Place) -> bool:
 def facts_about(path: PathOrFile) -> dict[str, Any]:
     with open_file(place_of(path)) as opened:
         facts = {"kind": opened.kind, "compression": opened.wrapper, "size": opened.size}
-        if opened.kind != "checkpoint":
+        if (index := opened.read_index()) is None:
             objects = _objects_in(opened)
             names = [obj["globals"] for obj in objects]
             merged = None if None in names else list(dict.fromkeys(sum(names, [])))  # noqa: RUF017
             return {**facts, "objects": len(objects), **objects[0], "globals": merged}
-        index = opened.read_index()
         first = index._replace(sections=index.sections[:1])
         reader = SectionReader(opened.file, first, opened.is_on_disk)
         (payload,) = reader.read(ProgressMeter(None, "", 0), maps=False, verifies=True)
@@ -42,10 +41,13 @@ def facts_about(path: PathOrFile) -> dict[str, Any]:
             facts["compression"] = opened.wrapper or "zstd"
         return {
             **facts,
-            "format_version": VERSION,
+            "format_version": index.version,
+            "is_signed": index.is_signed,
             "payload_size": len(payload),
             "buffer_sizes": [sum(block.size for block in part) for part in index.sections[1:]],
             "metadata": index.metadata,
+            "requirements": index.manifest.requirements if index.version >= 2 else None,
+            "modules": list(index.manifest.modules) if index.version >= 2 else None,
             **_payload_facts(*split_payload(payload)),
         }
 

@@ -6,23 +6,26 @@ import marshal
 import pickle
 import weakref
 from collections.abc import Callable
-from importlib.util import MAGIC_NUMBER
 from types import CodeType
 from typing import Any, NoReturn
 
 from .. import CorruptPayloadError, IncompatiblePayloadError, LoadError
-from .._allowlist.allow_list import allow_list_in_force
+from .._allowlist.allow_list import Allow, allow_list_in_force, restricted
+from .._allowlist.guards import GuardedGlobal
+from .._allowlist.unpickler import RestrictedUnpickler
 from .._backends.payload import Header, check_bytecode
-from .._backends.pickler_backend import reads_with_its_class
+from .._changed_code.options import Definitions, Migrate
 from .._errors import ForbiddenError, as_load_error, summarize
 from .._io.headerless import DillAwareUnpickler
-from .._io.reading import admit, unpickler_class_for
-from .._private_apis.pickle import SupervisedUnpickler
+from .._io.reading import admit
 from .._renames import Rename
 from .._switch.selection import readers_for
 from ..introspection import own_dict
+from ._code.matching import MatchingUnpickler, changes_in, finder_for, new_finder
+from ._container.keys import Key, Keys
+from ._container.manifest import Manifest
 from ._container.progress import Progress
-from ._load import Loader
+from ._load import Loader, checked_code_options
 from ._places import PathOrFile, StorageOptions, place_of
 
 # Of auto, which calls it `code` too, and of dill.
@@ -81,35 +84,37 @@ class Placeholder:
 def salvage(
     path: PathOrFile,
     *,
+    allow: Allow | None = None,
     mmap: bool = False,
     verify: bool = True,
     progress: Progress = None,
     encoding: str = "ASCII",
     rename: Rename | None = None,
+    migrate: Migrate | None = None,
+    definitions: Definitions = "own",
     map_location: Any = None,
+    key: Key = None,
     storage_options: StorageOptions = None,
 ) -> tuple[Any, list[str]]:
-    """What `load` gives, with a `Placeholder` for each object that it cannot make, and their names.
+    """Return what `load` does, with a `Placeholder` for each object that it cannot make.
 
+    The names of those come second. What `allow` does not list becomes a placeholder too.
     A damaged file raises, as from `load`. The options are those of `load`.
     """
-    if allow_list_in_force.get() is not None:
-        raise ForbiddenError("salvage cannot run under allow=")
-    salvager = _Salvager(readers_for(None), mmap, verify, progress, encoding)
-    return salvager.load(place_of(path, storage_options), rename, map_location)  # type: ignore[no-any-return]
+    code, keys = checked_code_options(migrate, definitions), Keys.given_as(key)
+    salvager = _Salvager(readers_for(None), mmap, verify, progress, encoding, keys, code)
+    return restricted(allow, salvager.load, place_of(path, storage_options), rename, map_location)  # type: ignore[no-any-return]
 
 
 class _Salvager(Loader):
-    def load_payload(self, header: Header, body: memoryview, buffers: list[memoryview]) -> Any:
-        # Another Python's bytecode becomes a placeholder.
-        reader: Any = admit(header._replace(bytecode_magic=MAGIC_NUMBER), self.readers)
-        if not (header.is_pickle and reads_with_its_class(reader)):
-            raise IncompatiblePayloadError(
-                f"backend {reader.name!r} wrote it, and salvage reads only pickles"
-            )
-        unpickler = _Unpickler(io.BytesIO(body), buffers=buffers)
-        unpickler.finder = unpickler_class_for(header, reader)(
-            io.BytesIO(), fix_imports=False, **reader.unpickler_options
+    def load_payload(
+        self, header: Header, body: memoryview, buffers: list[memoryview], manifest: Manifest | None
+    ) -> Any:
+        # Bytecode that is another Python's, or that `allow=` refuses, becomes a placeholder.
+        reader = admit(header._replace(info=header.info._replace(has_bytecode=False)), self.readers)
+        changes = changes_in(manifest) if manifest else {}
+        unpickler = _Unpickler(
+            io.BytesIO(body), finder_for(header, reader), changes, buffers=buffers
         )
         try:
             check_bytecode(header)
@@ -119,21 +124,24 @@ class _Salvager(Loader):
         return unpickler.salvage()
 
     def load_pickle(self, file: Any, names: set[str]) -> Any:
-        unpickler = _Unpickler(file, encoding=self.encoding)
-        unpickler.finder = finder = DillAwareUnpickler(io.BytesIO(), fix_imports=False)
-        finder.names = names
-        return unpickler.salvage()
+        finder: Any
+        if (allow_list := allow_list_in_force.get()) is None:
+            finder = new_finder(DillAwareUnpickler)
+            finder.names = names
+        else:
+            finder = RestrictedUnpickler(io.BytesIO(), allow_list, {}, fix_imports=False)
+        return _Unpickler(file, finder, {}, encoding=self.encoding).salvage()
 
 
-class _Unpickler(SupervisedUnpickler):
-    #: The unpickler that would have read it, for its `find_class`.
-    finder: Any
+class _Unpickler(MatchingUnpickler):
     #: A name and a reason, if the data has bytecode that this Python must not touch.
     foreign_code: tuple[str, str] | None = None
 
     def salvage(self) -> tuple[Any, list[str]]:
         self._missing: dict[str, Placeholder] = {}
         self._failed: list[weakref.ref[Placeholder]] = []
+        #: Under `allow=`, the helpers that the data may call. One that it keeps is a placeholder.
+        self._helpers: weakref.WeakKeyDictionary[Placeholder, Any] = weakref.WeakKeyDictionary()
         with as_load_error("the rest of it"):
             try:
                 obj = self.load()
@@ -141,20 +149,33 @@ class _Unpickler(SupervisedUnpickler):
                 raise
             except (EOFError, pickle.UnpicklingError) as error:
                 raise CorruptPayloadError(f"the pickle is damaged: {error}") from error
-        self.memo.clear()
         if self._failed:
             gc.collect()  # some stood only for a step of loading, and are in no object
         kept = (each.name for reference in self._failed if (each := reference()) is not None)
         return obj, list(dict.fromkeys([*self._missing, *kept]))
 
     def find_class(self, module: str, name: str) -> Any:
-        module, name = self.fixed_name(module, name)
+        dotted = ".".join(self.fixed_name(module, name))
         try:
-            return self.finder.find_class(module, name)
-        except LoadError:
-            raise
+            found = super().find_class(module, name)
         except Exception as error:
-            return self._absent(f"{module}.{name}", summarize(error))
+            if isinstance(error, LoadError) and not isinstance(error, ForbiddenError):
+                raise
+            return self._absent(dotted, summarize(error))
+        if type(found) is not GuardedGlobal:
+            return found
+        helper = Placeholder(dotted, "allow= does not list it")
+        self._helpers[helper] = found
+        self._failed.append(weakref.ref(helper))
+        return helper
+
+    def callable_for(self, callee: Any, arguments: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+        if type(callee) is not Placeholder or callee not in self._helpers:
+            return callee, arguments
+        # The safe form of `getattr` looks into another helper, and none is handed back.
+        if callee.name == "builtins.getattr" and arguments and type(arguments[0]) is Placeholder:
+            arguments = self._helpers.get(arguments[0], arguments[0]), *arguments[1:]
+        return self._helpers[callee], arguments
 
     def call(self, make: Callable[[], Any], callee: Any, arguments: tuple[Any, ...]) -> Any:
         if type(callee) is Placeholder:
@@ -162,7 +183,7 @@ class _Unpickler(SupervisedUnpickler):
         if self.foreign_code and _makes_code(callee):
             return self._absent(*self.foreign_code)
         try:
-            return make()
+            return super().call(make, callee, arguments)
         except ModuleNotFoundError as error:
             return self._absent(error.name or _name_of(callee), summarize(error))
         except Exception as error:
@@ -173,7 +194,7 @@ class _Unpickler(SupervisedUnpickler):
     def change(self, make: Callable[[], Any], obj: Any, state: Any) -> Any:
         try:
             if type(obj) is not Placeholder:
-                make()
+                super().change(make, obj, state)
             elif obj.state is None:  # or a helper has given it the real one
                 obj.__setstate__(state)
         except Exception as error:
@@ -205,7 +226,9 @@ class _Unpickler(SupervisedUnpickler):
         given = (each for each in nearby if type(each) is Placeholder and each._args is None)
         if cause := next(given, None):
             return Placeholder(cause.name, cause.reason, arguments)
-        failed = Placeholder(_name_of(callee), summarize(error), arguments)
+        helpers = (each.name for each, guard in self._helpers.items() if guard is callee)
+        arguments = tuple(None if type(each) is GuardedGlobal else each for each in arguments)
+        failed = Placeholder(next(helpers, None) or _name_of(callee), summarize(error), arguments)
         self._failed.append(weakref.ref(failed))
         return failed
 

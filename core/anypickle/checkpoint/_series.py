@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import CorruptPayloadError, LoadError
+from ._container.keys import Key, Keys
 from ._container.layout import MAGIC, is_checkpoint
 from ._examine import verify_file
 from ._filesystem.atomic import PathLike
@@ -21,25 +22,36 @@ from ._save import is_saving, warn_of_bytecode, write_checkpoint
 _STEP = r"step-([0-9]{9}|[1-9][0-9]{9,})\.ckpt"
 # The suffix of a note beside a checkpoint. Renaming the checkpoint would copy it in a bucket.
 _ABANDONED = ".abandoned"
+_SECRETS = {"key", "storage_options"}
 
 
 class Checkpoints:
     """A folder of checkpoints, of which the newest `keep` whole ones are kept. None keeps all.
 
     The folder may be a URL, with fsspec's `storage_options`. Then the paths are URLs too, as text.
+    `key` signs each checkpoint, and `load_latest` then refuses any that it did not sign.
     """
 
-    _storage_options: StorageOptions = None  # for one that was stored without them
+    # For one that was stored without them.
+    _key: Key = None
+    _storage_options: StorageOptions = None
     #: What was left out when this series was itself saved in a checkpoint.
     _withheld: frozenset[str] = frozenset()
 
     def __init__(
-        self, folder: PathLike, keep: int | None = 3, *, storage_options: StorageOptions = None
+        self,
+        folder: PathLike,
+        keep: int | None = 3,
+        *,
+        key: Key = None,
+        storage_options: StorageOptions = None,
     ) -> None:
         if keep is not None and operator.index(keep) < 1:
             raise ValueError(f"keep must be at least 1, or None to keep all, not {keep!r}")
         self.folder: Any = _as_given(path_of(folder, storage_options))
         self.keep = keep
+        Keys.given_as(key)  # so that a wrong one is refused now, and not after hours of work
+        self._key = key
         self._storage_options = {
             **getattr(folder, "storage_options", {}),
             **(storage_options or {}),
@@ -58,6 +70,8 @@ class Checkpoints:
             return state
         if state.pop("_storage_options", None):
             withheld.add("storage_options")
+        if state.pop("_key", None):
+            withheld.add("key")
         if type(self.folder) is str and (public := without_secrets(self.folder)) != self.folder:
             state["folder"] = public
             withheld.add("the secret in its URL")
@@ -71,10 +85,16 @@ class Checkpoints:
             )
         return path_of(self.folder, self._storage_options)
 
-    def _reached_with(self, storage_options: StorageOptions) -> "Checkpoints":
+    def _with_secrets_in(self, options: dict[str, Any]) -> "Checkpoints":
+        """Return a copy with the `key` and `storage_options` that it takes out of `options`."""
         other = copy.copy(self)
-        other._storage_options = {**(self._storage_options or {}), **(storage_options or {})}
-        other._withheld = self._withheld - {"storage_options"}
+        other._withheld = self._withheld - {
+            name for name in _SECRETS if options.get(name) is not None
+        }
+        given = options.pop("storage_options", None) or {}
+        other._storage_options = {**(self._storage_options or {}), **given}
+        if (key := options.pop("key", None)) is not None:
+            other._key = key
         return other
 
     def _place(self, step: int, suffix: str = "") -> Any:
@@ -108,13 +128,13 @@ class Checkpoints:
 
     def save(self, obj: Any, step: int, **options: Any) -> Any:
         """`checkpoint.save` with these options, then prune. Returns the file's path."""
-        if "storage_options" in options:
-            return self._reached_with(options.pop("storage_options")).save(obj, step, **options)
+        if options.keys() & _SECRETS:
+            return self._with_secrets_in(options).save(obj, step, **options)
         place = self._place(step)
         step = operator.index(step)
         self._folder().make_folder()
         before = self._listing()
-        has_bytecode = write_checkpoint(obj, place, **options)
+        has_bytecode = write_checkpoint(obj, place, key=self._key, **options)
         self._check_found(step)
         self._make_newest(step, *before)
         self._prune(step)
@@ -127,13 +147,13 @@ class Checkpoints:
 
         It warns about damaged ones and raises if all are. The options are those of `load`.
         """
-        if "storage_options" in options:
-            return self._reached_with(options.pop("storage_options")).load_latest(**options)
+        if options.keys() & _SECRETS:
+            return self._with_secrets_in(options).load_latest(**options)
         damage: dict[int, CorruptPayloadError] = {}
         while untried := [step for step in self.steps() if step not in damage]:
             step = untried[-1]
             try:
-                obj = load(self._place(step), **options)
+                obj = load(self._place(step), key=self._key, **options)
             except CorruptPayloadError as error:
                 damage[step] = error
             except FileNotFoundError:
@@ -191,7 +211,8 @@ class Checkpoints:
         identity = self._place(step).identity()
         if self._known_whole.get(step) != identity:
             try:
-                if not self._is_own(step) or not verify_file(self._place(step)):
+                keys = Keys.given_as(self._key)
+                if not self._is_own(step) or not verify_file(self._place(step), keys):
                     return False
             except LoadError:
                 return False

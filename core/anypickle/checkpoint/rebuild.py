@@ -4,6 +4,8 @@ Stored files call these for ever: this module's path, its public names and their
 change.
 """
 
+import contextlib
+import importlib
 import sys
 from typing import Any
 
@@ -36,3 +38,10 @@ def _in_main_memory(buffer: Any, byte_order: str) -> Any:
 
 def typed_storage(untyped: Any, dtype: Any) -> Any:
     return torch_api.typed(untyped, dtype)
+
+
+def session(variables: dict[str, Any], submodules: list[str]) -> dict[str, Any]:
+    for name in submodules:
+        with contextlib.suppress(ImportError):  # a library may have imported it only for itself
+            importlib.import_module(name)
+    return variables

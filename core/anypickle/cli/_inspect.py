@@ -1,4 +1,4 @@
-"""Show a file's header, metadata, sizes and the globals that it would import. Runs none of it."""
+"""Show a file's header, metadata, sizes and the code that it needs. Runs none of it."""
 
 import argparse
 import json
@@ -24,6 +24,9 @@ def run(options: argparse.Namespace) -> Result:
         shown["buffers"] = f"{len(sizes)}, with {sum(sizes):,} bytes"
     if "metadata" in shown:
         shown["metadata"] = json.dumps(shown["metadata"], ensure_ascii=False)
+    if "requirements" in shown:
+        shown["requirements"] = ", ".join(map(" ".join, shown["requirements"].items())) or "none"
+        shown["modules"] = ", ".join(shown["modules"]) or "none"
     rows = [
         [key.replace("_", " "), f"{value:,} bytes" if key.endswith("size") else str(value)]
         for key, value in shown.items()

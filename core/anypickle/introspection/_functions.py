@@ -138,15 +138,23 @@ def module_variables(namespace: dict[str, Any]) -> dict[str, Any]:
     return {
         name: namespace[name]
         for name in sorted(filter(lambda name: type(name) is str, list(namespace)))
-        if not (name[:2] == name[-2:] == "__" and name[2:-2] in _OF_THE_IMPORT_SYSTEM)
+        if not is_import_systems_name(name)
         if not (is_shell and is_shells_name(name))
     }
 
 
+def is_import_systems_name(name: str) -> bool:
+    return name[:2] == name[-2:] == "__" and name[2:-2] in _OF_THE_IMPORT_SYSTEM
+
+
 def is_shells_name(name: str) -> bool:
     """Return whether IPython keeps its history, or one of its own functions, under this name."""
+    return is_history_name(name) or name in _OF_A_SHELL
+
+
+def is_history_name(name: str) -> bool:
     is_numbered = name.startswith("_") and (name.lstrip("_i") or "0").isdigit()
-    return is_numbered or name in _OF_A_SHELL or name in ("_ih", "_oh", "_dh", "_exit_code")
+    return is_numbered or name in ("_ih", "_oh", "_dh", "_exit_code")
 
 
 def copy_function(function: FunctionType, namespace: dict[str, Any]) -> FunctionType:

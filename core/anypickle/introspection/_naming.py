@@ -27,7 +27,7 @@ def attribute_at(module_name: str, path: str) -> Any:
     """Return what an imported module has at a dotted path, or else None."""
     found: Any = sys.modules.get(module_name)
     for part in path.split("."):
-        found = getattr(found, part, None)
+        found = None if found is None else getattr(found, part, None)
     return found
 
 

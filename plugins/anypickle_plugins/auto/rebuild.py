@@ -100,6 +100,9 @@ def marker_text(text: str, module_name: str, path: str) -> str:
 def one_object(key: str, origin: tuple[str, str, int] | None, make: Any, *arguments: Any) -> Any:
     """`origin` is where the sender has it, and its address, by which a fork knows its own."""
     found = None if origin is None else look_up(*origin[:2])
+    is_alike = make is new_marker and type(found) is arguments[0]
+    if origin and is_alike and toolkit.uses_namesakes() and attributes(found) == arguments[1]:
+        return found  # which this process's own classes and functions compare with
     inherited = found if origin and id(found) == origin[2] else None
     obj = identities.known_as(key, lambda: make(*arguments), inherited)
     # One that has since been given other attributes is no sentinel, and the payload is a snapshot.
@@ -151,6 +154,21 @@ def fill_function(function: Any, state: tuple[Any, ...]) -> None:
         if name == "__annotations__" and value and sys.version_info >= (3, 14):
             name, value = "__annotate__", _type_hints.annotator(value)
         setattr(function, name, value)
+
+
+def own_function(found: list[Any], claim: Any, make: Any, *arguments: Any) -> Any:
+    """Return the loader's namesake, which is then noted in `found`, or else a new function."""
+    own, owner = toolkit.find_namesake(*claim), look_up(claim[0], claim[1].rpartition(".")[0])
+    if own is None or classes.was_received(owner):  # then its class is not the loader's own
+        return make(*arguments)
+    found.append(own)
+    return own
+
+
+def fill_unless_own(function: Any, state: tuple[list[Any], Any, Any]) -> None:
+    found, fill, contents = state
+    if not found:
+        fill(function, contents)
 
 
 def with_lines(code: CodeType, lines: list[str]) -> CodeType:
@@ -235,6 +253,20 @@ def skeleton(
     return classes.tracked(key, make, list(filter(has_hook, owners)))
 
 
+def own_class(claim: Any, key: str, *arguments: Any) -> Any:
+    """Return the loader's namesake, or else what `skeleton` does."""
+    is_same_class = claim[2] is not None and classes.is_known(key)
+    own = None if is_same_class else toolkit.find_namesake(*claim)
+    is_usable = isinstance(own, type) and not classes.was_received(own)
+    return own if is_usable else skeleton(key, *arguments)
+
+
+def complete_and_adopt(cls: type, state: tuple[Any, Any]) -> None:
+    """Complete a session's class, which is this process's own from then on."""
+    state[0](cls, state[1])
+    classes.adopt(cls)
+
+
 def prefill_class(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
     classes.prefill(cls, attributes)
     return attributes
@@ -292,6 +324,14 @@ def enum_member(cls: Any, name: str | None, value: Any, base: Any, data: tuple[A
         return member
 
     return classes.enum_member(cls, name, value, make)
+
+
+def stored_member(cls: Any, *arguments: Any) -> Any:
+    return enum_member(cls, *arguments) if classes.was_received(cls) else None
+
+
+def stored_or_named(stored: Any, find: Any, arguments: tuple[Any, ...]) -> Any:
+    return find(*arguments) if stored is None else stored
 
 
 def fill_enum_member(member: enum.Enum, attributes: dict[str, Any]) -> None:

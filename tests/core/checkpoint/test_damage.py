@@ -10,10 +10,12 @@ import xxhash
 
 import anypickle
 from anypickle import checkpoint
+from anypickle.checkpoint._container.manifest import Manifest
 from anypickle.checkpoint._examine import facts_about, verify_file
 from tests.support import program
 
-METADATA, TABLE = slice(56, 58), 58
+METADATA, MANIFEST = slice(56, 58), 58
+TABLE = MANIFEST + len(Manifest({}, {}, {}, []).encode())
 
 
 def sample():
@@ -22,8 +24,8 @@ def sample():
 
 def resealed(data):
     """With the checksums of the index and the header made right, as a forger would."""
-    metadata_size, block_count = struct.unpack_from("<QQ", data, 16)
-    index = data[56 : 56 + metadata_size + 20 * block_count]
+    metadata_size, manifest_size, block_count = struct.unpack_from("<III", data, 16)
+    index = data[56 : 56 + metadata_size + manifest_size + 20 * block_count]
     header = data[:40] + struct.pack("<Q", xxhash.xxh3_64_intdigest(index))
     return header + struct.pack("<Q", xxhash.xxh3_64_intdigest(header)) + data[56:]
 
@@ -56,6 +58,9 @@ def test_every_flipped_bit_and_truncation_is_damage(path, small_buffers, compres
         (TABLE + 8, "<I", 0),
         (TABLE + 8, "<I", 1),
         (METADATA.start, "2s", b"{{"),
+        (20, "<I", 2**31),
+        (28, "<I", 2),
+        (MANIFEST + 12, "2s", b"[]"),
     ],
 )
 def test_a_size_that_lies_allocates_nothing(path, offset, layout, value):
@@ -76,8 +81,8 @@ def test_a_size_that_lies_allocates_nothing(path, offset, layout, value):
 def test_a_newer_format_is_not_damage(path):
     checkpoint.save(1, path)
     data = path.read_bytes()
-    path.write_bytes(resealed(data[:8] + b"\2" + data[9:]))
-    with pytest.raises(anypickle.IncompatiblePayloadError, match=r"version 2.*Upgrade"):
+    path.write_bytes(resealed(data[:8] + b"\3" + data[9:]))
+    with pytest.raises(anypickle.IncompatiblePayloadError, match=r"version 3.*Upgrade"):
         checkpoint.try_load(path)
 
 

@@ -78,11 +78,12 @@ def test_a_file_larger_than_memory_is_mapped(path):
     payload = anypickle.dumps(pickle.PickleBuffer(bytearray(1)), buffer_callback=lambda _: False)
     blank = layout.Block(1, 1 << 20, 1 << 20, xxh3_64_intdigest(bytes(1 << 20)), 0)
     blocks = [layout.Block(0, len(payload), len(payload), xxh3_64_intdigest(payload), 0)]
-    start = layout.index_size(2, count + 1)
+    start = layout.index_size(2, count + 1, False)
     start += -start % 64
     size = start + len(payload) + -len(payload) % 64 + (count << 20)
     path.write_bytes(
-        layout.pack_index(b"{}", blocks + [blank] * count, size).ljust(start, b"\0") + payload
+        layout.pack_index(b"{}", b"", blocks + [blank] * count, size, None).ljust(start, b"\0")
+        + payload
     )
     os.truncate(path, size)  # the rest is a hole
     memory = checkpoint.load(path, mmap=True, verify=False)

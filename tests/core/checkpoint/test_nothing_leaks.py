@@ -87,7 +87,8 @@ def test_a_module_by_value_leaves_its_credentials_out(path):
     ids=["def", "lambda"],
 )
 def test_comments_stay_behind_and_tracebacks_keep_their_lines(code, text):
-    data = anypickle.dumps(cell(text, name := f"<{code} {len(text)}>"), backend=f"auto({code=!s})")
+    function = cell(text, name := f"<{code} {len(text)}>")
+    data = anypickle.dumps(function, backend=f"auto({code=!s}, main=value)")
     assert b"staple" not in data
     assert anypickle.loads(data).__code__.co_filename == name
     del linecache.cache[name]

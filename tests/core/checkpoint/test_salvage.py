@@ -1,6 +1,8 @@
 """What can be had of a file whose classes are gone."""
 
+import fractions
 import io
+import os
 import pickle
 import sys
 import types
@@ -146,3 +148,55 @@ def test_a_key_whose_hash_needs_a_missing_part(gone, path):
     (table, members, step), _ = checkpoint.salvage(saved([{key: 1}, frozenset([key]), 7], path))
     assert [each.state["model"].state for each in (*table, *members)] == [{"weights": 1}] * 2
     assert (list(table.values()), step) == ([1], 7)
+
+
+class Calls:
+    def __init__(self, *reduced):
+        self._reduced = reduced
+
+    def __reduce__(self):
+        return self._reduced
+
+
+@pytest.mark.filterwarnings("ignore:.*holds bytecode")
+@pytest.mark.parametrize("way", ["checkpoint", "pickle"])
+def test_what_allow_does_not_list_is_a_placeholder(tmp_path, way):
+    trap, path = tmp_path / "made", tmp_path / "file"
+    obj = {
+        "listed": fractions.Fraction(1, 2),
+        "call": Calls(os.mkdir, (str(trap),)),
+        "through a helper": Calls(getattr, (fractions.Fraction, "__init__")),
+        "kept helper": getattr,
+        "exception": KeyError("k"),
+    }
+    checkpoint.save(obj, path) if way == "checkpoint" else path.write_bytes(pickle.dumps(obj))
+    found, missing = checkpoint.salvage(path, allow=[fractions.Fraction])
+    assert (found.pop("listed"), trap.exists()) == (0.5, False)
+    assert set(map(type, found.values())) == {checkpoint.Placeholder}
+    assert set(missing) == {f"{os.name}.mkdir", "builtins.getattr", "builtins.KeyError"}
+    assert (found["call"].args, found["exception"].args) == ((str(trap),), ("k",))
+
+
+@needs("cloudpickle")
+@pytest.mark.filterwarnings("ignore:.*holds bytecode")
+@pytest.mark.parametrize("code", ["source", "bytecode"])
+def test_code_by_value_is_a_placeholder_under_allow(tmp_path, code):
+    class Local:
+        def __setstate__(self, state):
+            pytest.fail("it ran")
+
+    (local := Local()).weights = [1]
+    checkpoint.save([local, 2], path := tmp_path / "file", backend=f"auto({code=!s})")
+    (local, two), missing = checkpoint.salvage(path, allow=())
+    assert (local.state, two, bool(missing)) == ({"weights": [1]}, 2, True)
+
+
+def test_data_cannot_change_a_listed_class():
+    data = b"cfractions\nFraction\n(N}Vx\nI1\nstb."
+    with pytest.raises(anypickle.ForbiddenError, match="tries to change"):
+        checkpoint.salvage(io.BytesIO(data), allow=[fractions.Fraction])
+
+
+def test_a_nested_name_is_found():
+    data = pickle.dumps(fractions.Fraction.limit_denominator)
+    assert checkpoint.salvage(io.BytesIO(data)) == (fractions.Fraction.limit_denominator, [])

@@ -1,29 +1,35 @@
 """The layout of a checkpoint. docs/format.md specifies it byte by byte."""
 
+import io
 import json
 import struct
 from typing import IO, Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from ... import CorruptPayloadError, IncompatiblePayloadError
+from ... import CorruptPayloadError, ForbiddenError, IncompatiblePayloadError
 from ..._backends.payload import CHECKPOINT_MAGIC
 from ..._io.streams import read_up_to
+from .keys import Keys
+from .manifest import Manifest
 
 MAGIC = CHECKPOINT_MAGIC
-VERSION = 1
+VERSION = 2
 ALIGNMENT = 64
 BLOCK_SIZE = 1 << 20
 LARGEST_METADATA, MOST_BLOCKS = 1 << 24, 1 << 24
 # What zstd reaches on a run of one byte.
 _BEST_RATIO = 1 << 15
 
-# Magic, version, metadata size, block count, file size, index checksum. Then its own checksum.
-_HEADER = struct.Struct("<8sQQQQQ")
+# Magic, version, metadata size, manifest size, block count, whether it is signed, file size, index
+# checksum. Then its own checksum. Version 1 had zero for the manifest's size and for being signed.
+_HEADER = struct.Struct("<8sQIIIIQQ")
 _CHECK = struct.Struct("<Q")
 # Section, size, stored size, checksum
 _BLOCK = struct.Struct("<IIIQ")
 _INDEX_START = _HEADER.size + _CHECK.size
+# Of SHA-256, and so of a signature too.
+_DIGEST_SIZE = 32
 
 
 class Block(NamedTuple):
@@ -36,12 +42,17 @@ class Block(NamedTuple):
     stored_size: int
     checksum: int
     offset: int
+    #: SHA-256 of what is stored, if a key signs or checks the file.
+    digest: bytes = b""
 
 
 class Index(NamedTuple):
-    """A checkpoint's metadata, and where its blocks are."""
+    """A checkpoint's metadata and manifest, and where its blocks are."""
 
+    version: int
+    is_signed: bool
     metadata: Any
+    manifest: Manifest
     sections: list[list[Block]]
     #: The offset and size of the padding before each section.
     gaps: list[tuple[int, int]]
@@ -53,27 +64,67 @@ def is_checkpoint(start: bytes) -> bool:
     return wrong <= (2 if len(start) >= len(MAGIC) else 0)
 
 
-def index_size(metadata_size: int, block_count: int) -> int:
-    return _INDEX_START + metadata_size + block_count * _BLOCK.size
+def index_size(texts_size: int, block_count: int, is_signed: bool) -> int:
+    """Return the size of all before the sections. The texts are the metadata and the manifest."""
+    seal_size = _DIGEST_SIZE * (block_count + 1) if is_signed else 0
+    return _INDEX_START + texts_size + block_count * _BLOCK.size + seal_size
 
 
-def pack_index(metadata: bytes, blocks: list[Block], file_size: int) -> bytes:
-    index = metadata + b"".join(_BLOCK.pack(*block[:4]) for block in blocks)
-    checksum = xxh3_64_intdigest(index)
-    header = _HEADER.pack(MAGIC, VERSION, len(metadata), len(blocks), file_size, checksum)
+def pack_index(
+    metadata: bytes, manifest: bytes, blocks: list[Block], file_size: int, keys: Keys | None
+) -> bytes:
+    facts = MAGIC, VERSION, len(metadata), len(manifest), len(blocks), keys is not None, file_size
+    index = metadata + manifest + b"".join(_BLOCK.pack(*block[:4]) for block in blocks)
+    if keys is not None:
+        index += b"".join(block.digest for block in blocks)
+        index += keys.sign(_HEADER.pack(*facts, 0) + index)
+    header = _HEADER.pack(*facts, xxh3_64_intdigest(index))
     return header + _CHECK.pack(xxh3_64_intdigest(header)) + index
 
 
-def read_index(file: IO[bytes], file_size: int | None, is_shared: bool = False) -> Index:
+def read_index(file: IO[bytes], file_size: int | None, is_shared: bool, keys: Keys | None) -> Index:
     """Nothing is allocated for a size until that has been checked against `file_size`, if known.
 
-    In a file that `is_shared`, other data may follow.
+    In a file that `is_shared`, other data may follow. With `keys`, one of them must have signed it.
     """
+    *facts, checksum = _read_header(file)
+    _, version, metadata_size, manifest_size, block_count, is_signed, claimed_size = facts
+    if keys is not None and not is_signed:
+        raise ForbiddenError("the checkpoint is not signed, and key= takes only those that are.")
+    if file_size is None or (is_shared and file_size > claimed_size):
+        file_size = claimed_size
+    if claimed_size != file_size:
+        fault = "truncated" if file_size < claimed_size else "too long"
+        raise damaged(f"it is {fault}, with {file_size:,} bytes in place of {claimed_size:,}")
+    texts_size = metadata_size + manifest_size
+    end = index_size(texts_size, block_count, is_signed)
+    is_too_large = max(metadata_size, manifest_size) > LARGEST_METADATA or end > file_size
+    if is_too_large or is_signed > 1 or not 0 < block_count <= MOST_BLOCKS:
+        raise damaged("the sizes in its header are impossible")
+    index = bytes(read_up_to(file, end - _INDEX_START))
+    if len(index) < end - _INDEX_START:
+        raise damaged("it is truncated")
+    if xxh3_64_intdigest(index) != checksum:
+        raise damaged("the checksum of its metadata and table does not match")
+    if keys is not None:
+        keys.check(_HEADER.pack(*facts, 0) + index)
+    try:
+        metadata = json.loads(index[:metadata_size].decode())
+        manifest = Manifest.decode(index[metadata_size:texts_size])
+    except (ValueError, RecursionError) as error:
+        raise damaged("its metadata or its manifest is not the JSON that it must be") from error
+    table_end = texts_size + block_count * _BLOCK.size
+    digests = io.BytesIO(b"" if keys is None else index[table_end:])
+    laid_out = _lay_out(index[texts_size:table_end], digests, end, file_size)
+    return Index(version, bool(is_signed), metadata, manifest, *laid_out)
+
+
+def _read_header(file: IO[bytes]) -> tuple[Any, ...]:
     file.seek(0)
     header, check = file.read(_HEADER.size), file.read(_CHECK.size)
     if len(check) < _CHECK.size:
         raise damaged("it ends inside its header")
-    magic, version, metadata_size, block_count, claimed_size, checksum = _HEADER.unpack(header)
+    magic, version, *_ = fields = _HEADER.unpack(header)
     if check != _CHECK.pack(xxh3_64_intdigest(header)) or magic != MAGIC or not version:
         raise damaged("its header's checksum does not match")
     if version > VERSION:
@@ -81,28 +132,11 @@ def read_index(file: IO[bytes], file_size: int | None, is_shared: bool = False) 
             f"the checkpoint has format version {version}, which is newer than this anypickle "
             f"reads ({VERSION}). Upgrade anypickle."
         )
-    if file_size is None or (is_shared and file_size > claimed_size):
-        file_size = claimed_size
-    if claimed_size != file_size:
-        fault = "truncated" if file_size < claimed_size else "too long"
-        raise damaged(f"it is {fault}, with {file_size:,} bytes in place of {claimed_size:,}")
-    end = index_size(metadata_size, block_count)
-    if metadata_size > LARGEST_METADATA or not 0 < block_count <= MOST_BLOCKS or end > file_size:
-        raise damaged("the sizes in its header are impossible")
-    index = read_up_to(file, end - _INDEX_START)
-    if len(index) < end - _INDEX_START:
-        raise damaged("it is truncated")
-    if xxh3_64_intdigest(index) != checksum:
-        raise damaged("the checksum of its metadata and table does not match")
-    try:
-        metadata = json.loads(index[:metadata_size].decode())
-    except (ValueError, RecursionError) as error:
-        raise damaged("its metadata is not JSON") from error
-    return Index(metadata, *_lay_out(bytes(index[metadata_size:]), end, file_size))
+    return fields
 
 
 def _lay_out(
-    table: bytes, offset: int, file_size: int
+    table: bytes, digests: IO[bytes], offset: int, file_size: int
 ) -> tuple[list[list[Block]], list[tuple[int, int]]]:
     sections: list[list[Block]] = []
     gaps = []
@@ -115,7 +149,8 @@ def _lay_out(
             raise damaged("its table is impossible")
         if size > stored_size * _BEST_RATIO or offset + stored_size > file_size:
             raise damaged("its table claims more than the file can hold")
-        sections[-1].append(Block(section, size, stored_size, checksum, offset))
+        digest = digests.read(_DIGEST_SIZE)
+        sections[-1].append(Block(section, size, stored_size, checksum, offset, digest))
         offset += stored_size
     if offset != file_size:
         raise damaged("its table does not cover the file")

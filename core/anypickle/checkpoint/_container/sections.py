@@ -1,6 +1,7 @@
 """Reading and verifying the sections of a checkpoint."""
 
 import contextlib
+import hashlib
 import mmap
 import os
 import sys
@@ -11,6 +12,7 @@ from typing import IO, Any
 from xxhash import xxh3_64_intdigest
 
 from ..._compression import zstd
+from .keys import wrong_signature
 from .layout import Block, Index, damaged
 from .progress import ProgressMeter
 
@@ -140,6 +142,8 @@ class SectionReader:
 def _check(block: Block, stored: memoryview) -> None:
     if xxh3_64_intdigest(stored) != block.checksum:
         raise damaged(f"the checksum of the block at byte {block.offset:,} does not match")
+    if block.digest and hashlib.sha256(stored).digest() != block.digest:
+        raise wrong_signature()
 
 
 def _map(descriptor: int) -> memoryview:

@@ -1,6 +1,7 @@
 """Writing a checkpoint's blocks. Their table comes first, though it depends on them all."""
 
 import contextlib
+import hashlib
 import os
 from collections.abc import Callable, Iterator
 from typing import IO, Any
@@ -11,6 +12,7 @@ from ... import DumpError
 from ..._backends.backend import Bytes
 from ..._io.streams import write_all
 from . import layout
+from .keys import Keys
 from .layout import Block
 from .progress import ProgressMeter
 
@@ -25,10 +27,15 @@ class CannotGoBack(Exception):
 
 class BlockWriter:
     def __init__(
-        self, metadata: bytes, sections: list[list[Any]], compressor: Compressor | None
+        self,
+        metadata: bytes,
+        manifest: bytes,
+        sections: list[list[Any]],
+        compressor: Compressor | None,
+        keys: Keys | None,
     ) -> None:
         """Each section is a list of buffers."""
-        self._metadata, self._compressor = metadata, compressor
+        self._texts, self._compressor, self._keys = (metadata, manifest), compressor, keys
         views = [(n, memoryview(chunk)) for n, section in enumerate(sections) for chunk in section]
         if sum(-(-len(view) // layout.BLOCK_SIZE) for _, view in views) > layout.MOST_BLOCKS:
             raise DumpError(f"a checkpoint holds at most {layout.MOST_BLOCKS:,} blocks. Split it.")
@@ -37,7 +44,8 @@ class BlockWriter:
             for section, view in views
             for start in range(0, len(view), layout.BLOCK_SIZE)
         ]
-        self._index_size = layout.index_size(len(metadata), len(self._pieces))
+        texts_size = len(metadata) + len(manifest)
+        self._index_size = layout.index_size(texts_size, len(self._pieces), keys is not None)
         #: The bytes in the sections, before compression.
         self.total = sum(len(view) for _, view in views)
 
@@ -54,13 +62,13 @@ class BlockWriter:
             if offset - started >= _WRITE_BACK_STEP:
                 _start_writing_back(file, started, offset - started)
                 started = offset
-        _rewrite_start(file, layout.pack_index(self._metadata, blocks, offset))
+        _rewrite_start(file, layout.pack_index(*self._texts, blocks, offset, self._keys))
 
     def write_forward(self, file: IO[bytes], meter: ProgressMeter) -> None:
         """To any stream. To keep nothing, it hashes and compresses each block twice."""
         blocks = [block for block, _ in self._blocks()]
         size, offset = blocks[-1].offset + blocks[-1].stored_size, self._index_size
-        write_all(file, layout.pack_index(self._metadata, blocks, size))
+        write_all(file, layout.pack_index(*self._texts, blocks, size, self._keys))
         for planned, (block, stored) in zip(blocks, self._blocks(copies=True), strict=True):
             if block != planned:
                 raise DumpError("an array changed while it was being saved. Save a copy of it.")
@@ -77,7 +85,9 @@ class BlockWriter:
                 offset, last_section = offset + -offset % layout.ALIGNMENT, section
             stored: Any = bytes(piece) if copies else piece
             stored = stored if compressor is None else min(stored, compressor(stored), key=len)
-            yield Block(section, len(piece), len(stored), xxh3_64_intdigest(stored), offset), stored
+            checksum = xxh3_64_intdigest(stored)
+            digest = hashlib.sha256(stored).digest() if self._keys else b""
+            yield Block(section, len(piece), len(stored), checksum, offset, digest), stored
             offset += len(stored)
 
 

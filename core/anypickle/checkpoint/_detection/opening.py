@@ -7,10 +7,11 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any, Literal, NamedTuple
 
-from ... import CorruptPayloadError, LoadError
+from ... import CorruptPayloadError, ForbiddenError, LoadError
 from ..._backends.payload import is_payload
 from ..._io.scan import Scan, scan
 from .._container.compression import unwrap, wrapper_of
+from .._container.keys import Keys
 from .._container.layout import MAGIC, Index, is_checkpoint, read_index
 from .._places import Place
 from .signatures import JOBLIB, PLACEHOLDERS, SNIFFED, format_without_signature, other_format
@@ -43,8 +44,13 @@ class OpenedFile(NamedTuple):
     is_on_disk: bool = False
     is_shared: bool = False
 
-    def read_index(self) -> Index:
-        return read_index(self.file, self.size, self.is_shared)
+    def read_index(self, keys: Keys | None = None) -> Index | None:
+        """Return a checkpoint's index, or None for another kind of file, which `keys` refuse."""
+        if self.kind == "checkpoint":
+            return read_index(self.file, self.size, self.is_shared, keys)
+        if keys is not None:
+            raise ForbiddenError(f"it is a {self.kind}, and key= takes only signed checkpoints.")
+        return None
 
 
 @contextlib.contextmanager

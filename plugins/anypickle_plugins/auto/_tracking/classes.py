@@ -42,6 +42,17 @@ def was_received(definition: Any) -> bool:
     return id(definition) in _records
 
 
+def adopt(cls: type) -> None:
+    """Count a received class as this process's own, which no payload changes."""
+    _records.pop(id(cls), None)
+
+
+def is_known(key: str) -> bool:
+    from ... import _cloudpickle_internals as internals
+
+    return internals.tracked(key) is not None
+
+
 @exclusively()
 def tracked(key: str, make: Callable[[], Any], hook_owners: Sequence[type] = ()) -> Any:
     # cloudpickle's table, so that a class that comes back by way of Dask or joblib is known too.

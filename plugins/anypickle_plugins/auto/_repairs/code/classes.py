@@ -29,7 +29,7 @@ from anypickle.introspection import (
     reachable,
     virtual_subclasses,
 )
-from anypickle.toolkit import Call
+from anypickle.toolkit import Call, namesake_claim
 
 from ... import rebuild, rebuild_portable
 from ..._class_facts import accepts, is_structure, slots_to_declare
@@ -40,6 +40,7 @@ from ..._tracking.classes import Registrations, is_shadowed
 from ..._tracking.registries import Index, has_hook
 from ..._tracking.versions import Versions
 from .c_types import reduce_derived_type
+from .enums import with_members_as_stored
 from .generated import note_owner
 from .variables import as_optional_import, guesses_for
 
@@ -70,6 +71,7 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
     version_of = dump.notes.setdefault(Versions, Versions(takes_globals_of)).of
     versions = {name: version_of(attributes[name]) for name in settable}
     hints = _names_in_hints(dump, cls, attributes)
+    attributes = with_members_as_stored(dump, cls, attributes)
     # Setting these on the class would reach the metaclass's descriptor of the same name.
     namespace = {name: attributes.pop(name) for name in list(attributes) if is_shadowed(cls, name)}
     batches: list[dict[str, Any]] = [{}, {}, {}, {}, {}]
@@ -92,6 +94,10 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
     abstract = virtual_subclasses(cls), _virtual_bases(dump, cls)
     state = steps, versions, b"", hints, hooks, abstract
     complete = (rebuild_portable if dump.wants_source else rebuild).complete_class
+    if dump.once.destination.session is not None:
+        state, complete = (complete, state), rebuild.complete_and_adopt  # type: ignore[assignment]
+    if claim := namesake_claim(cls, dump.once):
+        return rebuild.own_class, (claim, *arguments), state, None, None, complete
     return rebuild.skeleton, arguments, state, None, None, complete
 
 

@@ -12,6 +12,7 @@ from anypickle.toolkit import Call
 from ... import rebuild, rebuild_portable
 from ..._dump_state import DumpState, Reducer
 from ..._private_apis import DESCRIPTOR_INTERNALS, METHOD_CACHE, held_by
+from .namesakes import unless_loader_has
 
 _CACHE: Any = type(functools.cache(int))
 _KEY_WRAPPER = type(functools.cmp_to_key(max))
@@ -53,7 +54,7 @@ def _reduce_cache(dump: DumpState, cache: Any) -> Any:
     state = _without(vars(cache), "cache_parameters")
     if vars(cache).get(_ANNOTATE) is not None:
         state["__annotations__"] = annotations_of(cache)
-    return decorator, (cache.__wrapped__,), state
+    return unless_loader_has(dump, cache, (decorator, (cache.__wrapped__,), state))
 
 
 def _reduce_key_wrapper(dump: DumpState, wrapper: Any) -> Any:

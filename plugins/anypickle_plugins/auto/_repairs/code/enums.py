@@ -1,7 +1,12 @@
 """Members of an enum that travels by value. They are attributes of a class not yet complete."""
 
+import copy
 import enum
 from typing import Any
+
+from anypickle import toolkit
+from anypickle.introspection import is_importable
+from anypickle.toolkit import Later
 
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer
@@ -12,6 +17,44 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
 
 
 def _reduce_member(dump: DumpState, member: Any) -> Any:
+    if not _may_have_changed(dump, type(member)):
+        return _as_defined(member, rebuild.enum_member, vars(member))
+    return rebuild.stored_or_named, (_stored(dump, member), *toolkit.reduce_member(member))
+
+
+def with_members_as_stored(dump: DumpState, cls: type, attributes: dict[str, Any]) -> Any:
+    """Return an enum's attributes with stand-ins for its members, which the loader's may lack.
+
+    Only a member that the data itself holds must be found by its name.
+    """
+    if not (issubclass(cls, enum.Enum) and _may_have_changed(dump, cls)):
+        return attributes
+
+    def swapped(value: Any) -> Any:
+        if type(value) is dict and cls in map(type, value.values()):
+            return {key: swapped(each) for key, each in value.items()}
+        if type(value) is enum.property and type(getattr(value, "member", None)) is cls:
+            value = copy.copy(value)
+            value.member = swapped(value.member)
+        return _stored(dump, value) if type(value) is cls else value
+
+    return {name: swapped(value) for name, value in attributes.items()}
+
+
+def _may_have_changed(dump: DumpState, cls: type) -> bool:
+    return dump.once.destination.purpose == "checkpoint" and is_importable(cls)
+
+
+def _stored(dump: DumpState, member: Any) -> Any:
+    """Return what loads as the member of the stored enum, or as None if the loader's is used."""
+    if (key := ("stored member", id(member))) not in dump.notes:
+        state: dict[str, Any] = {}
+        dump.notes[key] = Later(_as_defined, member, rebuild.stored_member, state)
+        state |= with_members_as_stored(dump, type(member), vars(member))
+    return dump.notes[key]
+
+
+def _as_defined(member: Any, make: Any, state: dict[str, Any]) -> Any:
     # The enum's own __new__ and __init__ take arguments that it does not keep.
     data: Any
     bases = (base for base in type(member).__mro__ if not issubclass(base, enum.Enum))
@@ -25,7 +68,7 @@ def _reduce_member(dump: DumpState, member: Any) -> Any:
     else:
         data = base.__reduce__(member)[1]
     arguments = type(member), member._name_, member._value_, base, data
-    return rebuild.enum_member, arguments, vars(member), None, None, rebuild.fill_enum_member
+    return make, arguments, state, None, None, rebuild.fill_enum_member
 
 
 def _has_new(cls: type) -> bool:

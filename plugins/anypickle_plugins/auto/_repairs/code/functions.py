@@ -25,6 +25,7 @@ from ..._source.proving import NoProof, source_of
 from ..._tracking.source_lines import lines_of
 from .generated import reduce_generated
 from .modules import submodules_for
+from .namesakes import unless_loader_has
 from .variables import globals_for
 
 _FUNCTOOLS = vars(functools)
@@ -41,7 +42,7 @@ def reduce_function(dump: DumpState, function: FunctionType) -> Any:
             return private
     elif "<locals>" not in function.__qualname__ and dump.goes_by_name(function):
         return NotImplemented  # a lambda can be stored under its own name
-    return _by_value(dump, function)
+    return unless_loader_has(dump, function, _by_value(dump, function))
 
 
 def _private_method(function: FunctionType) -> Any:

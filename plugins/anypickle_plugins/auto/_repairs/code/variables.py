@@ -21,10 +21,10 @@ from anypickle.introspection import (
     own_dict,
     place_of,
 )
-from anypickle.toolkit import Call
+from anypickle.toolkit import Call, is_credential, session_globals
 
 from ... import rebuild
-from ..._credentials import is_credential, withhold_credentials
+from ..._credentials import withhold_credentials
 from ..._dump_state import DumpState, module_of
 from ..data.parsers import with_receivers_suppress
 from ..data.resources import belongs_to_process
@@ -47,6 +47,8 @@ def globals_for(
     dump: DumpState, function: Any, is_annotated: bool
 ) -> tuple[Any, dict[str, Any], list[Any]]:
     """What stands for its globals, the variables to put there, and further steps of loading."""
+    if function.__globals__ is dump.once.destination.session:
+        return _of_session(dump, function)
     module = module_of(function.__globals__)
     is_marked = module is not None and dump.is_marked(module)
     is_imported = not (module is None or is_marked or module.__name__ in MAIN_NAMES)
@@ -76,6 +78,14 @@ def globals_for(
     if function.__builtins__ is not _BUILTINS:
         steps.append(_own_builtins(function, namespace))
     return namespace, with_receivers_suppress(variables), steps
+
+
+def _of_session(dump: DumpState, function: Any) -> tuple[Any, dict[str, Any], list[Any]]:
+    """It gets the loader's globals, and its own come early, as loading may call it."""
+    saved, used = dump.once.destination.session_names, globals_used(function)
+    used |= globals_guessed(function)
+    namespace = dump.notes.setdefault(session_globals, Call(session_globals))
+    return namespace, {name: value for name, value in used.items() if name in saved}, []
 
 
 def guesses_for(dump: DumpState, guessed: dict[str, Any]) -> Call:

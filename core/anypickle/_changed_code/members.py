@@ -1,0 +1,50 @@
+"""Members of enums by their names. pickle writes their values, which `auto()` renumbers."""
+
+import enum
+from typing import Any
+
+from .._errors import LoadError
+from .._publishing import publish
+from .options import migrated
+
+
+def reduce_member(member: Any) -> tuple[Any, ...]:
+    """Return a reduction that loads as the member of the same name, or flags of the same names."""
+    cls, name = type(member), member._name_
+    if cls.__members__.get(name) is member:
+        return named_member, (cls, {name: member._value_}, None)
+    if not issubclass(cls, enum.Flag):  # `_missing_` has made it
+        return named_member, (cls, {}, member._value_)
+    bits = rest = member._value_
+    named = {}
+    for name, flag in cls.__members__.items():
+        if flag._value_ & bits == flag._value_ and flag._value_ & rest:
+            named[name], rest = flag._value_, rest & ~flag._value_
+    return named_member, (cls, named, rest)
+
+
+def named_member(cls: Any, named: dict[str, Any], rest: Any) -> Any:
+    """Return a member by its name, or the union of named flags and the unnamed bits in `rest`."""
+    if not isinstance(cls, enum.EnumType):
+        raise LoadError(f"{cls!r} was an enum when it was saved, and is none now")
+    members = [_member(cls, name, value) for name, value in named.items()]
+    if rest is None and members:
+        return members[0]
+    for member in members:
+        rest |= member._value_
+    return cls(rest)
+
+
+def _member(cls: Any, name: str, value: Any) -> Any:
+    if name not in cls.__members__:
+        name = (migrated(cls, {"name": name, "value": value}) or {"name": name}).get("name", name)
+    if name not in cls.__members__:
+        raise LoadError(
+            f"{cls.__qualname__} no longer has the member {name}. Say which one takes its place: "
+            f"migrate={{{cls.__qualname__}: lambda old: {{'name': {{{name!r}: 'NEW_NAME'}}"
+            "[old['name']]}}"
+        )
+    return cls.__members__[name]
+
+
+publish("anypickle._rebuild", [named_member])

@@ -1,0 +1,169 @@
+"""The fields that a class declares, and giving an instance stored values by their names."""
+
+import copyreg
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from ... import LoadError
+from ..._changed_code.options import migrated
+from ...introspection import own_slots, pickling_methods
+from .._container.manifest import Shape
+
+_OWN_WAYS = ("__setstate__", "__reduce__", "__reduce_ex__")
+_ARGUMENTS = ("__getnewargs__", "__getnewargs_ex__")
+
+
+def shape_of(cls: type) -> Shape | None:
+    """Return a class's fields, or None if it declares none or says itself how it is loaded."""
+    names = _field_names(cls)
+    return None if names is None or loads_itself(cls) else Shape(names, layout_of(cls))
+
+
+def loads_itself(cls: type) -> bool:
+    """Return whether a class has its own code to load an instance, and so to migrate one."""
+    methods = pickling_methods(cls, _OWN_WAYS + (_ARGUMENTS if _is_named_tuple(cls) else ()))
+    return cls in copyreg.dispatch_table or any(not _generator_of(m.function) for m in methods)
+
+
+def layout_of(cls: type) -> str:
+    if issubclass(cls, tuple):
+        return "tuple"
+    if _generator_of(getattr(cls, "__setstate__", None)) == "dataclasses":
+        return "list"
+    return "slots" if any(map(own_slots, cls.__mro__)) else "dict"
+
+
+def _generator_of(method: Any) -> str | None:
+    """Return the module that wrote a method for a class, which `__module__` does not tell."""
+    home = getattr(method, "__globals__", {}).get("__name__")
+    return home if home in ("attr._make", "collections", "dataclasses") else None
+
+
+def _is_named_tuple(cls: type) -> bool:
+    return issubclass(cls, tuple) and hasattr(cls, "_field_defaults")
+
+
+def _field_names(cls: Any) -> list[str] | None:
+    if _is_named_tuple(cls):
+        return list(cls._fields)
+    if issubclass(cls, tuple):
+        return None
+    if hasattr(cls, "__attrs_attrs__"):
+        return [field.name for field in cls.__attrs_attrs__]
+    return [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else None
+
+
+def _default_makers(cls: Any) -> dict[str, Callable[[Any], Any]]:
+    """Return for each field that has a default a function from the instance to the default."""
+    if _is_named_tuple(cls):
+        return {name: _constant(value) for name, value in cls._field_defaults.items()}
+    if hasattr(cls, "__attrs_attrs__"):
+        makers = {field.name: _attrs_default(field) for field in cls.__attrs_attrs__}
+    else:
+        makers = {field.name: _dataclass_default(field) for field in dataclasses.fields(cls)}
+    return {name: make for name, make in makers.items() if make}
+
+
+def _constant(value: Any) -> Callable[[Any], Any]:
+    return lambda obj: value
+
+
+def _dataclass_default(field: Any) -> Callable[[Any], Any] | None:
+    if field.default_factory is not dataclasses.MISSING:
+        return lambda obj: field.default_factory()
+    return None if field.default is dataclasses.MISSING else _constant(field.default)
+
+
+def _attrs_default(field: Any) -> Callable[[Any], Any] | None:
+    import attr  # as the class's module has
+
+    default, converter = field.default, field.converter
+
+    def make(obj: Any) -> Any:
+        value = default
+        if isinstance(default, attr.Factory):  # type: ignore[arg-type]
+            value = default.factory(obj) if default.takes_self else default.factory()
+        if type(converter) is getattr(attr, "Converter", None):
+            more = [obj] * converter.takes_self + [field] * converter.takes_field
+            return converter.converter(value, *more)
+        return converter(value) if converter else value
+
+    return None if default is attr.NOTHING else make
+
+
+class Change:
+    """How a class differs from the one whose instances were stored."""
+
+    def __init__(self, cls: type, stored: Shape) -> None:
+        self.cls, self.stored = cls, stored
+        declared = _field_names(cls)
+        # A plain class takes whatever was stored.
+        self._fields = stored.fields if declared is None else declared
+        self._defaults = {} if declared is None else _default_makers(cls)
+
+    def named(self, state: Any) -> dict[str, Any]:
+        """Return the attributes in a stored state by name."""
+        is_pair = type(state) is tuple and len(state) == 2 and self.stored.layout == "slots"
+        if is_pair and (state[0] is None or type(state[0]) is dict) and type(state[1]) is dict:
+            return (state[0] or {}) | state[1]
+        if isinstance(state, dict):
+            return dict(state)
+        if type(state) in (list, tuple) and len(state) == len(self.stored.fields):
+            return dict(zip(self.stored.fields, state, strict=True))
+        raise self.refusal("its state does not say which value is which field's")
+
+    def new_instance(self, attributes: dict[str, Any]) -> Any:
+        if not issubclass(self.cls, tuple):
+            self.fill(obj := object.__new__(self.cls), attributes)
+            return obj
+        values, unset = self._match(attributes)
+        values |= {name: self._defaults[name](None) for name in unset}
+        return tuple.__new__(self.cls, [values[name] for name in self._fields])
+
+    def fill(self, obj: Any, attributes: dict[str, Any]) -> None:
+        """Give an instance the stored attributes, with its fields as they are today."""
+        values, unset = self._match(attributes)
+        if _generator_of(getattr(self.cls, "__setstate__", None)) == "attr._make":
+            obj.__setstate__({})  # which starts its cache of the hash
+        others = {name: v for name, v in attributes.items() if name not in self.stored.fields}
+        for name, value in (others | values).items():
+            object.__setattr__(obj, name, value)
+        for name in unset:
+            object.__setattr__(obj, name, self._defaults[name](obj))
+
+    def _match(self, attributes: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """Return today's fields that have a stored value, and the names of those with a default."""
+        then, today = self.stored.fields, self._fields
+        values = {name: value for name, value in attributes.items() if name in then + today}
+        # A `__getstate__` or a hook left these out, and they stay out.
+        left_out = [name for name in then if name not in values]
+        result = migrated(self.cls, values) if then != today else None
+        gone = [name for name in (then if result is None else result) if name not in today]
+        values = values if result is None else result
+        unset = [name for name in today if name not in values and name not in left_out]
+        valueless = [name for name in unset if name not in self._defaults]
+        if gone or valueless:
+            raise self._mismatch(gone, valueless, unset, result is not None)
+        return {name: values[name] for name in today if name in values}, unset
+
+    def _mismatch(
+        self, gone: list[str], valueless: list[str], new: list[str], was_migrated: bool
+    ) -> LoadError:
+        facts = [f"it has no field {name!r} now" for name in gone]
+        facts += (f"its field {name!r} has no stored value and no default" for name in valueless)
+        if was_migrated:
+            return self.refusal(f"after migrate=, {', and '.join(facts)}")
+        if len(gone) == len(new) == 1:
+            way, body = "If the field was renamed", f"{{{new[0]!r}: old.pop({gone[0]!r}), **old}}"
+        else:
+            kept = f"{{k: v for k, v in old.items() if k not in {gone!r}}}" if gone else "old"
+            added = ", ".join(f"{name!r}: VALUE" for name in valueless)
+            way, body = "To give today's fields", f"{kept} | {{{added}}}" if added else kept
+        advice = f"\n  {way}, load with migrate={{{self.cls.__qualname__}: lambda old: {body}}}"
+        return self.refusal(", and ".join(facts) + "." + advice)
+
+    def refusal(self, reason: str) -> LoadError:
+        return LoadError(
+            f"the class {self.cls.__qualname__} has changed since it was saved: {reason}"
+        )

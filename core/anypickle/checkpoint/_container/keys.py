@@ -1,0 +1,50 @@
+"""The `key=` with which a checkpoint is signed and checked."""
+
+import pickle
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from ... import DumpError, ForbiddenError
+from ...codecs import signed
+
+#: One key, or several of which the first signs.
+Key: TypeAlias = bytes | Sequence[bytes] | None
+
+
+class Keys:
+    """The key that signs, and the older ones that are still accepted."""
+
+    def __init__(self, keys: Sequence[bytes]) -> None:
+        self._codec: Any = signed(*keys)
+        # Each as it stands in a pickle, after its opcode and length.
+        self._pickled = [pickle.dumps(bytes(key), 3)[2:-3] for key in keys]
+
+    @staticmethod
+    def given_as(key: Key) -> "Keys | None":
+        if isinstance(key, list | tuple) and not key:
+            raise ValueError("key= is an empty list. Give a key, or leave the argument out.")
+        keys: Any = key if isinstance(key, list | tuple) else [key]
+        return None if key is None else Keys(keys)
+
+    def sign(self, data: bytes) -> bytes:
+        return bytes(self._codec.suffix_for([data]))
+
+    def check(self, data_and_signature: bytes) -> None:
+        try:
+            self._codec.decode(data_and_signature)
+        except ForbiddenError:
+            raise wrong_signature() from None
+
+    def check_absent(self, payload: Sequence[Any]) -> None:
+        """Refuse a payload with which anybody who reads it could sign."""
+        if any(key in piece for key in self._pickled for piece in map(bytes, payload)):
+            raise DumpError(
+                "the object holds the key that is to sign it, and a key is never saved. "
+                "Leave it out in __getstate__, or read it from the environment where it is used."
+            )
+
+
+def wrong_signature() -> ForbiddenError:
+    return ForbiddenError(
+        "the checkpoint's signature is wrong. It was altered, or signed with another key."
+    )
