@@ -1,7 +1,9 @@
 """Fixtures of the whole suite. The helpers behind them are in tests/support.py."""
 
 import gc
+import importlib
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -27,6 +29,22 @@ def pytest_collection_finish():
 def site(tmp_path):
     """A folder to put modules and distributions in, and run fresh interpreters on."""
     return support.Site(tmp_path)
+
+
+@pytest.fixture
+def importable(site, monkeypatch):
+    """A function that writes a module, and imports it anew for the rest of the test."""
+    monkeypatch.syspath_prepend(site.folder)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def make(name, text, is_package=False):
+        site.write(name.replace(".", "/") + ("/__init__.py" if is_package else ".py"), text)
+        monkeypatch.setitem(sys.modules, name, None)  # so that it is gone after the test
+        del sys.modules[name]
+        importlib.invalidate_caches()
+        return importlib.import_module(name)
+
+    return make
 
 
 @pytest.fixture

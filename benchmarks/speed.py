@@ -33,18 +33,23 @@ PEERS = {
     "cloudpickle": cloudpickle.dumps,
     "dill": functools.partial(dill.dumps, protocol=5),
 }
+# These need torch and scikit-learn, so a quick run leaves them out.
+HEAVY = [
+    ("a tensor of 10 floats", workloads.small_tensor, "cloudpickle", 1.2),
+    ("a fitted scikit-learn model", workloads.model, "cloudpickle", 1.2),
+]
 
 
 class Bench:
     def __init__(self, quick):
         self.rounds, self.seconds = (1, 0.001) if quick else (21, 0.03)
 
-    def ratio(self, ours, theirs):
+    def ratio(self, ours, theirs, most_rounds=21):
         """Each argument is a function and what to call it with."""
         repeats = self._repeats(*ours), self._repeats(*theirs)
         return statistics.median(
             self._time(*ours, repeats[0]) / self._time(*theirs, repeats[1])
-            for _ in range(self.rounds)
+            for _ in range(min(self.rounds, most_rounds))
         )
 
     def _repeats(self, function, argument):
@@ -105,22 +110,26 @@ def find_culprit(obj):
 def dumping(bench):
     table("`dumps` of", *(f"x {name}" for name in PEERS), "Target")
     for label, make, peer, limit in [
-        ("a three-key dict", workloads.small_dict, None, None),
-        ("one instance", workloads.instance, None, None),
-        ("a message of five objects", workloads.message, None, None),
+        ("a three-key dict", workloads.small_dict, "cloudpickle", 1.0),
+        ("one instance", workloads.instance, "cloudpickle", 1.2),
+        ("an `argparse.Namespace`", workloads.namespace, "cloudpickle", 1.2),
+        ("a message of five objects", workloads.message, "cloudpickle", 1.2),
+        ("one exception", workloads.exception, "cloudpickle", 2.0),
+        ("5,000 exceptions", workloads.exceptions, "cloudpickle", 2.0),
         ("an array of 100 floats", workloads.small_array, None, None),
         ("a frame of 10 rows", workloads.small_frame, None, None),
-        ("one closure", workloads.closure, None, None),
-        ("an instance of a local dataclass", workloads.local_dataclass, None, None),
-        ("20,000 dict records", workloads.records, "pickle", 1.15),
-        ("20,000 instances", workloads.instances, "pickle", 1.35),
+        ("one closure", workloads.closure, "cloudpickle", 1.1),
+        ("an instance of a local dataclass", workloads.local_dataclass, "cloudpickle", 2.5),
+        ("20,000 dict records", workloads.records, "pickle", 1.2),
+        ("20,000 instances", workloads.instances, "pickle", 1.2),
         (
             "the same and a closure",
             lambda: [*workloads.instances(), workloads.closure()],
             "cloudpickle",
             0.6,
         ),
-        ("a 64 MB array", workloads.array, "pickle", 1.25),
+        ("a 64 MB array", workloads.array, "pickle", 1.2),
+        *(HEAVY if bench.rounds > 1 else ()),
     ]:
         obj = make()
         ratios = {
@@ -130,6 +139,14 @@ def dumping(bench):
         }
         cells = (ratios.get(name, "fails") for name in PEERS)
         row(label, *cells, f"{peer}: {verdict(ratios[peer], limit)}" if peer else "")
+
+
+def depth(bench):
+    table("`dumps` of a chain of", "x pickle, for as many unlinked instances", "Target")
+    for count in 5 * workloads.COUNT, 50 * workloads.COUNT:
+        head, unlinked = workloads.chain(count)
+        ratio = bench.ratio((anypickle.dumps, head), (PEERS["pickle"], unlinked), most_rounds=3)
+        report(f"{count:,} instances", ratio, 5.0)
 
 
 def loading(bench):
@@ -241,6 +258,7 @@ def main():
         gc.freeze()  # so that the collection before each call is quick
     dumping(bench)
     loading(bench)
+    depth(bench)
     choosing_and_signing(bench)
     everything_else(bench)
 

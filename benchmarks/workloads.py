@@ -1,5 +1,6 @@
 """What is timed. It is a module of its own so that its classes are importable."""
 
+import argparse
 import dataclasses
 import datetime
 import decimal
@@ -46,6 +47,39 @@ def local_dataclass():
         y: float = 0.0
 
     return Point(7)
+
+
+def namespace():
+    return argparse.Namespace(rate=0.1, name="seven", epochs=7)
+
+
+def exception():
+    return ValueError("not seven", 8)
+
+
+def exceptions():
+    return [exception() for _ in range(COUNT // 4)]
+
+
+def small_tensor():
+    import torch
+
+    return torch.ones(10)
+
+
+def model():
+    import numpy
+    from sklearn.linear_model import LogisticRegression
+
+    return LogisticRegression().fit(numpy.eye(4), [0, 1, 0, 1])
+
+
+def chain(count):
+    """Return the head of a linked list, and as many instances that are not linked."""
+    linked, unlinked = instances(count), instances(count)
+    for node, following, single in zip(linked, [*linked[1:], None], unlinked, strict=True):
+        node.next, single.next = following, None
+    return linked[0], unlinked
 
 
 def small_array():

@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-SUPPORTED = ("3.11", "3.12", "3.13", "3.14")
+#: Those whose files are in tests/stored/format1.
+IN_FORMAT_1 = ("3.11", "3.12", "3.13", "3.14")
+SUPPORTED = (*IN_FORMAT_1, "3.15")
 
 
 def other_pythons():

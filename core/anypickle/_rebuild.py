@@ -9,6 +9,7 @@ from ._backends.in_force import BackendScope
 from ._backends.payload import check_python, payload_info
 from ._carrying.channel import Channel, receive
 from ._carrying.serializable import router
+from ._hooks.locks import reduce_condition, reduce_lock
 from ._hooks.reducers import ReducersScope
 from ._hooks.state import HookScope, set_state
 from ._publishing import keep_old_paths, publish
@@ -17,6 +18,7 @@ from ._switch.selection import Chain
 
 publish(__name__, [BackendScope, Chain, Channel, HookScope, ReducersScope])
 publish(__name__, [check_python, first, last, payload_info, receive, router, set_state])
+publish(__name__, [reduce_condition, reduce_lock])
 keep_old_paths(
     "anypickle",
     {

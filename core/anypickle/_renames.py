@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ._errors import LoadError
 from ._private_apis.pickle import python3_name
 from ._scope import Result, call_with
-from .introspection._naming import public_module
+from .introspection._naming import present_place, public_module
 
 #: From old dotted names, of definitions or of modules, to new names or to the objects themselves.
 Rename: TypeAlias = Mapping[str, Any]
@@ -115,10 +115,10 @@ def is_renamed(module: str, path: str) -> bool:
 def find_global(usual: Callable[[str, str], Any], module: str, name: str) -> Any:
     """An unpickler's `find_class`, where `usual` is the one that it had."""
     if renames_in_force.get() is None:
-        return usual(public_module(module), name)
+        return usual(*present_place(module, name))
     if target := renamed(module, name) or renamed(*python3_name(module, name)):
         return target.find()
-    found = call_with(renames_in_force, None, usual, public_module(module), name)
+    found = call_with(renames_in_force, None, usual, *present_place(module, name))
     is_importer = (module.partition(".")[0], name) in _IMPORTERS
     return _Importer(found, f"{module}:{name}") if is_importer else found
 

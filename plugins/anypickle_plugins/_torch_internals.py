@@ -18,3 +18,7 @@ def typed(storage: Any, dtype: Any) -> Any:
 def identity_of(storage: Any) -> int:
     """The same for all tensors that share it. Empty storages have no address to tell them by."""
     return int(untyped(storage)._cdata)
+
+
+def is_view(tensor: Any) -> bool:
+    return tensor._base is not None

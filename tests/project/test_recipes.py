@@ -14,6 +14,7 @@ pytestmark = [pytest.mark.engines, needs("cloudpickle")]
 
 PAGE = (ROOT / "docs/recipes.md").read_text("utf-8")
 RECIPES = dict(re.findall(r"^## ([\w, ]+)\n\n```python\n(.*?)^```", PAGE, re.S | re.M))
+WITH_A_LIBRARY = [name for name in RECIPES if name != "InterpreterPoolExecutor"]
 
 #: What follows a signed recipe: a message that someone without the key has written.
 FORGERIES = {
@@ -50,14 +51,14 @@ def redis_url(tmp_path):
 
 
 def test_every_example_is_a_recipe():
-    assert len(RECIPES) == PAGE.count("```python") == 8
+    assert len(RECIPES) == PAGE.count("```python") == 9
 
 
 def needing_its_library(name):
     return pytest.param(name, marks=needs(name.partition(",")[0].lower()))
 
 
-@pytest.mark.parametrize("name", list(map(needing_its_library, RECIPES)))
+@pytest.mark.parametrize("name", list(map(needing_its_library, WITH_A_LIBRARY)))
 def test_a_recipe_runs(site, request, name):
     env = {"REDIS_URL": request.getfixturevalue("redis_url")} if "RQ" in name else {}
     site.run_script(RECIPES[name] + FORGERIES.get(name, ""), env=env | {"SIGNING_KEY": "k" * 32})

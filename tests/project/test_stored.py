@@ -8,7 +8,7 @@ import pytest
 import anypickle
 from anypickle import checkpoint
 from tests import stored_checkpoints, stored_memory, stored_samples
-from tests.interpreters import SUPPORTED
+from tests.interpreters import IN_FORMAT_1
 from tests.support import STORED, check_cold, is_installed, needs, program
 
 FORMAT_1 = STORED / "format1"
@@ -19,7 +19,7 @@ def stored(name):
     return anypickle.loads((FORMAT_1 / name).read_bytes())
 
 
-@pytest.mark.parametrize("version", SUPPORTED)
+@pytest.mark.parametrize("version", IN_FORMAT_1)
 @pytest.mark.parametrize("allow", [None, ["stdlib"]])
 def test_data_from_every_python(version, allow):
     assert checkpoint.load(FORMAT_1 / f"plain-{version}.ckpt", allow=allow) == PLAIN
@@ -35,7 +35,7 @@ def test_data_from_every_python(version, allow):
 
 
 @needs("cloudpickle")
-@pytest.mark.parametrize("version", SUPPORTED)
+@pytest.mark.parametrize("version", IN_FORMAT_1)
 def test_code_loads_on_the_python_that_wrote_it(version):
     if version == stored_samples.VERSION:
         stored_samples.check_code(stored(f"code-{version}.payload"))
@@ -46,7 +46,7 @@ def test_code_loads_on_the_python_that_wrote_it(version):
 
 
 @needs("cloudpickle")
-@pytest.mark.parametrize("version", SUPPORTED)
+@pytest.mark.parametrize("version", IN_FORMAT_1)
 def test_source_loads_on_every_python(version, site):
     site.write("cell", program("portable_definitions"))
     shutil.copy(FORMAT_1 / f"source-{version}.ckpt", site.folder / "probes")
@@ -119,7 +119,11 @@ def test_a_pipes_memory_in_format_2(name):
 def test_a_checkpoint_in_format_2(site, name, cells):
     path = str(STORED / "format2" / name)
     signed = f"state = checkpoint.load({path!r}, key={stored_checkpoints.KEY})"
-    load = f"checkpoint.load_session({path!r})" if name == "session.ckpt" else signed
+    load = (
+        f"checkpoint.load_session({path!r}, definitions='own')"
+        if name == "session.ckpt"
+        else signed
+    )
     start = f"from anypickle import checkpoint\nIS_DEFINED = {bool(cells)}\n"
     site.run(start + cells + load + stored_checkpoints.CHECKS)
 

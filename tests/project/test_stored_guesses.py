@@ -4,7 +4,7 @@ import pytest
 
 import anypickle
 from tests import stored_guesses
-from tests.interpreters import SUPPORTED
+from tests.interpreters import IN_FORMAT_1
 from tests.support import STORED, check_cold, needs
 
 GUESSES = STORED / "format1/guesses"
@@ -33,7 +33,7 @@ def test_a_counting_wrapper_a_labelled_sentinel_and_a_changed_class():
 
 
 @needs("cloudpickle")
-@pytest.mark.parametrize("version", SUPPORTED)
+@pytest.mark.parametrize("version", IN_FORMAT_1)
 def test_standard_instances_from_every_python(version):
     data = (GUESSES / f"standard-{version}.payload").read_bytes()
     parser, formatter, wrapper, encoder = anypickle.loads(data)

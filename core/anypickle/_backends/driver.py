@@ -149,7 +149,7 @@ class LendingAttribute:
 def _encode_with(backend: Any, cls: Any, obj: Any, protocol: int, buffer_callback: Any) -> Encoded:
     chunks: Chunks = []
     if buffer_callback is None and _cannot_write_code(cls) and not backend.pickler_options:
-        cls(SimpleNamespace(write=chunks.append), protocol).dump(obj)  # spares the setup below
+        cls(_file_for(chunks), protocol).dump(obj)  # spares the setup below
         return chunks, False
     pickler = _make_pickler(backend, cls, chunks, protocol, buffer_callback)
     pickler.dump(obj)
@@ -169,15 +169,18 @@ def decode_with(backend: Any, cls: Any, body: memoryview, options: dict[str, Any
 def _make_pickler(
     backend: Any, cls: Any, chunks: Chunks, protocol: int, buffer_callback: Any
 ) -> Any:
-    def write(chunk: Any) -> None:
-        # The pure-Python pickler writes views of a BytesIO, and Python 3.12 crashes when it
-        # collects such a view in a cycle. They are frames of 64 kB, so a copy is cheap.
-        chunks.append(bytes(chunk) if type(chunk) is memoryview else chunk)
-
     options = dict(backend.pickler_options)
     if buffer_callback is not None and "buffers" in backend.capabilities:
         options["buffer_callback"] = buffer_callback
-    return _watched_if_needed(cls, protocol)(SimpleNamespace(write=write), protocol, **options)
+    return _watched_if_needed(cls, protocol)(_file_for(chunks), protocol, **options)
+
+
+def _file_for(chunks: Chunks) -> Any:
+    def write(chunk: Any) -> None:
+        # A buffer is read now, as pickle would, since the next `__getstate__` may fill it again.
+        chunks.append(chunk if type(chunk) is bytes else bytes(pickle.PickleBuffer(chunk).raw()))
+
+    return SimpleNamespace(write=write)
 
 
 def _cannot_write_code(cls: Any) -> bool:

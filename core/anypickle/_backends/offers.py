@@ -35,7 +35,7 @@ def _search(offer: Offer, name: str, built_in: str | None) -> Any:
         ours = own_entry(name)
         return answers_of(ours.plugin() if ours else importlib.import_module(built_in), offer)[name]
     named = plugin_entries().get(name, [])
-    known = set(BUILT_IN_PRESETS if offer is PRESETS else ())
+    known = set(BUILT_IN_PRESETS if offer is PRESETS else ["locks"])
     for plugin in list(registered_plugins):
         if name in (answers := answers_of(plugin, offer)):
             return answers[name]

@@ -11,13 +11,14 @@ from .options import migrated
 def reduce_member(member: Any) -> tuple[Any, ...]:
     """Return a reduction that loads as the member of the same name, or flags of the same names."""
     cls, name = type(member), member._name_
-    if cls.__members__.get(name) is member:
-        return named_member, (cls, {name: member._value_}, None)
-    if not issubclass(cls, enum.Flag):  # `_missing_` has made it
-        return named_member, (cls, {}, member._value_)
+    if not issubclass(cls, enum.Flag):
+        is_named = cls.__members__.get(name) is member  # or else `_missing_` has made it
+        value = member._value_
+        return named_member, (cls, {name: value}, None) if is_named else (cls, {}, value)
     bits = rest = member._value_
     named = {}
-    for name, flag in cls.__members__.items():
+    # The smallest come first, since a name such as ALL may stand for more when the file is loaded.
+    for name, flag in sorted(cls.__members__.items(), key=lambda pair: pair[1]._value_.bit_count()):
         if flag._value_ & bits == flag._value_ and flag._value_ & rest:
             named[name], rest = flag._value_, rest & ~flag._value_
     return named_member, (cls, named, rest)

@@ -33,7 +33,7 @@ def namesake_claim(definition: Any, once: RunOnce) -> Claim | None:
 def find_namesake(module: str, qualname: str, digest: bytes | None, notes: dict[Any, Any]) -> Any:
     """Return this process's definition that is to stand in, or None. No module is imported."""
     options, own = code_options.get(), attribute_at(module, qualname)
-    if not callable(own) or is_renamed(module, qualname):
+    if getattr(own, "__qualname__", None) is None or is_renamed(module, qualname):
         return None
     if options is not None and options.definitions == "stored":
         return None

@@ -13,7 +13,9 @@ from .._backends.pickler_classes import subclassed
 from .._backends.registry import configure, list_backends
 from .._errors import BackendError, DumpError, summarize
 from .._forks import cached_property
+from .._hooks.locks import LOCKS
 from .._hooks.once import RunOnce, once_in_force
+from .._hooks.reducers import reducer_in_force
 from .._private_apis.pickle import is_own_note
 from .._publishing import publish
 from .._scope import call_with
@@ -25,6 +27,9 @@ _LONGEST_PATH, _IN_AN_ERROR, _MOST_COUNTED = 24, 3, 100
 _TOO_DEEP = (
     "it is nested too deeply for the recursion limit, or a __reduce__ never ends",
     "Flatten it, for example by storing a linked structure as a list.",
+)
+_ABOUT_LOCKS = (
+    'Leave it out in __getstate__, or have it arrive as a new one: with anypickle.reducers("locks")'
 )
 
 
@@ -186,6 +191,8 @@ def _cause_and_advice(error: Exception, culprit: Any) -> tuple[str, str]:
     if _is_too_deep(error):
         return _TOO_DEEP
     cause, _, advice = str(error).partition("\n") if isinstance(error, DumpError) else ("", "", "")
+    if type(culprit) in LOCKS and not reducer_in_force(type(culprit)):
+        return cause or summarize(error), _ABOUT_LOCKS
     if advice:
         return cause, advice.strip()
     if issubclass(type(culprit), type | FunctionType):

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Collection
 from typing import Any
 
-from ..introspection._objects import COLLECTIONS
+from ..introspection._objects import COLLECTIONS, PICKLING_METHODS, overrides
 from ..introspection._parts import WEAK_CONTAINERS, attribute_step, item_namer, live_parts
 from .inspector import LONG, Finding, Inspector
 
@@ -104,7 +104,7 @@ class ObjectTree:
         beside = [part for _, part in live_parts(obj) if id(part) in self._seen] if is_weak else []
         finding = self.findings[node] = self._inspector.inspect(obj, beside)
         self.sizes[node] = finding.own_size
-        self._reductions[node] += 1
+        self._reductions[node] += overrides(type(obj), object, *PICKLING_METHODS)
         self._errors_left -= finding.error is not None
         return finding.held
 

@@ -23,6 +23,7 @@ from xxhash import xxh3_128_digest
 from .._errors import DumpError
 from .._hooks.reducers import reducer_blocks, reducer_in_force
 from ..introspection import own_dict, place_of
+from ..introspection._functions import LAZY_IMPORT, resolved
 from ..introspection._parts import DICT_VIEWS, WEAK_CONTAINERS, brief
 from . import arrays, definitions
 from .bytecode import digest_of
@@ -132,6 +133,10 @@ def _describe_sentinel(sentinel: object) -> Node:
     place = place_of(sentinel)
     release = place and release_of(place[0])
     return Node(("global", place, release), is_value=True) if release else Node("object")
+
+
+def _describe_lazy_import(lazy: Any) -> Node:
+    return Node(repr(lazy), is_value=True) if (value := resolved(lazy)) is lazy else describe(value)
 
 
 def _describe_as_value(marked: AsValue) -> Node:
@@ -247,6 +252,8 @@ _STANDARD: dict[type, Describer] = {
     **dict.fromkeys((set, frozenset, *WEAK_CONTAINERS), _holding(_members_of)),
     **dict.fromkeys(DICT_VIEWS, lambda view: Node(type(view).__name__, list(view))),
 }
+if LAZY_IMPORT:
+    _BUILT_IN[LAZY_IMPORT] = _describe_lazy_import
 _TYPING: dict[str, Describer] = {
     "ForwardRef": lambda reference: Node(("forward", reference.__forward_arg__), is_value=True),
     **dict.fromkeys(

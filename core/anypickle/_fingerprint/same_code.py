@@ -78,4 +78,4 @@ class _ShallowGraph(Graph):
 
 def _has_only_identity(kind: Any) -> bool:
     is_empty = kind.__basicsize__ == object.__basicsize__ and not kind.__dictoffset__
-    return is_empty and not overrides(kind, object, "__eq__")
+    return kind.__name__ == "sentinel" or (is_empty and not overrides(kind, object, "__eq__"))

@@ -11,7 +11,7 @@ from typing import Any
 from .._errors import DumpError
 from ..introspection import mentions, own_dict
 from ..introspection._bytecode import Import
-from ..introspection._functions import is_shells_name, module_variables
+from ..introspection._functions import is_shells_name, module_variables, resolved
 from ..introspection._guesses import globals_in_strings, strings_of
 from ..introspection._naming import split_exact_name
 from . import patches
@@ -31,7 +31,7 @@ def outside_values(function: Any) -> dict[str, Any]:
     code, namespace = function.__code__, function.__globals__
     found: dict[str, Any] = {}
     for name in sorted({*mentions(code).globals} - {"__file__"}):
-        value = namespace.get(name, found)
+        value = resolved(namespace.get(name, found))
         if value is found:
             value = function.__builtins__.get(name, found)
             is_stock = type(value) in (BuiltinFunctionType, type) and value.__name__ == name
@@ -68,7 +68,7 @@ def uses_of(step: str, value: Any, code: CodeType, variable: str | None) -> dict
                 _imported(f"{members['__name__']}.{name}", None, (), True)
             if name not in members:
                 break
-            reached, path = members[name], f"{path}.{name}"
+            reached, path = resolved(members[name]), f"{path}.{name}"
         if not path.endswith(".__file__"):
             found[path] = reached
     return found

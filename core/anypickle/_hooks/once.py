@@ -12,8 +12,9 @@ from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .._scope import Result, call_with
-from ..introspection import pickling_methods
+from ..introspection import is_from_data_library, pickling_methods
 from ..introspection._parts import with_items_as
+from .buffers import lent_buffers
 from .reducers import ever_customized
 from .router import Reducer, unrouted
 
@@ -43,6 +44,9 @@ class RunOnce:
         self._results: dict[int, dict[Hashable, tuple[Any, Any, Routed]]] = {}
         self._visits: set[tuple[Hashable, int]] = set()
         self._has_own_code: dict[int, tuple[type, bool]] = {}
+        #: By id, the buffers that the user's code may fill again, as they were when it gave them.
+        self._copies: dict[int, Any] = {}
+        self._searched: set[int] = set()
 
     @staticmethod
     def current() -> "RunOnce":
@@ -60,10 +64,17 @@ class RunOnce:
             else:
                 result = function(obj, *more)
             results[purpose] = obj, result, routed  # holding `obj` keeps its id in use
+            if obj is not None and not is_from_data_library(type(obj)):
+                lent = lent_buffers(obj, result, self._searched)
+                self._copies.update((id(view), copy) for view, copy in lent)
         _, result, routed = results[purpose]
         if routed and (outer := routed_objects.get()) is not None:
             outer |= routed
         return result
+
+    def as_it_was(self, buffer: Any) -> Any:
+        """Return an array or a buffer, or else a copy from when an object's own code gave it."""
+        return self._copies.get(id(buffer), buffer)
 
     def note_visit(self, visitor: Hashable, obj: Any) -> None:
         """Forget an object's results if the pickler that `visitor` stands for asks about it again.

@@ -1,6 +1,7 @@
 """Dumping with reducers that the backend does not have."""
 
 import functools
+import operator
 import pickle
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -9,9 +10,10 @@ from typing import Any, TypeAlias
 from .._backends.backend import Backend, Bytes
 from .._backends.driver import Driver
 from .._backends.payload import DEFAULT_PROTOCOL, frame
-from .._backends.pickler_classes import hooked
+from .._backends.pickler_classes import derive
 from .._diagnosis.context import DumpContext, Roots
 from .._hooks.once import Destination, RunOnce
+from .._hooks.state import note_reduction
 from .writing import first_success
 
 #: Returns what `__reduce__` would, or NotImplemented to leave the object to the backend.
@@ -47,7 +49,7 @@ class ExtraReducers:
             # A large bytearray is a chunk as it is, and could change after it has been hashed.
             return frame(link, DEFAULT_PROTOCOL, list(map(bytes, chunks)), has_code)
 
-        once = once or RunOnce()
+        once = self._once = once or RunOnce()
         once.destination = self.destination
         context = DumpContext(DEFAULT_PROTOCOL, what, roots, (), self.begin, once=once)
         token = _current.set(self)
@@ -68,8 +70,13 @@ class ExtraReducers:
     def reducer_for(self, kind: type) -> Reducer | None:
         return None
 
+    def reduce_array(self, array: Any) -> Any:
+        """Reduce an array or tensor that the backend leaves to pickle, or return NotImplemented."""
+        copy = self._once.as_it_was(array)
+        return NotImplemented if copy is array else (operator.getitem, ((copy,), 0))
+
     def _is_in_band(self, buffer: pickle.PickleBuffer) -> bool:
-        view = buffer.raw()
+        view = self._once.as_it_was(buffer).raw()
         if view.nbytes < self.smallest_buffer:
             return True
         self.buffers.append(view)
@@ -78,13 +85,20 @@ class ExtraReducers:
 
 @functools.lru_cache(maxsize=64)
 def _with_extra_reducers(base: type[Any]) -> type[Any]:
-    return hooked(base, reducer=_reduce)
+    inherited = getattr(base, "reducer_override", None)
 
+    def reducer_override(self: Any, obj: Any) -> Any:
+        extra, kind = _current.get(), type(obj)
+        try:
+            reducer = extra.reducers[kind]
+        except KeyError:
+            reducer = extra.reducers[kind] = extra.reducer_for(kind)
+        if reducer is not None:
+            note_reduction(obj, reduced := reducer(obj))
+            if reduced is not NotImplemented:
+                return reduced
+        reduced = inherited(self, obj) if inherited else NotImplemented
+        is_array = reduced is NotImplemented and kind.__name__ in ("ndarray", "Tensor")
+        return extra.reduce_array(obj) if is_array else reduced
 
-def _reduce(obj: Any) -> Any:
-    extra, kind = _current.get(), type(obj)
-    try:
-        reducer = extra.reducers[kind]
-    except KeyError:
-        reducer = extra.reducers[kind] = extra.reducer_for(kind)
-    return NotImplemented if reducer is None else reducer(obj)
+    return derive(base, reducer_override=reducer_override)

@@ -164,8 +164,8 @@ def admit(header: Header, readers: Readers = ANY_READER) -> Backend:
 
 def unpickler_class_for(header: Header, reader: Any) -> Any:
     """Return a backend's unpickler class, made to follow renames if this payload needs that."""
-    has_private_names = header.info.python[:2] == (3, 13) != sys.version_info[:2]
-    is_renaming = has_private_names or renames_in_force.get() is not None
+    is_of_another_python = header.info.python[:2] != sys.version_info[:2]
+    is_renaming = is_of_another_python or renames_in_force.get() is not None
     return _finding_present_names(reader.unpickler_class) if is_renaming else reader.unpickler_class
 
 

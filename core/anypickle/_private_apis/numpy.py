@@ -3,6 +3,7 @@
 #: As the presets of `allow=` list them: a module, then names in it.
 REBUILDERS = (
     "numpy._core._internal _convert_to_stringdtype_kwargs",
+    "numpy.random.mtrand _rand",
     "numpy.ma.core MaskedArray MaskedConstant mvoid _mareconstruct",
     *(f"numpy.{core}.multiarray _reconstruct scalar" for core in ("core", "_core")),
     *(f"numpy.{core}.numeric _frombuffer" for core in ("core", "_core")),

@@ -91,3 +91,7 @@ def hooks_of(tensor: Any) -> tuple[Any, ...]:
 def without_overrides() -> Any:
     """Return a context manager in which no subclass's `__torch_function__` runs."""
     return sys.modules["torch"]._C.DisableTorchFunction()
+
+
+def is_view(tensor: Any) -> bool:
+    return tensor._base is not None

@@ -27,14 +27,18 @@ class ArrayReducers(ExtraReducers):
         return super().begin(link.for_storage())
 
     def reducer_for(self, kind: type) -> Reducer | None:
-        numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+        torch = sys.modules.get("torch")
         if kind in copyreg.dispatch_table or not self._has_buffers:
             return None
-        if numpy and kind is numpy.ndarray:
-            return _reduce_array
         if torch and kind in (torch.UntypedStorage, torch.storage.TypedStorage):
             return self._reduce_storage
         return None
+
+    def reduce_array(self, array: Any) -> Any:
+        kind, reduced = type(array), super().reduce_array(array)
+        is_numpys = kind is getattr(sys.modules.get("numpy"), "ndarray", None)
+        is_ours = is_numpys and self._has_buffers and kind not in copyreg.dispatch_table
+        return _reduce_array(array) if reduced is NotImplemented and is_ours else reduced
 
     def _reduce_storage(self, storage: Any) -> Any:
         """torch's own way copies it, once for each tensor, so that they no longer share it."""

@@ -72,7 +72,7 @@ def write_checkpoint(
     compressor, encoded, keys = _compressor(compress), _encode(metadata), Keys.given_as(key)
     sections, manifest = (serialize or serialized)(obj, chosen_or_current(backend))
     if keys is not None:
-        keys.check_absent(sections[0])
+        keys.check_absent([*sections[0], encoded])
     writer = BlockWriter(encoded, manifest.encode(), sections, compressor, keys)
     with ProgressMeter(progress, f"Saving {os.path.basename(place.name)}", writer.total) as meter:
         place.write(writer, meter)

@@ -36,7 +36,10 @@ def save_session(
     Return the reason for each name that was left out, of which it also warns. The other options
     are those of `save`.
     """
-    session, place = _Session(_checked(namespace)), place_of(path, storage_options)
+    session, place = (
+        _Session(_checked(namespace), Keys.given_as(key)),
+        place_of(path, storage_options),
+    )
     options = "auto(main=value)", metadata, compress, progress, key
     if write_checkpoint(session.variables, place, *options, session.serialize):
         warn_of_bytecode(place)
@@ -54,7 +57,7 @@ def load_session(
     progress: Progress = None,
     rename: Rename | None = None,
     migrate: Migrate | None = None,
-    definitions: Definitions = "own",
+    definitions: Definitions = "stored",
     map_location: Any = None,
     key: Key = None,
     storage_options: StorageOptions = None,
@@ -62,7 +65,7 @@ def load_session(
     """Bind a saved session's names in `namespace`, by default that of the notebook or script.
 
     The session's functions get `namespace` as their globals. If loading fails, no name changes.
-    The other options are those of `load`.
+    The other options are those of `load`, but by default the session's definitions win.
     """
     namespace = _checked(namespace)
     code = checked_code_options(migrate, definitions)._replace(session=namespace)
@@ -89,8 +92,8 @@ def _checked(namespace: Any) -> dict[str, Any]:
 class _Session:
     """The user's variables in a namespace, parted into those that can be saved and the rest."""
 
-    def __init__(self, namespace: dict[str, Any]) -> None:
-        self._namespace, self._once = namespace, RunOnce()
+    def __init__(self, namespace: dict[str, Any], keys: Keys | None) -> None:
+        self._namespace, self._keys, self._once = namespace, keys, RunOnce()
         self.variables = _users_variables(namespace)
         self.skipped: dict[str, str] = {}
         for name, value in list(self.variables.items()):
@@ -103,7 +106,7 @@ class _Session:
         def attempt() -> Serialized:
             destination = Destination("checkpoint", self._namespace, variables)
             root = Call(rebuild.session, variables, _submodules_under(variables))
-            return serialized(root, backend, destination, self._once)
+            return self._serialized(root, backend, destination)
 
         try:
             return attempt()
@@ -111,18 +114,24 @@ class _Session:
             self._skip_culprits(list(variables), backend)
         return attempt()
 
+    def _serialized(
+        self, obj: Any, backend: Backend, destination: Destination, root: str = "obj"
+    ) -> Serialized:
+        sections, manifest = serialized(obj, backend, destination, self._once, root)
+        if self._keys is not None:
+            self._keys.check_absent(sections[0])
+        return sections, manifest
+
     def _skip_culprits(self, names: list[str], backend: Backend) -> None:
         """Try halves, so that what many variables share is not written once for each."""
         values = [self.variables[name] for name in names]
         # Functions take no globals here, so one that only uses a culprit is not a culprit.
         destination = Destination("checkpoint", self._namespace)
         try:
-            serialized(
-                values if names[1:] else values[0], backend, destination, self._once, names[0]
-            )
+            self._serialized(values if names[1:] else values[0], backend, destination, names[0])
         except DumpError as error:
             if len(names) == 1:
-                self._skip(names[0], " ".join(map(str.strip, str(error).splitlines()[1:2])))
+                self._skip(names[0], str(error).splitlines()[:2][-1].strip())
                 return
             for half in names[: len(names) // 2], names[len(names) // 2 :]:
                 self._skip_culprits(half, backend)

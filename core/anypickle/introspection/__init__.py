@@ -13,9 +13,11 @@ from ._functions import (
     cell_values,
     copy_function,
     globals_used,
+    module_variables,
     variables_of,
 )
 from ._guesses import globals_guessed, named_in_hints
+from ._known_types import is_from_data_library
 from ._naming import attribute_at, is_found_by_name, is_importable, main_is_interactive
 from ._objects import (
     DEFINITIONS,
@@ -33,7 +35,7 @@ from ._objects import (
     slot_values,
     virtual_subclasses,
 )
-from ._origin import MAIN_NAMES, is_from_main, is_standard, origin
+from ._origin import MAIN_NAMES, is_from_main, is_standard, module_name_of, origin
 from ._parts import DICT_VIEWS
 
 __all__ = [
@@ -58,11 +60,14 @@ __all__ = [
     "has_only_attributes",
     "is_compiled",
     "is_found_by_name",
+    "is_from_data_library",
     "is_from_main",
     "is_importable",
     "is_standard",
     "main_is_interactive",
     "mentions",
+    "module_name_of",
+    "module_variables",
     "named_in_hints",
     "origin",
     "overrides",

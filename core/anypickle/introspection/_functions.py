@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib.util
 import sys
+import types
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple, cast
@@ -14,6 +15,9 @@ from ._origin import namespace_of
 
 #: The value of a variable that is not bound. Assigning it deletes the variable.
 UNBOUND: Any = object()
+
+#: From Python 3.15, the type of a variable that a `lazy import` has bound and nothing has used.
+LAZY_IMPORT: Any = getattr(types, "LazyImportType", None)
 
 _ATTRIBUTES = (
     *("__name__", "__qualname__", "__module__", "__doc__"),
@@ -42,7 +46,8 @@ def variables_of(function: FunctionType, *, unbound: bool = False) -> list[Varia
     """Return the variables that a function holds, or that its code mentions.
 
     A module's attribute counts if the code names it, through a variable or an `import` in its body.
-    No module is imported. With `unbound`, the variables that have no value yet are listed too.
+    No module is imported, but for a `lazy import`. With `unbound`, the variables that have no value
+    yet are listed too.
     """
     code, namespace, partial = function.__code__, function.__globals__, functools.partial
     contents, found = cell_values(function), []
@@ -85,7 +90,8 @@ def imported_name(function: FunctionType, statement: Import) -> str:
 
 
 def _entry(kind: Any, name: str, namespace: dict[str, Any], key: str) -> Variable:
-    return Variable(kind, name, namespace.get(key, UNBOUND), functools.partial(put, namespace, key))
+    value = resolved(namespace.get(key, UNBOUND))
+    return Variable(kind, name, value, functools.partial(put, namespace, key))
 
 
 def put(namespace: dict[str, Any], name: str, value: Any) -> None:
@@ -118,7 +124,16 @@ def _set_default(function: Any, name: str, value: Any) -> None:
 def globals_used(function: FunctionType) -> dict[str, Any]:
     """Return the variables of kind "global" by name, in a tenth of the time of `variables_of`."""
     namespace = function.__globals__
-    return {n: namespace[n] for n in mentions(function.__code__).globals if n in namespace}
+    used = {n: namespace[n] for n in mentions(function.__code__).globals if n in namespace}
+    return {n: resolved(value) for n, value in used.items()} if LAZY_IMPORT else used
+
+
+def resolved(value: Any) -> Any:
+    """Return what a `lazy import` stands for, or else `value`, also if the import fails."""
+    if type(value) is LAZY_IMPORT:
+        with contextlib.suppress(ImportError):  # the code may never get to its use
+            return value.resolve()
+    return value
 
 
 def cell_values(function: FunctionType) -> dict[int, Any]:

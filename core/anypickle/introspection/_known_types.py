@@ -49,6 +49,11 @@ def base_among(cls: type, names: Container[str]) -> str | None:
     return None
 
 
+def is_from_data_library(cls: type) -> bool:
+    """Return whether a class is of a library of arrays, frames or models, such as pandas."""
+    return str(cls.__module__).partition(".")[0] in DATA_LIBRARIES
+
+
 def caches_of(cls: type) -> set[str]:
     """Return the attributes in which a library's class keeps only what it can work out again."""
     found: set[str] = set()

@@ -43,6 +43,14 @@ def public_module(name: str) -> str:
     return "pathlib" if name == "pathlib._local" else name
 
 
+def present_place(module: str, name: str) -> tuple[str, str]:
+    """Return where this Python has what another one wrote under a private name."""
+    is_replaced = module == "dataclasses" and name in ("_KW_ONLY_TYPE", "_MISSING_TYPE")
+    if is_replaced and sys.version_info >= (3, 15):
+        return "builtins", "sentinel"
+    return public_module(module), name
+
+
 def split_exact_name(text: str) -> tuple[str, str] | None:
     """The module and name in `module.Name` or `module:Outer.Inner`."""
     module, _, name = text.rpartition(":" if ":" in text else ".")

@@ -1,16 +1,19 @@
 """The default backend: by name where the receiver can import a thing, by value where not."""
 
+import functools
 import pickle
 from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, Literal
 
 import anypickle
-from anypickle import toolkit
+from anypickle import toolkit as toolkit
 from anypickle.introspection import is_found_by_name, is_from_main
 
 from .._cloudpickle_marks import registered_modules
+from ._deep import LOWEST_PROTOCOL
 from ._dump_state import NOWHERE, DumpState, sends_main_by_value
+from ._modules_by_value import is_sent_whole
 from ._pickler import AutoPickler, CachingPickler
 from ._private_apis import is_about_main
 
@@ -65,21 +68,28 @@ class AutoBackend(anypickle.PicklerBackend):
         cls = self.pickler_class  # under hooks and reducers, a subclass of the core's
         is_plain = cls is AutoPickler and protocol == 5 and buffer_callback is None
         is_usual = is_plain and self._has_cache
+        answers: list[object] = []
         try:
             pickler, chunks = entry = (self._idle if is_usual else []).pop()
         except IndexError:
             file = SimpleNamespace(write=(chunks := []).append)
             cls, options = CachingPickler if is_usual else cls, self.pickler_options
-            pickler = cls(file, protocol, buffer_callback=buffer_callback, **options)
+            ask = buffer_callback and functools.partial(_ask_and_note, buffer_callback, answers)
+            pickler = cls(file, protocol, buffer_callback=ask, **options)
             entry = pickler, chunks
         pickler.root = obj
         try:
             _dump(pickler, obj)
         except Exception as error:
-            self._blame_main(obj, pickler.state, error)
-            raise
+            if not isinstance(error, RecursionError) or protocol < LOWEST_PROTOCOL:
+                self._blame_main(obj, pickler.state, error)
+                raise
+            chunks.clear()
+        if not chunks:
+            return self._encode_deep(obj, pickler, protocol, buffer_callback, answers)
         state, body = pickler.state, chunks.pop()
         if chunks or len(body) >= _LARGEST_REUSED or not is_usual:
+            chunks = list(map(state.once.as_it_was, chunks)) if state else chunks
             return [*chunks, body], pickler.wrote_bytecode
         if pickler.needs_reset:
             pickler.reset()
@@ -87,6 +97,28 @@ class AutoBackend(anypickle.PicklerBackend):
         pickler.clear_memo()
         self._idle.append(entry)
         return [body], state is not None and state.wrote_bytecode
+
+    def _encode_deep(
+        self, obj: Any, failed: Any, protocol: int, buffer_callback: Any, answers: list[object]
+    ) -> tuple[list[Any], bool]:
+        """Start again after a pickler has run out of stack, with the results that it got."""
+        once, known = failed.state and failed.state.once, iter(answers)
+        failed.clear_memo()
+        asked = self.pickler_class(NOWHERE, protocol, **self.pickler_options)
+        asked.root = obj
+        state = asked.begin()
+        state.once = once or state.once
+
+        def ask(buffer: Any) -> object:
+            """The buffers come in the same order, and the caller must see each only once."""
+            answer = next(known, ask)
+            return buffer_callback(buffer) if answer is ask else answer
+
+        try:
+            return [state.deep_writer(asked, buffer_callback and ask)(obj)], state.wrote_bytecode
+        except Exception as error:
+            self._blame_main(obj, state, error)
+            raise
 
     def reword_load_error(self, error: Exception) -> None:
         if isinstance(error, AttributeError | ImportError) and is_about_main(error):
@@ -123,7 +155,7 @@ class AutoBackend(anypickle.PicklerBackend):
         kind = type(obj)
         if kind is FunctionType or issubclass(kind, type):
             is_main = is_from_main(obj) and sends_main_by_value(self._main)
-            return is_main or toolkit.is_marked(obj, registered_modules())
+            return is_main or is_sent_whole(obj, registered_modules())
         if kind is MethodType and not is_found_by_name(obj):
             return True
         dump = self._dry_run_state(5, self._main)  # which imports the repairs
@@ -139,8 +171,8 @@ class AutoBackend(anypickle.PicklerBackend):
         if self._main is not None or dump is None or not dump.sent_main_by_value:
             return
         by_name = self._dry_run_state(dump.protocol, "name")
-        by_name.once = dump.once
-        if by_name.can_write(obj):
+        by_name.once, by_name.is_deep = dump.once, dump.protocol >= LOWEST_PROTOCOL
+        if not isinstance(error, RecursionError) and by_name.can_write(obj):
             error.add_note(
                 "This fails only because definitions in an interactive __main__ travel by value. "
                 'If the receiver has them too, use backend("auto", main="name").'
@@ -148,6 +180,11 @@ class AutoBackend(anypickle.PicklerBackend):
 
 
 _dump = pickle.Pickler.dump
+
+
+def _ask_and_note(buffer_callback: Any, answers: list[object], buffer: Any) -> object:
+    answers.append(buffer_callback(buffer))
+    return answers[-1]
 
 
 @anypickle.hookimpl

@@ -6,7 +6,7 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from anypickle import toolkit
-from anypickle.introspection import customizes, is_standard
+from anypickle.introspection import customizes, is_from_data_library, is_standard, pickling_methods
 from anypickle.toolkit import is_routed
 
 from ._dump_state import DumpState, Reducer, with_shortcut
@@ -15,6 +15,7 @@ from ._repairs.code import (
     classes,
     descriptors,
     enums,
+    exports,
     functions,
     generated,
     methods,
@@ -23,9 +24,11 @@ from ._repairs.code import (
 )
 from ._repairs.data import (
     arrays,
+    environment,
     exceptions,
     hashed_cycles,
     instances,
+    lazy_imports,
     resources,
     sentinels,
     standard_types,
@@ -37,7 +40,7 @@ from ._repairs.data import (
 _FIRST_FAMILIES: tuple[Any, ...] = (enums, arrays, typing, exceptions)
 # These are asked only about types that do not say themselves how they are pickled.
 _FAMILIES: tuple[Any, ...] = (methods, modules, descriptors, generated, views, weak)
-_FAMILIES += (resources, standard_types, sentinels)
+_FAMILIES += (environment, lazy_imports, resources, standard_types, sentinels)
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
@@ -55,10 +58,17 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
         return functions.reduce_cell
     if issubclass(kind, type):
         return classes.reduce_class
+    if kind.__name__ == "cython_function_or_method":  # compiled, so only ever a name
+        return None
+    return exports.around(kind, _for_instances(dump, kind))
+
+
+def _for_instances(dump: DumpState, kind: type) -> Reducer | None:
     if reducer := _first_among(_FIRST_FAMILIES, dump, kind):
         return reducer
-    if dump.once.has_own_code(kind):
-        usual: Reducer | None = DumpState.as_pickle_would
+    # Those of numpy and its like change nothing, so it does no harm if a dry run repeats them.
+    if not all(is_from_data_library(method.owner) for method in pickling_methods(kind)):
+        usual: Reducer | None = _as_its_class_says
     else:
         usual = _through(routed) if (routed := toolkit.state_reducer(kind)) else None
     if customizes(kind, "__reduce_ex__", "__reduce__"):
@@ -78,5 +88,10 @@ def _through(routed: Callable[[Any, int], Any]) -> Reducer:
     return with_shortcut(lambda obj: routed(obj, 5), lambda dump, obj: routed(obj, dump.protocol))
 
 
+def _as_its_class_says(dump: DumpState, obj: Any) -> Any:
+    return exports.without_local_names(dump, obj, dump.as_pickle_would(obj))
+
+
 def _reduce_as_registered(dump: DumpState, obj: Any) -> Any:
-    return dump.once.reduction("copyreg", obj, copyreg.dispatch_table[type(obj)])
+    reduced = dump.once.reduction("copyreg", obj, copyreg.dispatch_table[type(obj)])
+    return exports.without_local_names(dump, obj, reduced)

@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from types import CodeType, ModuleType, SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import anypickle
 from anypickle import toolkit
@@ -21,13 +21,20 @@ from anypickle.introspection import (
 from anypickle.toolkit import Call, Later
 
 from .._cloudpickle_marks import registered_modules
+from ._deep import DeepPickler
+from ._live_graph import levels
+from ._modules_by_value import is_sent_whole
 
 #: Returns what `__reduce__` would, or NotImplemented to leave the object to pickle.
 Reducer: TypeAlias = Callable[["DumpState", Any], Any]
 #: A reducer that needs nothing of a dump at protocol 5. It returns None if the object does.
 Shortcut: TypeAlias = Callable[[Any], Any]
+#: The state of a dump that writes nowhere, and the function that runs the dump.
+_DryRun: TypeAlias = tuple["DumpState", Callable[[Any], object]]
 
 NOWHERE = SimpleNamespace(write=id)
+#: `isinstance` goes one level down the interpreter's stack for each level of this tuple.
+_HEADROOM: Any = functools.reduce(lambda inner, _: (inner,), range(50), cast(Any, ()))
 
 
 class DumpState:
@@ -43,11 +50,13 @@ class DumpState:
     is_dry_run = False
     #: Set in the dry run that learns which objects are strongly in the graph.
     omits_weak_parts = False
+    #: Set when the compiled pickler has run out of stack, and `DeepPickler` writes in its place.
+    is_deep = False
     #: Set once no object may be passed over on the strength of the type cache.
     sees_all = False
     #: Gets the first look at every object, once `intercept` has been called.
     _interceptor: Reducer | None = None
-    _dry_run: Any = None
+    _dry_run: "_DryRun | None" = None
     _main_goes_by_value: bool | None = None
 
     def __init__(
@@ -78,13 +87,16 @@ class DumpState:
         self.once, self._visitor = toolkit.RunOnce.current(), object()
         self._strong: dict[int, Any] | None = None
 
-    def reduce(self, obj: Any) -> Any:
+    def reduce(self, obj: Any, reducer: Reducer | None = None) -> Any:
+        """Return an object's reduction. `reducer` is that of its type, if the caller knows it."""
+        # An object's own code must not run out of stack halfway, since it would be run again.
+        isinstance(None, _HEADROOM)
         self.once.note_visit(self._visitor, obj)
         intercept = self._interceptor
         if intercept and (reduced := intercept(self, obj)) is not NotImplemented:
             return reduced
         kind = type(obj)
-        reducer = self._reducers.get(kind)
+        reducer = reducer or self._reducers.get(kind)
         if reducer is None:
             reducer = self._reducers[kind] = self._dispatch(self, kind) or _leave
             if reducer is _leave and not intercept:
@@ -121,7 +133,7 @@ class DumpState:
         return not (is_standard(function.__globals__) or self.goes_by_name(function))
 
     def is_marked(self, definition: Any) -> bool:
-        return toolkit.is_marked(definition, self._registered)
+        return is_sent_whole(definition, self._registered)
 
     def sends_module(self, name: str) -> bool:
         """Whether what this module defines travels by value, so that the receiver may lack it."""
@@ -145,11 +157,14 @@ class DumpState:
         if self.is_dry_run or type(obj) in SCALARS:
             return True  # or else this dry run is about to find out
         # One pickler for all dry runs, so that what they share is written once.
-        dry_run, self._dry_run = self._dry_run or self._dry_run_pickler(self._pickler_class), None
-        dry_run.state.is_dry_run = True
+        dry_run = self._dry_run or self._dry_run_pickler(self._pickler_class)
+        self._dry_run = None
+        dry_run[0].is_dry_run = True
         try:
-            self._run(dry_run, obj)
-        except Exception:
+            self._run(*dry_run, obj)
+        except Exception as error:
+            if isinstance(error, RecursionError) and not self.is_deep:
+                raise  # mere depth must not decide what travels
             return False
         self._dry_run = dry_run
         return True
@@ -169,23 +184,37 @@ class DumpState:
 
             members = {"persistent_id": persistent_id}
             listing = self._dry_run_pickler(type("Listing", (self._pickler_class,), members))
-            listing.state.omits_weak_parts = True
+            listing[0].omits_weak_parts = True
             try:
-                self._run(listing, self.root)
+                self._run(*listing, self.root)
                 self._strong = seen.copy()
             finally:
                 seen.clear()  # the class that holds it lives until the next collection
         return id(obj) in self._strong
 
-    def _run(self, dry_run: Any, obj: Any) -> None:
-        dry_run.state.start(obj)
-        dry_run.state.once = self.once
-        pickle.Pickler.dump(dry_run, obj)
+    def travels(self, definition: Any) -> bool:
+        return not self.goes_by_name(definition)
 
-    def _dry_run_pickler(self, pickler_class: Any) -> Any:
+    def deep_writer(self, asked: Any, buffer_callback: Any) -> Callable[[Any], bytearray]:
+        """Return a function that writes an object of any depth as the pickler `asked` would."""
+
+        def count_objects(roots: list[Any]) -> int:
+            return sum(map(len, levels(roots, self.travels, lambda kind: True)))
+
+        self.is_deep = True
+        return DeepPickler(asked, self.protocol, buffer_callback, count_objects).dump
+
+    def _run(self, dry_run: "DumpState", write: Callable[[Any], object], obj: Any) -> None:
+        dry_run.start(obj)
+        dry_run.once = self.once
+        write(obj)
+
+    def _dry_run_pickler(self, pickler_class: Any) -> _DryRun:
         pickler = pickler_class(NOWHERE, self.protocol, **self.options)
-        pickler.begin()
-        return pickler
+        state = pickler.begin()
+        if self.is_deep:
+            return state, state.deep_writer(pickler, None)
+        return state, functools.partial(pickle.Pickler.dump, pickler)
 
 
 def with_shortcut(shortcut: Shortcut, reducer: Reducer) -> Reducer:

@@ -9,7 +9,7 @@ from anypickle import toolkit
 from . import rebuild, rebuild_portable
 
 _MAKERS = ["first", "instance", "kept_instance", "mapping_proxy", "memory_view", "new_marker"]
-_MAKERS += ["typed_storage", "weak_container", "weak_reference"]
+_MAKERS += ["new_sentinel", "read_only", "typed_storage", "weak_container", "weak_reference"]
 _FILLERS = ["add_contents", "copy_fields", "fill_array", "fill_container", "fill_exception"]
 _FILLERS += ["fill_instance", "fill_linked", "fill_subclass", "fill_weak_container"]
 _FILLERS += ["replace_seeds", "set_fields"]

@@ -11,6 +11,7 @@ from anypickle.introspection import MAIN_NAMES, attribute_at
 
 from .._cloudpickle_marks import registered_modules
 from ._dump_state import DumpState, sends_main_by_value
+from ._modules_by_value import is_sent_whole
 
 _DEFAULTS = {"main": None, "source_lines": True, "code": None, "credentials": None}
 _REBUILD = f"{__package__}.rebuild"
@@ -91,7 +92,8 @@ class CachingPickler(AutoPickler):
         if not self.needs_reset:
             self._marked, self.needs_reset = registered_modules(), True
         if kind is FunctionType or issubclass(kind, type):
-            if self._goes_by_name(obj):
+            is_known = met.get(id(obj)) and obj.__module__ != "builtins"
+            if is_known or self._goes_by_name(obj):
                 return NotImplemented
         else:
             if (info := met.get(id(kind))) is None:
@@ -102,6 +104,8 @@ class CachingPickler(AutoPickler):
                 return NotImplemented
             if info and info.shortcut and (reduced := info.shortcut(obj)) is not None:
                 return reduced
+            if info and info.reducer:
+                return (state or self.begin()).reduce(obj, info.reducer)
         return (state or self.begin()).reduce(obj)
 
     def reset(self) -> None:
@@ -114,7 +118,7 @@ class CachingPickler(AutoPickler):
         if type(home) is not str or (home in MAIN_NAMES and sends_main_by_value(self._main)):
             return False
         is_named = attribute_at(home, definition.__qualname__) is definition
-        return is_named and not toolkit.is_marked(definition, self._marked)
+        return is_named and not is_sent_whole(definition, self._marked)
 
     def _dry_run_class(self) -> type:
         return AutoPickler

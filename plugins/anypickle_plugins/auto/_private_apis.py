@@ -49,6 +49,8 @@ ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
     "unittest.result.TestResult": {"collectedDurations": []},
     "urllib.robotparser.RobotFileParser": {"groups": {}},
 }
+#: The generator behind `numpy.random.seed`, which scipy's distributions hold.
+NUMPYS_GENERATOR = "numpy.random.mtrand", "_rand"
 #: The libraries whose metaclasses change nothing outside the class that they make.
 KEEP_ALL_IN_CLASS = {"pydantic", "typing_extensions"}
 #: Functions that standard objects hold, and that earlier Pythons define inside another.
@@ -135,3 +137,22 @@ def missing_enum_entries(cls: Any) -> dict[str, Any]:
         own = cls._member_type_.__repr__
         entries[ENUM_VALUE_REPR] = enum._dataclass_repr if sys.version_info >= (3, 12) else own  # type: ignore[attr-defined]
     return entries
+
+
+def was_imported(spec: Any) -> bool:
+    """Return whether `import` has run a module's spec, as opposed to a program's own code."""
+    return hasattr(spec, "_initializing")
+
+
+def callers_globals() -> dict[str, Any]:
+    """Return the globals of the function that called the caller."""
+    return sys._getframe(2).f_globals
+
+
+def lazy_import_parts(lazy: Any) -> tuple[str, ...]:
+    """Return the module that a `lazy import` names, and any name that it takes from there."""
+    (name,) = (each for each in held_by(lazy) if type(each) is str)
+    for parent in (each for each in held_by(lazy) if type(each) is type(lazy)):
+        dotted = repr(parent).split("'")[1]  # "a..." for `from a import b`, "a.b" for `a.b as c`
+        return dotted.removesuffix("...").partition(f".{name}")[0], name
+    return (name,)

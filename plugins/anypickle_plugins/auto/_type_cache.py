@@ -7,6 +7,7 @@ import copyreg
 import functools
 import operator
 import weakref
+from types import FunctionType
 from typing import Any
 
 from anypickle.introspection import customizes
@@ -20,6 +21,7 @@ _DECIDING = (
     *("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__"),
     *("__getnewargs__", "__getnewargs_ex__", "__new__", "__init__"),
     *("__eq__", "__hash__", "__getattr__", "__setattr__"),
+    "args",
     *("__setitem__", "__iter__", "items", "append", "extend", "update"),
 )
 # These can call for a repair by appearing.
@@ -43,6 +45,10 @@ class TypeInfo:
         self.is_plain = reducer is None and not is_erratic
         #: Otherwise, the reducer for those that need none, if there can be any.
         self.shortcut: Shortcut | None = None if is_erratic else getattr(reducer, "shortcut", None)
+        #: The reducer for the others, unless that holds the class and would keep it alive.
+        self.reducer = (
+            reducer if type(reducer) is FunctionType and not reducer.__closure__ else None
+        )
         self._forget = weakref.ref(cls, functools.partial(_infos.pop, id(cls)))
 
 

@@ -34,6 +34,8 @@ from anypickle.introspection import attribute_at, attributes, class_attribute
 
 from .. import _torch_internals
 from . import _type_hints
+from ._private_apis import callers_globals
+from ._sent_globals import SentGlobals
 from ._tracking import classes, identities
 from ._tracking.lock import exclusively
 from ._tracking.registries import has_hook
@@ -91,6 +93,14 @@ def new_marker(cls: type, label: dict[str, Any]) -> Any:
     return marker
 
 
+def new_sentinel(name: str, module_name: str, text: str) -> Any:
+    """Return a `sentinel`, or before Python 3.15 a bare object."""
+    if (make := getattr(builtins, "sentinel", None)) is None:
+        return object()
+    # It takes its module from the frame that makes it.
+    return eval("lambda: make(name, repr=text)", {**locals(), "__name__": module_name})()
+
+
 def marker_text(text: str, module_name: str, path: str) -> str:
     """The receiver's own string, if it has an equal one there."""
     found = optional_import(module_name, path)
@@ -100,8 +110,9 @@ def marker_text(text: str, module_name: str, path: str) -> str:
 def one_object(key: str, origin: tuple[str, str, int] | None, make: Any, *arguments: Any) -> Any:
     """`origin` is where the sender has it, and its address, by which a fork knows its own."""
     found = None if origin is None else look_up(*origin[:2])
-    is_alike = make is new_marker and type(found) is arguments[0]
-    if origin and is_alike and toolkit.uses_namesakes() and attributes(found) == arguments[1]:
+    is_marker = make is new_marker and (type(found), attributes(found)) == arguments
+    is_alike = is_marker or (make is new_sentinel and repr(found) == arguments[2])
+    if origin and is_alike and toolkit.uses_namesakes():
         return found  # which this process's own classes and functions compare with
     inherited = found if origin and id(found) == origin[2] else None
     obj = identities.known_as(key, lambda: make(*arguments), inherited)
@@ -179,6 +190,11 @@ def fill_guessed(namespace: dict[str, Any], variables: dict[str, Any]) -> None:
     namespace.update(variables)
 
 
+def sent_globals(senders_names: list[str]) -> dict[str, Any]:
+    """Stand in for the built-in `globals`."""
+    return SentGlobals(callers_globals(), senders_names)
+
+
 def lend_to_module(name: str, variables: dict[str, Any]) -> None:
     """`dataclasses` looks for `ClassVar` in the module that a new class names, not in globals."""
     for variable, value in variables.items() if name in sys.modules else ():
@@ -211,6 +227,15 @@ def method(function: Any, receiver: Any, cls: type, name: str | None) -> MethodT
         own = getattr(cls, name)  # back home, where the class keeps its own functions
         function = getattr(own, "__func__", own)
     return MethodType(function, receiver)
+
+
+def lazy_import(module_name: str, *attribute: str) -> Any:
+    if not all(part.isidentifier() for part in (*module_name.split("."), *attribute)):
+        raise ValueError(f"{module_name!r} is no name for a module")
+    scope: dict[str, Any] = {}
+    what = f"from {module_name} import {attribute[0]}" if attribute else f"import {module_name}"
+    exec(f"lazy {what}", scope)
+    return next(value for name, value in scope.items() if name != "__builtins__")
 
 
 def module(name: str, cls: type[ModuleType] | None) -> ModuleType:
@@ -248,6 +273,8 @@ def skeleton(
     if toolkit.is_renamed(*place):
         with contextlib.suppress(AttributeError):  # its module has moved without it
             return toolkit.find_renamed(*place)
+    if callable(bases):  # a library's own way to make the class
+        return classes.tracked(key, bases)
     owners = [each for base in (*bases, builder) for each in base.__mro__] if builder else []
     make = functools.partial(classes.new_class, metaclass, builder, name, bases, namespace)
     return classes.tracked(key, make, list(filter(has_hook, owners)))
@@ -265,6 +292,10 @@ def complete_and_adopt(cls: type, state: tuple[Any, Any]) -> None:
     """Complete a session's class, which is this process's own from then on."""
     state[0](cls, state[1])
     classes.adopt(cls)
+
+
+def keep(kept: list[type], classes: list[type]) -> None:
+    kept += classes
 
 
 def prefill_class(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -454,6 +485,12 @@ def fill_exception(error: Any, state: tuple[Any, dict[str, Any]]) -> None:
 def fill_array(array: Any, state: tuple[Any, dict[str, Any]]) -> None:
     array.__setstate__(state[0])
     set_fields(array, state[1])
+
+
+def read_only(array: Any) -> Any:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def nth_match(index: int, pattern: re.Pattern[Any], *arguments: Any) -> re.Match[Any]:

@@ -1,8 +1,9 @@
 """dill's `Pickler`, with the backend's additions."""
 
 import io
+import marshal
 import sys
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import dill
@@ -47,6 +48,10 @@ class DillPickler(dill.Pickler):  # type: ignore[misc]
             if (reduced := self._overridden(obj)) is NotImplemented:
                 reduced = obj.__reduce_ex__(self.proto)
             self.save_reduce(*reduced, obj=obj)
+            return
+        elif kind is CodeType and not hasattr(CodeType, "co_lnotab"):  # which dill 0.4.1 reads
+            self.wrote_bytecode = True
+            self.save_reduce(marshal.loads, (marshal.dumps(obj, 2),), obj=obj)
             return
         elif kind is ModuleType and toolkit.is_marked(obj):
             self.save_reduce(ModuleType, (obj.__name__,), toolkit.module_contents(obj), obj=obj)

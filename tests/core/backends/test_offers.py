@@ -113,7 +113,7 @@ def test_an_unknown_name_lists_the_known_ones(site):
     site.distribution("acme", ["structs"], OFFERS)
     site.run("""
         import anypickle
-        with raises(anypickle.PluginError, "'struts'", "Known: structs."):
+        with raises(anypickle.PluginError, "'struts'", "Known: locks, structs."):
             anypickle.reducers("struts")
         with raises(ValueError, "numpy, pandas, sklearn, stdlib, structs, torch"):
             anypickle.loads(b"N.", allow=["struts"])

@@ -228,12 +228,12 @@ def test_a_backend_must_return_bytes():
         anypickle.dumps(1, backend=Text())
 
 
-def test_deep_nesting_is_named(pickle_backend):
+def test_deep_nesting_is_named_where_it_cannot_be_written(pickle_backend):
     nested = []
     for _ in range(200_000):
         nested = [nested]
     with pytest.raises(anypickle.DumpError, match="nested too deeply"):
-        anypickle.dumps(nested)
+        anypickle.dumps(nested, 3 if pickle_backend.name == "auto" else None)
 
 
 def test_a_failed_load_keeps_its_cause():

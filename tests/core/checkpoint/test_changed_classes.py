@@ -3,9 +3,7 @@
 import io
 import random
 import re
-import sys
 import textwrap
-import types
 
 import pytest
 
@@ -31,13 +29,11 @@ RECORDS = [pytest.param(k, marks=needs("attrs") if "attrs" in k else ()) for k i
 
 
 @pytest.fixture
-def define(monkeypatch):
+def define(importable):
     """Make the module `things` anew, as another process with an edited file would have it."""
 
     def define(text):
-        monkeypatch.setitem(sys.modules, "things", module := types.ModuleType("things"))
-        exec(HEAD + textwrap.dedent(text), vars(module))
-        return module
+        return importable("things", HEAD + textwrap.dedent(text))
 
     return define
 
@@ -267,3 +263,41 @@ def test_in_another_process(site):
     site.run_cell(start + "checkpoint.save(Thing(1, E.A), 'saved')")
     site.write("things.py", HEAD + record("named tuple", "y", "x") + "\nE = enum.Enum('E', 'B A')")
     assert site.run(start + "print(checkpoint.load('saved'))") == "Thing(y=<E.A: 2>, x=1)"
+
+
+@needs("pydantic")
+def test_pydantics_fields_and_models(define):
+    data = saved(define(record("dataclass", "a")).Thing(1))
+    start = "import pydantic\n@pydantic.dataclasses.dataclass\nclass Thing:\n  a: int\n"
+    define(start + "  b: list = pydantic.Field(default_factory=list)")
+    assert vars(loaded(data)) == {"a": 1, "b": []}
+    define(start + "  b: int = pydantic.Field(gt=0)")
+    with pytest.raises(anypickle.LoadError, match="'b' has no stored value"):
+        loaded(data)
+    define("import pydantic\nclass Thing(pydantic.BaseModel):\n  a: int = 0")
+    with pytest.raises(anypickle.LoadError, match="has become a pydantic model"):
+        loaded(data)
+
+
+def test_a_plain_class_that_has_come_to_declare_fields(define):
+    data = saved(define("class Thing:\n  def __init__(self): self.a, self.note = 1, 2").Thing())
+    new = define(record("dataclass", "b", "c = 3")).Thing
+    with pytest.raises(anypickle.LoadError, match="'b' has no stored value"):
+        loaded(data)
+    thing = loaded(data, migrate={new: lambda old: {"b": old.pop("a"), **old}})
+    assert vars(thing) == {"b": 1, "c": 3, "note": 2}
+
+
+def test_an_attribute_for_which_there_is_no_room_now(define):
+    thing = define(record("dataclass", "a")).Thing(1)
+    thing.note = 2
+    data, new = saved(thing), define(record("slots", "a")).Thing
+    with pytest.raises(anypickle.LoadError, match="no field 'note'"):
+        loaded(data)
+    assert loaded(data, migrate={new: lambda old: {"a": old["a"]}}) == new(1)
+
+
+def test_flags_gain_no_bits(define):
+    data = saved(define("Thing = enum.Flag('Thing', {'A': 1, 'B': 2, 'ALL': 3})").Thing.ALL)
+    new = define("Thing = enum.Flag('Thing', {'C': 1, 'B': 2, 'A': 4, 'ALL': 7})").Thing
+    assert loaded(data) == new.A | new.B

@@ -153,3 +153,13 @@ def test_comparing_code_runs_no_getstate_and_imports_nothing(site):
         anypickle.dumps([A, B])
         assert Counted.calls == 1
     """)
+
+
+def test_a_stored_subclass_of_a_changed_class_is_refused(site):
+    child = "@dataclasses.dataclass\nclass Child(Config):\n  x: int = 0\n"
+    site.run_cell(START + CELLS + child + "checkpoint.save(Child(0.5), 'saved')")
+    checks = """
+with raises(anypickle.LoadError, "its subclass Child is the stored one"):
+    checkpoint.load("saved")
+"""
+    site.run_cell(START + CELLS.replace("rate", "pace") + checks)

@@ -1,6 +1,7 @@
 """What can be had of a file whose classes are gone."""
 
 import fractions
+import importlib
 import io
 import os
 import pickle
@@ -12,23 +13,25 @@ import pytest
 import anypickle
 from anypickle import checkpoint
 from anypickle.checkpoint import Placeholder
-from tests.interpreters import SUPPORTED
+from tests.interpreters import IN_FORMAT_1
 from tests.stored_samples import VERSION
 from tests.support import STORED, needs, program
 
 
 @pytest.fixture
-def gone():
-    sys.modules["gone"] = module = types.ModuleType("gone")
-    exec(program("gone_classes"), vars(module))
-    yield module
-    sys.modules.pop("gone", None)
+def gone(importable):
+    return importable("gone", program("gone_classes"))
+
+
+def remove_gone():
+    os.unlink(sys.modules.pop("gone").__file__)
+    importlib.invalidate_caches()
 
 
 def saved(obj, path, dump=checkpoint.save):
     with open(path, "wb") as file:
         dump(obj, file)
-    del sys.modules["gone"]
+    remove_gone()
     return path
 
 
@@ -59,7 +62,7 @@ def test_each_missing_object_keeps_its_name_arguments_and_state(gone, path, dump
 @pytest.mark.parametrize("protocol", range(6))
 def test_plain_pickles_of_every_protocol(gone, path, protocol):
     data = pickle.dumps([gone.Model(a=1)], protocol)
-    del sys.modules["gone"]
+    remove_gone()
     (model,), missing = checkpoint.salvage(io.BytesIO(data))
     assert (model.name, model.state, missing) == ("gone.Model", {"a": 1}, ["gone.Model"])
 
@@ -131,7 +134,7 @@ def test_the_weights_of_a_missing_network(gone, path):
 
 
 @needs("cloudpickle")
-@pytest.mark.parametrize("version", [each for each in SUPPORTED if each != VERSION])
+@pytest.mark.parametrize("version", [each for each in IN_FORMAT_1 if each != VERSION])
 def test_another_pythons_bytecode_is_left_alone(version):
     _, missing = checkpoint.salvage(STORED / "format1" / f"code-{version}.payload")
     assert missing[0] == f"<bytecode of Python {version}>"

@@ -117,6 +117,11 @@ def test_a_key_is_never_saved(tmp_path):
     assert checkpoint.load(io.BytesIO(data)).load_latest(key=KEY) is None
     with pytest.raises(anypickle.DumpError, match="holds the key"):
         series.save({"settings": {"signing": KEY}}, 1)
+    for obj, metadata in (KEY.decode(), None), (1, {"signing": KEY.decode()}):
+        with pytest.raises(anypickle.DumpError, match="holds the key"):
+            series.save(obj, 1, metadata=metadata)
+    with pytest.warns(UserWarning, match="k: the object holds the key"):
+        assert list(checkpoint.save_session(io.BytesIO(), {"a": 1, "k": KEY}, key=KEY)) == ["k"]
 
 
 @pytest.mark.parametrize("key", ["text that is long enough", b"", b"short", [], [KEY, None]])

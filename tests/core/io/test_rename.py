@@ -1,9 +1,10 @@
 """`rename=`, and the error that tells what to write there."""
 
 import collections
-import importlib.machinery
+import importlib
 import io
 import pickle
+import shutil
 import sys
 import types
 
@@ -36,20 +37,21 @@ def scale(x):
 
 
 MISSING = object()
-HERE, SPECS = __name__, []
+HERE = __name__
 
 
 @pytest.fixture
-def old(tmp_path, monkeypatch):
+def old(importable):
     """The module `lab.old`. Calling `gone()` removes it."""
-    package, module = types.ModuleType("lab"), types.ModuleType("lab.old")
-    exec("if 1:" + OLD, vars(module))
-    SPECS.append(importlib.machinery.ModuleSpec("lab.old", None))  # as if imported anew
-    module.__spec__, package.old = SPECS[-1], module
-    module.gone = lambda: [sys.modules.pop(name, None) for name in ("lab", "lab.old")]
-    sys.modules.update({"lab": package, "lab.old": module})
-    yield module
-    module.gone()
+    package, module = importable("lab", "", is_package=True), importable("lab.old", OLD)
+
+    def gone():
+        del sys.modules["lab"], sys.modules["lab.old"]
+        shutil.rmtree(package.__path__[0])
+        importlib.invalidate_caches()
+
+    module.gone = gone
+    return module
 
 
 def kinds(objects):

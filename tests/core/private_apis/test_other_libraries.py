@@ -15,7 +15,7 @@ from tests.support import needs
 def test_the_functions_that_numpys_pickles_name():
     for module, *names in map(str.split, numpy_api.REBUILDERS):
         if not module.startswith("numpy.core"):  # only old files have these
-            assert all(callable(pkgutil.resolve_name(f"{module}:{name}")) for name in names)
+            assert all(pkgutil.resolve_name(f"{module}:{name}") is not None for name in names)
 
 
 @pytest.mark.parametrize("size", [20, -8])

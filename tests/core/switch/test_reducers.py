@@ -1,5 +1,6 @@
 import copyreg
 import pickle
+import queue
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -118,3 +119,32 @@ def test_two_classes_of_one_name_cannot_take_their_reducers_to_workers():
     table = {first: lambda obj: (int, ()), second: lambda obj: (str, ())}
     with anypickle.reducers(table), pytest.raises(anypickle.DumpError, match=r"two classes.*Twin"):
         anypickle.dumps(workers.task(len))
+
+
+def test_the_built_in_set_of_locks(pickle_backend):
+    lock, event, jobs = threading.RLock(), threading.Event(), queue.Queue()
+    event.set()
+    jobs.put(1)
+    with anypickle.reducers("locks"):
+        data = anypickle.dumps([lock, threading.Condition(lock), event, jobs, threading.Lock()])
+        for held in lock, threading.Lock():
+            with held, pytest.raises(anypickle.DumpError, match="somebody holds this lock"):
+                anypickle.dumps([held])
+    checks = """
+        with x[0]: x[1].notify()
+        assert x[2].is_set() and x[3].get(timeout=5) == 1 and x[4].acquire(timeout=5)
+    """
+    check_loaded(data, checks)
+
+
+def test_an_event_on_which_a_thread_waits_is_refused():
+    event = threading.Event()
+    (waiter := threading.Thread(target=event.wait, args=(60,))).start()
+    try:
+        while not event._cond._waiters:
+            waiter.join(0.001)
+        with anypickle.reducers("locks"), pytest.raises(anypickle.DumpError, match="waits on it"):
+            anypickle.dumps(event)
+    finally:
+        event.set()
+        waiter.join(60)

@@ -65,6 +65,7 @@ def test_one_block_object_can_be_nested_and_shared_between_threads():
         assert list(pool.map(work, range(2))) == [("pickle", "auto")] * 2
 
 
+@pytest.mark.skipif(getattr(sys.flags, "thread_inherit_context", 0), reason="threads inherit here")
 def test_a_block_is_private_to_its_thread():
     with backend("pickle"):
         assert name_in_thread() == "auto"

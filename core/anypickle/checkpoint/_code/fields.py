@@ -7,10 +7,12 @@ from typing import Any
 
 from ... import LoadError
 from ..._changed_code.options import migrated
-from ...introspection import own_slots, pickling_methods
+from ...introspection import has_only_attributes, is_from_data_library, own_slots, pickling_methods
 from .._container.manifest import Shape
 
 _OWN_WAYS = ("__setstate__", "__reduce__", "__reduce_ex__")
+#: The shape of a plain class. Each instance says by its attributes which fields it has.
+UNDECLARED = Shape([], "undeclared")
 _ARGUMENTS = ("__getnewargs__", "__getnewargs_ex__")
 
 
@@ -18,6 +20,19 @@ def shape_of(cls: type) -> Shape | None:
     """Return a class's fields, or None if it declares none or says itself how it is loaded."""
     names = _field_names(cls)
     return None if names is None or loads_itself(cls) else Shape(names, layout_of(cls))
+
+
+def stored_shape_of(cls: type) -> Shape | None:
+    """Return what a checkpoint records of a class. A plain one may declare fields later."""
+    is_plain = _field_names(cls) is None and has_only_attributes(cls) and not loads_itself(cls)
+    return UNDECLARED if is_plain and not is_from_data_library(cls) else shape_of(cls)
+
+
+def migrates_itself(cls: type) -> bool:
+    """Return whether a class loads itself with code that may know the class's earlier forms."""
+    methods = pickling_methods(cls, _OWN_WAYS)
+    is_pydantics = bool(methods) and methods[0].owner.__module__.startswith("pydantic.")
+    return loads_itself(cls) and not is_pydantics
 
 
 def loads_itself(cls: type) -> bool:
@@ -70,6 +85,10 @@ def _constant(value: Any) -> Callable[[Any], Any]:
 
 
 def _dataclass_default(field: Any) -> Callable[[Any], Any] | None:
+    if type(info := field.default).__module__ == "pydantic.fields":  # a `Field(...)`
+        return (
+            None if info.is_required() else lambda obj: info.get_default(call_default_factory=True)
+        )
     if field.default_factory is not dataclasses.MISSING:
         return lambda obj: field.default_factory()
     return None if field.default is dataclasses.MISSING else _constant(field.default)
@@ -104,7 +123,7 @@ class Change:
 
     def named(self, state: Any) -> dict[str, Any]:
         """Return the attributes in a stored state by name."""
-        is_pair = type(state) is tuple and len(state) == 2 and self.stored.layout == "slots"
+        is_pair = type(state) is tuple and len(state) == 2 and self.stored.layout != "list"
         if is_pair and (state[0] is None or type(state[0]) is dict) and type(state[1]) is dict:
             return (state[0] or {}) | state[1]
         if isinstance(state, dict):
@@ -126,21 +145,32 @@ class Change:
         values, unset = self._match(attributes)
         if _generator_of(getattr(self.cls, "__setstate__", None)) == "attr._make":
             obj.__setstate__({})  # which starts its cache of the hash
-        others = {name: v for name, v in attributes.items() if name not in self.stored.fields}
+        stored_fields = self._fields_among(attributes)
+        others = {name: value for name, value in attributes.items() if name not in stored_fields}
         for name, value in (others | values).items():
             object.__setattr__(obj, name, value)
         for name in unset:
             object.__setattr__(obj, name, self._defaults[name](obj))
 
+    def _fields_among(self, attributes: dict[str, Any]) -> list[str]:
+        """Return the stored fields, and any other attribute for which there is no room today."""
+        if self.stored == UNDECLARED:
+            return list(attributes)
+        has_room = self.cls.__dictoffset__
+        others = (name for name in attributes if not (has_room or hasattr(self.cls, name)))
+        return list(dict.fromkeys([*self.stored.fields, *others]))
+
     def _match(self, attributes: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """Return today's fields that have a stored value, and the names of those with a default."""
-        then, today = self.stored.fields, self._fields
+        then, today = self._fields_among(attributes), self._fields
         values = {name: value for name, value in attributes.items() if name in then + today}
         # A `__getstate__` or a hook left these out, and they stay out.
         left_out = [name for name in then if name not in values]
         result = migrated(self.cls, values) if then != today else None
-        gone = [name for name in (then if result is None else result) if name not in today]
         values = values if result is None else result
+        gone = [name for name in (then if result is None else result) if name not in today]
+        if self.stored == UNDECLARED and self.cls.__dictoffset__:  # they stay as attributes
+            today, gone = [*today, *gone], []
         unset = [name for name in today if name not in values and name not in left_out]
         valueless = [name for name in unset if name not in self._defaults]
         if gone or valueless:

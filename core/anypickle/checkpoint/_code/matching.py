@@ -19,9 +19,9 @@ from ..._backends.pickler_backend import reads_with_its_class
 from ..._io.reading import unpickler_class_for
 from ..._private_apis.pickle import SupervisedUnpickler
 from ..._renames import is_renamed, target_of
-from ...introspection import attribute_at, attributes, own_dict
+from ...introspection import attribute_at, attributes, is_importable, own_dict
 from .._container.manifest import Manifest
-from .fields import Change, layout_of, loads_itself, shape_of
+from .fields import UNDECLARED, Change, layout_of, loads_itself, migrates_itself, shape_of
 
 #: By the id of a class, how it has changed.
 Changes = dict[int, Change]
@@ -50,11 +50,17 @@ def changes_in(manifest: Manifest) -> Changes:
     found: Changes = {}
     for name, shape in manifest.classes.items():
         cls = _todays(*name.partition(":")[::2], is_by_value=name in manifest.by_value)
-        if isinstance(cls, type) and not loads_itself(cls):
+        if isinstance(cls, type) and not migrates_itself(cls):
             change = found.setdefault(id(cls), Change(cls, shape))
             if change.stored != shape:
                 raise change.refusal("it now stands for two classes with different fields")
-    return {key: each for key, each in found.items() if shape_of(each.cls) != each.stored}
+            if loads_itself(cls):
+                raise change.refusal(
+                    "it has become a pydantic model.\n  Migrate the class in a __setstate__."
+                )
+    return {
+        k: each for k, each in found.items() if (shape_of(each.cls) or UNDECLARED) != each.stored
+    }
 
 
 def _todays(module: str, qualname: str, is_by_value: bool) -> Any:
@@ -137,10 +143,13 @@ class MatchingUnpickler(SupervisedUnpickler):
             )
         obj = make()
         change = self._changes.get(id(type(obj)))
+        if change is None:
+            self._check_bases(type(obj))
         if change and id(obj) not in self._filled and not issubclass(type(obj), tuple):
             if not attributes(obj):
                 self._blank[id(obj)] = obj
-            if not change.stored.fields:  # a set may ask for its hash before anything else is known
+            if change.stored != UNDECLARED and not change.stored.fields:
+                # a set may ask for its hash before anything else is known
                 change.fill(obj, {})
         return obj
 
@@ -165,6 +174,17 @@ class MatchingUnpickler(SupervisedUnpickler):
             self._note_filled(obj)
             change.fill(obj, stored)
         return obj
+
+    def _check_bases(self, cls: type) -> None:
+        """Refuse a stored class on top of a changed one, whose methods would miss their fields."""
+        for change in filter(None, (self._changes.get(id(base)) for base in cls.__mro__)):
+            declared = shape_of(change.cls)
+            is_missing = declared and set(declared.fields) != set(change.stored.fields)
+            if is_missing and not is_importable(cls):
+                raise change.refusal(
+                    f"its subclass {cls.__qualname__} is the stored one, with the old fields.\n"
+                    '  Define the subclass here too, or load with definitions="stored".'
+                )
 
     def _pending(self, obj: Any) -> Change | None:
         return None if id(obj) in self._filled else self._changes.get(id(type(obj)))

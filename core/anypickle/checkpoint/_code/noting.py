@@ -15,7 +15,7 @@ from ...introspection import MAIN_NAMES, is_from_main, is_importable, is_standar
 from ...introspection._functions import imported_name
 from .._arrays import ArrayReducers
 from .._container.manifest import Manifest, Shape
-from .fields import loads_itself, shape_of
+from .fields import loads_itself, stored_shape_of
 from .libraries import distribution_of
 
 _OWN_PACKAGES = ("anypickle", "anypickle_plugins")
@@ -44,19 +44,17 @@ class CheckpointReducers(ArrayReducers):
     def reducer_for(self, kind: type) -> Reducer | None:
         if issubclass(kind, type | FunctionType | BuiltinFunctionType | ModuleType):
             return self._note_definition
-        if not is_importable(kind):  # of two classes of one name, only one can be the loader's
+        # A class by value can have a base that is the loader's own.
+        for cls in filter(_is_recorded, kind.__mro__):
+            name = f"{'__main__' if is_from_main(cls) else cls.__module__}:{cls.__qualname__}"
+            if name not in self._classes and (shape := stored_shape_of(cls)):
+                self._classes[name] = shape
+                self._by_value += [name] if self._goes_by_value(cls) else []
+        if not is_importable(kind) or self._goes_by_value(kind):
             return None
-        module = "__main__" if is_from_main(kind) else kind.__module__
-        is_by_value = self._goes_by_value(kind)
-        self._modules.update([] if is_by_value else [module])
-        # Python's own classes keep their values, and not always their names.
-        if is_standard(module) or _is_ours(module):
-            return None
-        if issubclass(kind, enum.Enum):
-            return None if is_by_value or loads_itself(kind) else reduce_member
-        if shape := shape_of(kind):
-            self._classes[name := f"{module}:{kind.__qualname__}"] = shape
-            self._by_value += [name] if is_by_value else []
+        self._modules.add(kind.__module__)
+        if issubclass(kind, enum.Enum) and _is_recorded(kind) and not loads_itself(kind):
+            return reduce_member
         return super().reducer_for(kind)
 
     def _goes_by_value(self, definition: Any) -> bool:
@@ -78,6 +76,12 @@ class CheckpointReducers(ArrayReducers):
                 imported_name(obj, each) for each in mentions(obj.__code__).imports
             )
         return NotImplemented
+
+
+def _is_recorded(cls: type) -> bool:
+    """Return whether a class is the one that its name leads to, and neither Python's nor ours."""
+    module = str(cls.__module__)
+    return not is_standard(module) and not _is_ours(module) and is_importable(cls)
 
 
 def _is_ours(module: str) -> bool:

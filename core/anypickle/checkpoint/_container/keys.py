@@ -1,5 +1,6 @@
 """The `key=` with which a checkpoint is signed and checked."""
 
+import json
 import pickle
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -16,8 +17,10 @@ class Keys:
 
     def __init__(self, keys: Sequence[bytes]) -> None:
         self._codec: Any = signed(*keys)
-        # Each as it stands in a pickle, after its opcode and length.
-        self._pickled = [pickle.dumps(bytes(key), 3)[2:-3] for key in keys]
+        # Each as bytes and as text stand in a pickle, with their opcode and length, and in JSON.
+        texts = [bytes(key).decode(errors="replace") for key in keys]
+        self._pickled = [pickle.dumps(each, 4)[11:-2] for each in (*map(bytes, keys), *texts)]
+        self._pickled += (json.dumps(text).encode() for text in texts)
 
     @staticmethod
     def given_as(key: Key) -> "Keys | None":
@@ -40,7 +43,7 @@ class Keys:
         if any(key in piece for key in self._pickled for piece in map(bytes, payload)):
             raise DumpError(
                 "the object holds the key that is to sign it, and a key is never saved. "
-                "Leave it out in __getstate__, or read it from the environment where it is used."
+                "Leave it out, and read it from the environment where it is used."
             )
 
 

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 from anypickle.introspection import SCALARS, class_attribute, own_slots
 
 from .._class_facts import accepts, is_structure
-from .._dump_state import module_of
 from .._private_apis import ABC_DATA, initialize_abc
 from .lock import exclusively
 from .registries import Entries, Path, Snapshot, preserving, register
@@ -182,7 +181,8 @@ def _update(cls: type, attributes: dict[str, Any], versions: dict[str, Any]) -> 
     What neither has changed is taken anew, as the rest of the payload may share it or its globals.
     """
     before, own = _records[id(cls)].versions, vars(cls)
-    version = Versions(lambda function: module_of(function.__globals__) is None).of
+    # Not by a method's globals: each payload brings the sender's, as it does for a function.
+    version = Versions(lambda function: False).of
 
     def is_taken(name: str, value: Any) -> bool:
         if not versions[name] or versions[name] != before.get(name):

@@ -3,13 +3,14 @@
 By these a receiver tells what the sender has changed from what it has stored there itself.
 """
 
+import marshal
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
 from xxhash import xxh3_64_digest
 
-from anypickle.introspection import Digest, digest, globals_used, reachable
+from anypickle.introspection import SCALARS, Digest, digest, globals_used, reachable
 
 
 class Versions:
@@ -21,6 +22,8 @@ class Versions:
 
     def of(self, attribute: Any) -> bytes | None:
         """Return a digest of a value and of its functions' globals, or None if one is opaque."""
+        if type(attribute) in SCALARS:  # as most are
+            return xxh3_64_digest(marshal.dumps(attribute, 2))
         digests = [self._known[id(v)][1] for v in list(reachable([attribute], self._globals_under))]
         is_complete = all(each.is_complete for each in digests)
         return xxh3_64_digest(b"".join(each.value for each in digests)) if is_complete else None

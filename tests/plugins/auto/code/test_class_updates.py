@@ -167,7 +167,7 @@ def test_registries_that_a_hook_reaches_through_a_class_or_fills_with_names(send
     )
 
 
-def test_a_global_that_a_method_has_assigned_lasts_too(sends):
+def test_a_method_starts_from_the_senders_globals_in_each_payload(sends):
     sends(
         """
         MODEL = None
@@ -177,5 +177,5 @@ def test_a_global_that_a_method_has_assigned_lasts_too(sends):
                 global MODEL
                 MODEL = "loaded"
         """,
-        "x().load(); assert anypickle.loads(payload)().read() == 'loaded'",
+        "x().load(); assert anypickle.loads(payload)().read() is None",
     )

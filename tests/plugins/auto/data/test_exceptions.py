@@ -11,6 +11,7 @@ from tests.support import check_loaded, check_roundtrip, program
 def chained(cause, context=None):
     error = ValueError("outer")
     error.__cause__, error.__context__ = cause, context
+    error.__suppress_context__ = context in (None, cause)
     return error
 
 
@@ -89,17 +90,17 @@ def test_a_cause_that_cannot_travel_is_dropped_with_a_note(cause):
 
 
 def test_only_the_link_that_cannot_travel_is_dropped():
-    error = chained(chained(None, KeyError(threading.Lock())))
-    check_roundtrip(error, "assert 'context' in x.__cause__.__notes__[0] and not vars(x)")
+    error = chained(chained(KeyError(threading.Lock())))
+    check_roundtrip(error, "assert 'cause' in x.__cause__.__notes__[0] and not vars(x)")
 
 
-def test_a_very_long_chain_is_cut():
+def test_a_very_long_chain_is_whole():
     error = None
     for _ in range(3000):
         error = chained(error)
     code = """
-        while x.__cause__: x = x.__cause__
-        assert "more than 50 links" in x.__notes__[0]
+        for _ in range(2999): x = x.__cause__
+        assert x.__cause__ is None and not vars(x)
     """
     check_roundtrip(error, code)
 
@@ -173,3 +174,11 @@ def test_a_serializable_or_self_made_exception_keeps_its_cause():
         data = anypickle.dumps(errors)
     assert b"secret" not in data
     check_loaded(data, "assert [type(error.__cause__) for error in x] == [KeyError] * 2")
+
+
+@pytest.mark.parametrize("cause", [None, KeyError()])
+def test_a_context_that_from_hid_stays_at_home(cause):
+    error = ValueError()
+    error.__context__, error.__cause__ = OSError("hunter2"), cause
+    assert b"hunter2" not in anypickle.dumps(error)
+    check_roundtrip(error, "assert x.__context__ is None and not vars(x)")

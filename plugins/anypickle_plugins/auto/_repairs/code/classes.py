@@ -17,6 +17,7 @@ from types import (
 )
 from typing import Any
 
+import anypickle
 from anypickle.introspection import (
     SCALARS,
     annotations_of,
@@ -39,9 +40,12 @@ from ..._source.bookkeeping import without_local_entries
 from ..._tracking.classes import Registrations, is_shadowed
 from ..._tracking.registries import Index, has_hook
 from ..._tracking.versions import Versions
+from ..data.environment import with_own_environment
 from .c_types import reduce_derived_type
 from .enums import with_members_as_stored
 from .generated import note_owner
+from .structs import is_struct, struct_maker, without_machinery
+from .subclasses import subclasses_along
 from .variables import as_optional_import, guesses_for
 
 _SINGLETON_TYPES = (type(None), type(...), type(NotImplemented))
@@ -56,10 +60,11 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
         return NotImplemented
     if (derived := reduce_derived_type(cls)) is not NotImplemented:
         return derived
-    if is_compiled(cls):
+    if is_compiled(cls) and not is_struct(cls):
         if is_importable(cls):
             return NotImplemented
         return cloudpickle().reduce_interpreter_type(cls)
+    _check_metaclass(cls)
     attributes = _attributes(cls)
     if dump.wants_source:
         attributes = without_local_entries(cls, attributes)
@@ -71,7 +76,7 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
     version_of = dump.notes.setdefault(Versions, Versions(takes_globals_of)).of
     versions = {name: version_of(attributes[name]) for name in settable}
     hints = _names_in_hints(dump, cls, attributes)
-    attributes = with_members_as_stored(dump, cls, attributes)
+    attributes = with_own_environment(with_members_as_stored(dump, cls, attributes))
     # Setting these on the class would reach the metaclass's descriptor of the same name.
     namespace = {name: attributes.pop(name) for name in list(attributes) if is_shadowed(cls, name)}
     batches: list[dict[str, Any]] = [{}, {}, {}, {}, {}]
@@ -90,15 +95,31 @@ def reduce_class(dump: DumpState, cls: type) -> Any:
     arguments = key, metaclass, builder, cls.__name__, cls.__bases__, namespace
 
     steps = [Call(rebuild.prefill_class, cls, batch) for batch in batches if batch]
+    steps += subclasses_along(dump, cls)
     hooks = None if builder else _hook_owner(dump, cls), _registrations(dump, cls, bool(builder))
     abstract = virtual_subclasses(cls), _virtual_bases(dump, cls)
     state = steps, versions, b"", hints, hooks, abstract
     complete = (rebuild_portable if dump.wants_source else rebuild).complete_class
     if dump.once.destination.session is not None:
         state, complete = (complete, state), rebuild.complete_and_adopt  # type: ignore[assignment]
+    if is_struct(cls):
+        namespace.pop("__slots__", None)
+        make = struct_maker(cls, annotations_of(cls) or {}, namespace)
+        arguments = key, type(cls), None, cls.__name__, make, namespace
     if claim := namesake_claim(cls, dump.once):
         return rebuild.own_class, (claim, *arguments), state, None, None, complete
     return rebuild.skeleton, arguments, state, None, None, complete
+
+
+def _check_metaclass(cls: type) -> None:
+    """Refuse a class of which a compiled metaclass keeps more than the attributes show."""
+    metaclass = type(cls)
+    is_known = is_struct(cls) or any(b.__module__ == "_ctypes" for b in metaclass.__mro__)
+    if metaclass.__basicsize__ > type.__basicsize__ and not is_known:
+        raise anypickle.DumpError(
+            f"its metaclass {metaclass.__name__} is compiled, so it cannot be made again\n"
+            "Define the class in a module that the receiver can import."
+        )
 
 
 def _names_in_hints(dump: DumpState, cls: type, attributes: dict[str, Any]) -> Any:
@@ -169,7 +190,7 @@ def _attributes(cls: type) -> dict[str, Any]:
         attributes["__annotations__"] = annotations
     if "_fields_" in attributes and is_structure(cls):
         attributes["_fields_"] = attributes.pop("_fields_")  # last, since setting it is final
-    return attributes
+    return without_machinery(attributes) if is_struct(cls) else attributes
 
 
 def _is_own_storage(cls: type, name: str, value: Any) -> bool:

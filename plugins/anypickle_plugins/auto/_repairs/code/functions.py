@@ -23,9 +23,11 @@ from ..._dump_state import DumpState, cloudpickle
 from ..._private_apis import DISPATCH_CACHE, RECENTLY_NAMED
 from ..._source.proving import NoProof, source_of
 from ..._tracking.source_lines import lines_of
+from ..data.environment import is_of_environment, with_own_environment
 from .generated import reduce_generated
 from .modules import submodules_for
 from .namesakes import unless_loader_has
+from .subclasses import KEPT, lists_subclasses, subclasses_for
 from .variables import globals_for
 
 _FUNCTOOLS = vars(functools)
@@ -68,6 +70,13 @@ def _by_value(dump: DumpState, function: FunctionType) -> Any:
     if len(attributes) > 1:
         held += *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
     dump.owned.update(map(id, held))
+    if any(map(is_of_environment, held)):
+        variables, contents = with_own_environment(variables), with_own_environment(contents)
+        attributes = with_own_environment(attributes)
+    if lists_subclasses(function):
+        kept, *adding = subclasses_for(dump, function)
+        steps += adding
+        attributes["__dict__"] = vars(function) | {KEPT: kept}
     if (first_use := dump.codes.get(id(code))) is None:
         first_use = dump.codes[id(code)] = code, _code_with_lines(dump, function)
         steps += submodules_for(dump, function, held)

@@ -18,6 +18,7 @@ from anypickle.introspection import (
     globals_used,
     is_standard,
     mentions,
+    module_variables,
     own_dict,
     place_of,
 )
@@ -26,6 +27,7 @@ from anypickle.toolkit import Call, is_credential, session_globals
 from ... import rebuild
 from ..._credentials import withhold_credentials
 from ..._dump_state import DumpState, module_of
+from ..data.environment import is_of_environment, with_own_environment
 from ..data.parsers import with_receivers_suppress
 from ..data.resources import belongs_to_process
 from ..data.sentinels import library_place, reference_to
@@ -75,6 +77,9 @@ def globals_for(
         own = function.__globals__
         values = {name: own[name] for name in sorted(lent)}
         steps.append(Call(rebuild.lend_to_module, own.get("__name__"), values))
+    if "globals" in mentioned.globals and "globals" not in function.__globals__:
+        names = sorted(module_variables(function.__globals__))
+        variables["globals"] = functools.partial(rebuild.sent_globals, names)
     if function.__builtins__ is not _BUILTINS:
         steps.append(_own_builtins(function, namespace))
     return namespace, with_receivers_suppress(variables), steps
@@ -97,9 +102,9 @@ def guesses_for(dump: DumpState, guessed: dict[str, Any]) -> Call:
             continue
         if (optional := as_optional_import(dump, value)) is not None:
             sent[name] = optional
-        elif dump.can_write(value):
+        elif is_of_environment(value) or dump.can_write(value):
             sent[name] = value
-    return Call(rebuild.found_only, sent)
+    return Call(rebuild.found_only, with_own_environment(sent))
 
 
 def as_optional_import(dump: DumpState, value: Any) -> Call | None:
@@ -140,6 +145,8 @@ def _is_tied(dump: DumpState, function: FunctionType) -> bool:
 def _imported_or_copied(dump: DumpState, name: str, value: Any) -> Any:
     """Return a reference if a function has imported, from a library, what cannot be copied."""
     modules = (own_dict(each) for key, each in list(sys.modules.items()) if key not in MAIN_NAMES)
+    if is_of_environment(value):
+        return value  # which gets its stand-in with the function's other variables
     is_imported = place_of(value) or any(members.get(name) is value for members in modules)
     if is_imported and belongs_to_process(dump, value) and (place := library_place(dump, value)):
         function, arguments = reference_to(place)

@@ -6,13 +6,15 @@ import operator
 import sys
 from typing import Any
 
-from anypickle.introspection import attributes, overrides, pickling_methods
+from anypickle.introspection import attribute_at, attributes, overrides, pickling_methods
 from anypickle.toolkit import Call
 
 from .... import _torch_internals as torch_internals
 from ... import rebuild
 from ..._dump_state import DumpState, Reducer, with_shortcut
-from ..._private_apis import held_by
+from ..._private_apis import NUMPYS_GENERATOR, held_by
+from .array_views import reduce_view
+from .sentinels import reference_to
 
 _SWAPPED = ">" if sys.byteorder == "little" else "<"
 
@@ -22,6 +24,10 @@ def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     if kind.__module__ == "torch.storage" and torch is not None:
         is_storage = kind in (torch.UntypedStorage, torch.storage.TypedStorage)
         return _reduce_storage if is_storage else None
+    if kind is getattr(torch, "Tensor", None):
+        return with_shortcut(_leave_unless_view, _reduce_tensor)
+    if (kind.__module__, kind.__name__) == (NUMPYS_GENERATOR[0], "RandomState"):
+        return _reduce_generator
     parameter = getattr(sys.modules.get("torch.nn.parameter"), "Parameter", None)
     if parameter is not None and kind is not parameter and issubclass(kind, parameter):
         is_inherited = not overrides(kind, parameter, "__reduce_ex__", "__getstate__")
@@ -57,16 +63,37 @@ def _reduce_ufunc(dump: DumpState, ufunc: Any) -> Any:
 
 
 def _leave_if_native(array: Any) -> Any:
-    return None if array.dtype.byteorder == _SWAPPED else NotImplemented
+    return NotImplemented if array.flags.owndata and array.dtype.byteorder != _SWAPPED else None
 
 
 def _reduce_array(dump: DumpState, array: Any) -> Any:
-    """Unless it is written as one buffer, numpy loads it in this machine's byte order."""
+    if reduced := reduce_view(dump, array) or _reduce_if_lent(dump, array):
+        return reduced
+    # Unless it is written as one buffer, numpy loads it in this machine's byte order.
     if array.dtype.byteorder != _SWAPPED:
         return NotImplemented
     if dump.protocol >= 5 and array.flags.forc and array.dtype.kind not in "mM":
         return NotImplemented
     return type(array), _as_it_is(array)
+
+
+def _reduce_if_lent(dump: DumpState, array: Any) -> Any:
+    copy = dump.once.as_it_was(array)
+    return None if copy is array else (operator.getitem, ((copy,), 0))
+
+
+def _leave_unless_view(tensor: Any) -> Any:
+    return None if torch_internals.is_view(tensor) else NotImplemented
+
+
+def _reduce_tensor(dump: DumpState, tensor: Any) -> Any:
+    return _reduce_if_lent(dump, tensor) or NotImplemented
+
+
+def _reduce_generator(dump: DumpState, generator: Any) -> Any:
+    """The global one is the receiver's, as that of `random` is, so that seeding it works there."""
+    is_global = generator is attribute_at(*NUMPYS_GENERATOR)
+    return reference_to(NUMPYS_GENERATOR) if is_global else NotImplemented
 
 
 def _as_it_is(array: Any) -> tuple[Any, ...]:

@@ -2,17 +2,11 @@
 
 import gc
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from types import FrameType, FunctionType, ModuleType
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator
+from types import FunctionType
+from typing import Any
 
-from anypickle.introspection import globals_used
-
-#: Whether a function or class goes by value, and so takes along what it holds.
-Travels: TypeAlias = Callable[[Any], bool]
-
-# The collector's view of these is too narrow, or leads on to the rest of the program.
-_INDIRECT = (FunctionType, type, ModuleType, FrameType, weakref.ref)
+from ..._live_graph import Travels, parts_of
 
 
 def hashes_by_state(kind: type) -> bool:
@@ -20,20 +14,7 @@ def hashes_by_state(kind: type) -> bool:
 
 
 def _parts(objects: list[Any], travels: Travels) -> Iterator[Any]:
-    indirect = {kind for kind in set(map(type, objects)) if issubclass(kind, _INDIRECT)}
-    if not indirect:
-        return filter(gc.is_tracked, gc.get_referents(*objects))
-    parts = gc.get_referents(*(obj for obj in objects if type(obj) not in indirect))
-    for obj in (obj for obj in objects if type(obj) in indirect):
-        if issubclass(type(obj), weakref.ref):
-            parts.append(weakref.ref.__call__(obj))
-        elif type(obj) is FunctionType and travels(obj):
-            parts += obj.__closure__, obj.__defaults__, obj.__kwdefaults__
-            parts += globals_used(obj).values()
-        elif issubclass(type(obj), type) and travels(obj):
-            # Its methods lead back to it, and would make one cycle of all its instances.
-            parts += (v for v in vars(obj).values() if not hasattr(type(v), "__get__"))
-    return filter(gc.is_tracked, parts)
+    return filter(gc.is_tracked, parts_of(objects, travels))
 
 
 def _fragile_keys(container: Any) -> list[Any]:

@@ -6,23 +6,54 @@ from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from anypickle import toolkit
-from anypickle.introspection import SCALARS, class_attribute, customizes, slot_values
+from anypickle.introspection import (
+    SCALARS,
+    class_attribute,
+    customizes,
+    overrides,
+    own_slots,
+    slot_values,
+)
 
 from ... import rebuild
 from ..._class_facts import accepts
-from ..._dump_state import DumpState, Reducer
+from ..._dump_state import DumpState, Reducer, with_shortcut
 from . import hashed_cycles
 
-# pickle takes a chain of any length, by dropping it. Ours must not reach the recursion limit.
-_LONGEST_CHAIN = 50
 _NOT_FIELDS = {"__suppress_context__", "exceptions", "message"}
 _CONSTRUCTORS = ("__new__", "__init__")
+_SAYS = ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__", "__new__", "__setattr__")
 _STORAGE = (type(None), MemberDescriptorType, GetSetDescriptorType)
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
-    is_exception = issubclass(kind, BaseException)
-    return hashed_cycles.around(kind, _reduce_exception) if is_exception else None
+    if not issubclass(kind, BaseException):
+        return None
+    return hashed_cycles.around(kind, _reduce_simple if _is_simple(kind) else _reduce_exception)
+
+
+def _is_simple(kind: Any) -> bool:
+    """Return whether an instance has only `args`, links and attributes, and no say in pickling."""
+    if any(map(own_slots, kind.__mro__)) or toolkit.state_reducer(kind):
+        return False
+    base = _builtin_base(kind, always=True)
+    has_fields = base is None or base.__basicsize__ > BaseException.__basicsize__
+    return not (has_fields or overrides(kind, base, *_SAYS, "args") or hasattr(kind, "__getattr__"))
+
+
+def _reduce_if_unlinked(error: Any) -> Any:
+    if error.__suppress_context__ or error.__context__ is not None or error.__cause__ is not None:
+        return None
+    kind = type(error)
+    if type(kind.__init__) is not FunctionType:
+        return NotImplemented
+    return kind.__new__, (kind,), {**vars(error), "args": error.args}
+
+
+@functools.partial(with_shortcut, _reduce_if_unlinked)
+def _reduce_simple(dump: DumpState, error: Any) -> Any:
+    reduced = _reduce_if_unlinked(error)
+    return _reduce_exception(dump, error) if reduced is None else reduced
 
 
 def _reduce_exception(dump: DumpState, error: Any) -> Any:
@@ -142,24 +173,19 @@ def _fields(dump: DumpState, error: BaseException, base: type) -> dict[str, Any]
 def _links(dump: DumpState, error: BaseException) -> dict[str, Any]:
     if dump.is_dry_run:
         return {}  # each link gets a dry run of its own
-    depths = dump.notes.setdefault(BaseException, {})
-    depth = depths.get(id(error), 0)
     links: dict[str, Any] = {}
     notes = []
     for role in "cause", "context":
         linked = getattr(error, f"__{role}__")
-        if linked is None:
+        # People hide an error with `from None` because its text has a secret.
+        if linked is None or (error.__suppress_context__ and linked is not error.__cause__):
             continue
-        if depth >= _LONGEST_CHAIN:
-            problem = f"is more than {_LONGEST_CHAIN} links away"
-        elif not (dump.can_write(linked) and _would_load(dump, linked)):
-            problem = "could not be serialized"
-        else:
+        if dump.can_write(linked) and _would_load(dump, linked):
             links[f"__{role}__"] = linked
-            depths.setdefault(id(linked), depth + 1)
-            continue
-        if role == "cause" or linked is not error.__cause__:
-            notes.append(f"Its {role}, {_describe(linked)}, {problem} and was dropped.")
+        elif role == "cause" or linked is not error.__cause__:
+            notes.append(
+                f"Its {role}, {_describe(linked)}, could not be serialized and was dropped."
+            )
     if links or error.__suppress_context__:
         links["__suppress_context__"] = error.__suppress_context__  # last: a cause sets it
     if notes:

@@ -51,7 +51,7 @@ def _is_scalar(part: Any) -> bool:
 def _reduce_hashed(usual: Reducer | None, dump: DumpState, obj: Any) -> Any:
     if Cycles not in dump.notes:
         dump.notes[Cycles] = Cycles()
-    cycle = dump.notes[Cycles].around(obj, dump.root, lambda each: not dump.goes_by_name(each))
+    cycle = dump.notes[Cycles].around(obj, dump.root, dump.travels)
     reduced = NotImplemented if usual is None else usual(dump, obj)
     if cycle is None:
         return reduced

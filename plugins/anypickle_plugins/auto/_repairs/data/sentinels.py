@@ -4,6 +4,7 @@ A sentinel, such as `dataclasses.MISSING`, has nothing but its identity. Anythin
 can copy is copied, though a module may hold it.
 """
 
+import builtins
 import pkgutil
 from types import BuiltinFunctionType, MethodType, ModuleType
 from typing import Any, TypeAlias
@@ -21,6 +22,8 @@ Place: TypeAlias = tuple[str, str]
 
 
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
+    if kind is getattr(builtins, "sentinel", None):
+        return _reduce_named_sentinel
     return _reduce_sentinel if _is_sentinel_type(kind) else None
 
 
@@ -41,6 +44,14 @@ def _reduce_sentinel(dump: DumpState, obj: Any) -> Any:
     if place is None or dump.sends_module(place[0]) or not dump.goes_by_name(kind):
         return as_one_object(dump, obj, rebuild.new_marker, kind, label) or NotImplemented
     return rebuild.sentinel, (*place, kind, label)
+
+
+def _reduce_named_sentinel(dump: DumpState, obj: Any) -> Any:
+    """From Python 3.15. pickle writes its name, also if that is only in a notebook."""
+    if dump.goes_by_name(obj, obj.__name__):
+        return NotImplemented
+    dump.owned.add(id(obj))
+    return as_one_object(dump, obj, rebuild.new_sentinel, obj.__name__, obj.__module__, repr(obj))
 
 
 def goes_by_reference(dump: DumpState, obj: Any) -> bool:

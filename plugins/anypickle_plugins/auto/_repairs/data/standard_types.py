@@ -4,8 +4,6 @@ import ast
 import contextlib
 import itertools
 import operator
-import os
-import pkgutil
 import re
 import struct
 from typing import Any
@@ -30,11 +28,6 @@ def _reduce_context_decorator(dump: DumpState, manager: Any) -> Any:
     return type(manager), (manager.func, manager.args, manager.kwds)
 
 
-def _reduce_environment(dump: DumpState, environment: Any) -> Any:
-    """The receiver's own: a copy would not change its environment, and would leak ours."""
-    return pkgutil.resolve_name, ("os:environ" if environment is os.environ else "os:environb",)
-
-
 def _reduce_match(dump: DumpState, match: re.Match[Any]) -> Any:
     """A match cannot be constructed, so find a search that gives the same one."""
     arguments, facts = (match.re, match.string, match.pos, match.endpos), _facts_of(match)
@@ -51,6 +44,11 @@ def _reduce_match(dump: DumpState, match: re.Match[Any]) -> Any:
     if facts not in positions:
         raise anypickle.DumpError(f"{match!r} no longer matches its text\nSend its groups instead.")
     return operator.getitem, (matches, positions[facts])
+
+
+def _reduce_scanner(dump: DumpState, scanner: Any) -> Any:
+    """Its pattern has no text to be compiled from."""
+    return type(scanner), (scanner.lexicon, scanner.scanner.flags)
 
 
 def _facts_of(match: re.Match[Any]) -> tuple[Any, ...]:
@@ -73,8 +71,8 @@ def _reduce_repeat(dump: DumpState, repeater: Any) -> Any:
 _REDUCERS: dict[type, Reducer] = {
     type(contextlib.asynccontextmanager(_NO_GENERATOR)()): _reduce_context_decorator,
     type(contextlib.contextmanager(_NO_GENERATOR)()): _reduce_context_decorator,
-    type(os.environ): _reduce_environment,
     re.Match: _reduce_match,
+    vars(re)["Scanner"]: _reduce_scanner,
     itertools.count: _reduce_count,
     itertools.repeat: _reduce_repeat,
     struct.Struct: lambda dump, layout: (struct.Struct, (layout.format,)),
