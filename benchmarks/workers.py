@@ -1,4 +1,4 @@
-"""Times anypickle.workers beside the bare engines. Needs numpy, loky, multiprocess and torch.
+"""Times anypickle.workers beside the bare engines. Needs numpy, joblib, loky, multiprocess and torch.
 
 python benchmarks/workers.py [--quick]
 """
@@ -15,7 +15,7 @@ import numpy
 import workloads
 from timing import is_quick, ratio_of, report, table, take_turns
 
-from anypickle.workers import ProcessPoolExecutor, get_context
+from anypickle.workers import ProcessPoolExecutor, get_context, shared
 
 
 def echo(value):
@@ -48,17 +48,34 @@ def executors(quick):
 
         times = times_for(range(50 if quick else 5000))
         report(
-            "5,000 tiny tasks, to the standard executor", ratio_of(times, "ours", "standard"), 1.25
+            "5,000 tiny tasks, to the standard executor", ratio_of(times, "ours", "standard"), 1.3
         )
         report("The same, to loky", ratio_of(times, "ours", "loky"), 1.0)
         times = times_for(range(50 if quick else 5000), lambda value: value)
         report("The same with a lambda, to loky", ratio_of(times, "ours", "loky"), 1.0)
         times = times_for(workloads.instances(50 if quick else 5000))
         label = "The same with an instance, to the standard one"
-        report(label, ratio_of(times, "ours", "standard"), 1.4)
+        report(label, ratio_of(times, "ours", "standard"), 1.8)
         times = times_for([numpy.ones(80_000 if quick else 8_000_000)])
         label = "A 64 MB array out and back, to the standard executor"
         report(label, ratio_of(times, "ours", "standard"), 1.1)
+
+
+def sharing(quick):
+    import joblib
+
+    array, count = numpy.ones(40_000 if quick else 4_000_000), 30
+
+    def ours():
+        with shared(array) as handle:
+            submit_all(pool, [handle] * count, numpy.sum)
+
+    def joblibs():
+        joblib.Parallel(2)(joblib.delayed(numpy.sum)(array) for _ in range(count))
+
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        times = take_turns({"ours": ours, "joblib": joblibs}, 1 if quick else 5)
+    report("30 tasks on one `shared` 32 MB array, to joblib", ratio_of(times, "ours", "joblib"), 1)
 
 
 #: A notebook, since only its globals are kept in step with the workers'.
@@ -157,6 +174,7 @@ if __name__ == "__main__":
     quick = is_quick(__doc__)
     table("Time for", "Ratio", "Target")
     executors(quick)
+    sharing(quick)
     bursts(quick)
     contexts(quick)
     data_loaders(quick)

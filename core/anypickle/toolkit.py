@@ -9,6 +9,7 @@ from ._by_value import is_marked, module_contents
 from ._changed_code.members import reduce_member
 from ._changed_code.namesakes import find_namesake, namesake_claim, uses_namesakes
 from ._changed_code.options import session_globals
+from ._comments import without_comments
 from ._credentials import is_credential
 from ._forks import delaying_forks
 from ._hooks.once import RunOnce
@@ -48,6 +49,7 @@ __all__ = [
     "spelling_of",
     "state_reducer",
     "uses_namesakes",
+    "without_comments",
 ]
 
 

@@ -24,6 +24,8 @@ BACKENDS = {
 #: These never reach a caller.
 CAUGHT_INSIDE = {
     "CannotGoBack",
+    "Edited",
+    "NeedsSources",
     "TooLarge",
     "CallFailed",
     "UsageError",

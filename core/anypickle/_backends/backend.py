@@ -42,6 +42,9 @@ class Backend:
     #: Whether scalars, built-in containers, arrays and importable functions are written just as
     #: pickle writes them, so that workers may leave these to their engine. It is not inherited.
     leaves_basics_to_pickle = False
+    #: How the user's own modules travel: "value", "name", or None for by name while workers are
+    #: given the caller's version of them.
+    project: str | None = None
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         # Here, so that subclasses need not call super().__init__().
@@ -84,6 +87,10 @@ class Backend:
     def for_remote_workers(self) -> "Backend":
         """The backend that writes in this one's place if the receiver cannot import `__main__`."""
         return self
+
+    def with_project_by_value(self) -> "Backend | None":
+        """Return a backend like this one that sends the user's own modules by value, if any can."""
+        return None
 
     def for_storage(self) -> "Backend":
         """The backend that writes checkpoints in this one's place, as they outlive a Python."""

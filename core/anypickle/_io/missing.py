@@ -12,6 +12,9 @@ from ..introspection import own_dict
 from .scan import scan
 
 _HEADING = "\n  Missing here: "
+_ABOUT_THE_PROJECT = (
+    '\n  To store your own modules with the data, write it under backend("auto", project="value").'
+)
 
 
 def note_missing(error: LoadError, file: IO[bytes] | None, asked: Iterable[Name] = ()) -> None:
@@ -29,7 +32,8 @@ def note_missing(error: LoadError, file: IO[bytes] | None, asked: Iterable[Name]
     error.args = (
         f"{error}{_HEADING}{', '.join(shown)}\n"
         f"  If the code has moved, say where: rename={_suggestion(missing)!r}\n"
-        "  If it is gone, checkpoint.salvage(path) gives the rest of a file.",
+        "  If it is gone, checkpoint.salvage(path) gives the rest of a file."
+        + (_ABOUT_THE_PROJECT if type(cause) is ModuleNotFoundError else ""),
     )
 
 

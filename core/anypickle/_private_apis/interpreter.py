@@ -43,3 +43,8 @@ def registered_with_abc(cls: type) -> Any:
     """Return weak references to the virtual subclasses of a class. `abc` has no public list."""
     is_abstract = issubclass(type(cls), abc.ABCMeta) and "_abc_impl" in vars(cls)
     return abc._get_dump(cls)[0] if is_abstract else ()  # type: ignore[attr-defined]
+
+
+def was_imported(spec: Any) -> bool:
+    """Return whether `import` has run a module's spec, and not `reload` or a program's own code."""
+    return hasattr(spec, "_initializing")

@@ -24,7 +24,7 @@ class ArrayReducers(ExtraReducers):
     def begin(self, link: Backend) -> Driver:
         self._storages: dict[int, tuple[Call, Any]] = {}
         self._has_buffers = "buffers" in link.capabilities
-        return super().begin(link.for_storage())
+        return super().begin(link)
 
     def reducer_for(self, kind: type) -> Reducer | None:
         torch = sys.modules.get("torch")

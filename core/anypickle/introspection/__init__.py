@@ -13,10 +13,12 @@ from ._functions import (
     cell_values,
     copy_function,
     globals_used,
+    imported_name,
     module_variables,
     variables_of,
 )
 from ._guesses import globals_guessed, named_in_hints
+from ._importing import is_own_file, is_own_module, is_reachable_module
 from ._known_types import is_from_data_library
 from ._naming import attribute_at, is_found_by_name, is_importable, main_is_interactive
 from ._objects import (
@@ -58,11 +60,15 @@ __all__ = [
     "globals_guessed",
     "globals_used",
     "has_only_attributes",
+    "imported_name",
     "is_compiled",
     "is_found_by_name",
     "is_from_data_library",
     "is_from_main",
     "is_importable",
+    "is_own_file",
+    "is_own_module",
+    "is_reachable_module",
     "is_standard",
     "main_is_interactive",
     "mentions",

@@ -15,7 +15,7 @@ AnyModule: TypeAlias = ModuleType | str | dict[str, Any] | None
 #: multiprocessing imports the parent's script under the second name.
 MAIN_NAMES = ("__main__", "__mp_main__")
 
-_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _STANDARD_FOLDERS = (
     os.path.dirname(getattr(functools, "__file__", os.devnull)),
     os.path.join(sys.base_exec_prefix, sys.platlibdir),
@@ -87,7 +87,7 @@ def name_and_file(module: AnyModule) -> tuple[str, str | None]:
 
 @functools.lru_cache(maxsize=1024)
 def _is_standard_file(file: str) -> bool:
-    is_installed = any(part in _INSTALL_FOLDERS for part in file.split(os.sep))
+    is_installed = any(part in INSTALL_FOLDERS for part in file.split(os.sep))
     return file.startswith(_STANDARD_FOLDERS) and not is_installed
 
 
@@ -102,7 +102,7 @@ def _installation_at(file: str, depth: int) -> str | None:
     parts = os.path.normpath(file).split(os.sep)
     # A library may give its modules other names than their files have.
     by_name = len(parts) - 1 - depth - parts[-1].startswith("__init__.")
-    by_folder = [at + 1 for at, part in enumerate(parts) if part in _INSTALL_FOLDERS][-1:]
+    by_folder = [at + 1 for at, part in enumerate(parts) if part in INSTALL_FOLDERS][-1:]
     for end in filter(lambda end: end > 0, [by_name, *by_folder]):
         if found := _installer_of(os.sep.join(parts[:end]), "/".join(parts[end:])):
             return found
@@ -111,7 +111,7 @@ def _installation_at(file: str, depth: int) -> str | None:
 
 def _installer_of(folder: str, relative: str) -> str | None:
     top = normalized(relative.partition("/")[0].partition(".")[0])
-    kinds = (".dist-info", ".egg-info") if folder.endswith(_INSTALL_FOLDERS) else (".dist-info",)
+    kinds = (".dist-info", ".egg-info") if folder.endswith(INSTALL_FOLDERS) else (".dist-info",)
     try:
         names = [name for name in os.listdir(folder) if name.endswith(kinds)]
     except OSError:  # as in a zip file
@@ -130,7 +130,7 @@ def installed_files(info: str) -> dict[str, str]:
         return {line.rsplit(",", 2)[0].strip('"'): line for line in record.splitlines()}
     folder, name = os.path.split(info)
     tops = distribution_at(info).read_text("top_level.txt") or re.split(r"-|\.\w+-info", name)[0]
-    return {f"{normalized(top)}/": "" for top in tops.split() if folder.endswith(_INSTALL_FOLDERS)}
+    return {f"{normalized(top)}/": "" for top in tops.split() if folder.endswith(INSTALL_FOLDERS)}
 
 
 @delaying_forks()

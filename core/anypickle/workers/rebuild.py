@@ -7,10 +7,12 @@ What only passes between a pool and its workers is not among them.
 from .._publishing import keep_old_paths as _keep_old_paths
 from .._publishing import publish as _publish
 from ._engines.task import UnpickledTask
+from ._project.sources import Source
+from ._project.update import Update, Wanted
 from ._transport.message import Message, from_engine
 from ._transport.remote_exception import RemoteTraceback
 
-_publish(__name__, [Message, RemoteTraceback, UnpickledTask, from_engine])
+_publish(__name__, [Message, RemoteTraceback, Source, UnpickledTask, Update, Wanted, from_engine])
 _keep_old_paths(
     "anypickle.workers",
     {

@@ -3,7 +3,7 @@
 import functools
 import pickle
 from collections.abc import Callable, Mapping
-from types import FunctionType, MethodType, SimpleNamespace
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, Literal
 
 import anypickle
@@ -24,6 +24,8 @@ _LARGEST_REUSED = 2048
 class AutoBackend(anypickle.PicklerBackend):
     """Unless `main` says otherwise, a script's definitions go by name, a notebook's by value.
 
+    The user's own modules go by name, and by value with `project="value"`. With `project="name"`,
+    workers do not get the caller's version of them either.
     Unless `code` says otherwise, code by value is bytecode, and in a checkpoint source.
     Unless `credentials` says otherwise, such code takes all its globals, and in a checkpoint all
     but those that look like credentials.
@@ -38,6 +40,7 @@ class AutoBackend(anypickle.PicklerBackend):
         self,
         *,
         main: Literal["name", "value"] | None = None,
+        project: Literal["name", "value"] | None = None,
         source_lines: bool = True,
         code: Literal["bytecode", "source", "prefer-source"] | None = None,
         credentials: Literal["send", "withhold"] | None = None,
@@ -48,11 +51,14 @@ class AutoBackend(anypickle.PicklerBackend):
             raise ValueError(f"code must be 'bytecode', 'source' or 'prefer-source', not {code!r}")
         if main not in (None, "name", "value"):
             raise ValueError(f"main must be 'name' or 'value', not {main!r}")
+        if project not in (None, "name", "value"):
+            raise ValueError(f"project must be 'name' or 'value', not {project!r}")
         if not isinstance(source_lines, bool):
             raise TypeError(f"source_lines must be True or False, not {source_lines!r}")
-        self._main = main
+        self._main, self.project = main, project
         self.pickler_options = {
             "main": main,
+            "project": project,
             "source_lines": source_lines,
             "code": code,
             "credentials": credentials,
@@ -139,6 +145,9 @@ class AutoBackend(anypickle.PicklerBackend):
     def for_remote_workers(self) -> anypickle.Backend:
         return self._defaulting("main", "value")
 
+    def with_project_by_value(self) -> anypickle.Backend:
+        return self._defaulting("project", "value")
+
     def for_storage(self) -> anypickle.Backend:
         keeps_text_at_home = not self.pickler_options["source_lines"]
         discreet = self._defaulting("credentials", "withhold")
@@ -155,7 +164,9 @@ class AutoBackend(anypickle.PicklerBackend):
         kind = type(obj)
         if kind is FunctionType or issubclass(kind, type):
             is_main = is_from_main(obj) and sends_main_by_value(self._main)
-            return is_main or is_sent_whole(obj, registered_modules())
+            return is_main or is_sent_whole(obj, registered_modules(), self.project)
+        if issubclass(kind, ModuleType):
+            return is_sent_whole(obj, registered_modules(), self.project)
         if kind is MethodType and not is_found_by_name(obj):
             return True
         dump = self._dry_run_state(5, self._main)  # which imports the repairs
@@ -165,7 +176,7 @@ class AutoBackend(anypickle.PicklerBackend):
         return goes_by_reference(dump, obj)
 
     def _dry_run_state(self, protocol: int, main: str | None) -> DumpState:
-        return AutoPickler(NOWHERE, protocol, main=main, code=self.pickler_options["code"]).begin()
+        return AutoPickler(NOWHERE, protocol, **{**self.pickler_options, "main": main}).begin()
 
     def _blame_main(self, obj: Any, dump: DumpState | None, error: Exception) -> None:
         if self._main is not None or dump is None or not dump.sent_main_by_value:

@@ -133,7 +133,7 @@ class DumpState:
         return not (is_standard(function.__globals__) or self.goes_by_name(function))
 
     def is_marked(self, definition: Any) -> bool:
-        return is_sent_whole(definition, self._registered)
+        return is_sent_whole(definition, self._registered, self.options["project"])
 
     def sends_module(self, name: str) -> bool:
         """Whether what this module defines travels by value, so that the receiver may lack it."""

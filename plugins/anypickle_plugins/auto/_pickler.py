@@ -13,7 +13,7 @@ from .._cloudpickle_marks import registered_modules
 from ._dump_state import DumpState, sends_main_by_value
 from ._modules_by_value import is_sent_whole
 
-_DEFAULTS = {"main": None, "source_lines": True, "code": None, "credentials": None}
+_DEFAULTS = dict.fromkeys(["main", "project", "code", "credentials"]) | {"source_lines": True}
 _REBUILD = f"{__package__}.rebuild"
 
 
@@ -118,7 +118,8 @@ class CachingPickler(AutoPickler):
         if type(home) is not str or (home in MAIN_NAMES and sends_main_by_value(self._main)):
             return False
         is_named = attribute_at(home, definition.__qualname__) is definition
-        return is_named and not is_sent_whole(definition, self._marked)
+        project: Any = self._options["project"]
+        return is_named and not is_sent_whole(definition, self._marked, project)
 
     def _dry_run_class(self) -> type:
         return AutoPickler

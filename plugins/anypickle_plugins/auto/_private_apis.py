@@ -139,11 +139,6 @@ def missing_enum_entries(cls: Any) -> dict[str, Any]:
     return entries
 
 
-def was_imported(spec: Any) -> bool:
-    """Return whether `import` has run a module's spec, as opposed to a program's own code."""
-    return hasattr(spec, "_initializing")
-
-
 def callers_globals() -> dict[str, Any]:
     """Return the globals of the function that called the caller."""
     return sys._getframe(2).f_globals

@@ -15,7 +15,7 @@ from anypickle.introspection import customizes
 from ._dispatch import reducer_for
 from ._dump_state import DumpState, Shortcut
 
-_BY_NAME = {"main": "name", "source_lines": False, "code": None, "credentials": None}
+_BY_NAME = {"main": "name", **dict.fromkeys(["project", "source_lines", "code", "credentials"])}
 # The attributes that the choice of a repair depends on.
 _DECIDING = (
     *("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__"),

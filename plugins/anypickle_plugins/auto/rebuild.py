@@ -10,6 +10,7 @@ import collections
 import contextlib
 import enum
 import functools
+import importlib.util
 import itertools
 import marshal
 import re
@@ -206,6 +207,35 @@ def fill_builtins(namespace: dict[str, Any], variables: dict[str, Any]) -> None:
         namespace["__builtins__"].update(variables)
     else:  # the sender's globals have since been given the usual ones
         namespace.update(variables)
+
+
+def with_importer(namespace: dict[str, Any]) -> dict[str, Any]:
+    """Give globals an `import` of their own, which first looks among the modules that were sent."""
+    own = namespace.get("__builtins__", builtins)
+    own = own if type(own) is dict else vars(own)
+    if getattr(own.get("__import__"), "func", None) is not import_sent:
+        importer = functools.partial(import_sent, {})
+        namespace["__builtins__"] = {**(own or vars(builtins)), "__import__": importer}
+    return namespace
+
+
+def add_imports(namespace: dict[str, Any], modules: dict[tuple[str, bool], ModuleType]) -> None:
+    namespace["__builtins__"]["__import__"].args[0].update(modules)
+
+
+def import_sent(
+    modules: dict[tuple[str, bool], ModuleType],
+    name: str,
+    globals: Any = None,
+    locals: Any = None,
+    fromlist: Any = (),
+    level: int = 0,
+) -> Any:
+    package = (globals or {}).get("__package__")
+    sent = modules.get((importlib.util.resolve_name("." * level + name, package), bool(fromlist)))
+    if sent is not None and all(hasattr(sent, each) for each in fromlist or ()):
+        return sent
+    return builtins.__import__(name, globals, locals, fromlist, level)
 
 
 def imported_namespace(new: dict[str, Any]) -> dict[str, Any]:

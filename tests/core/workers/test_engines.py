@@ -70,3 +70,49 @@ def test_a_dask_cluster(site):
 @needs("distributed")
 def test_the_dask_example():
     assert python(ROOT / "examples/dask_job.py").endswith("the: 5")
+
+
+AUTORELOAD = [
+    "%load_ext autoreload\n%autoreload 2",
+    """
+    import distributed, multiprocessing, os, pathlib, sys, time
+    from anypickle.workers import ProcessPoolExecutor, wrap_executor
+    options = dict(host="127.0.0.1", dashboard_address=None, threads_per_worker=1)
+    client = distributed.Client(distributed.LocalCluster(n_workers=1, **options))
+    sys.path.insert(0, os.path.abspath("private"))  # which Dask's worker never hears of
+    import helpers
+    from helpers import Box, function
+    box, pools = Box(), [wrap_executor(client.get_executor())]
+    pools += [ProcessPoolExecutor(1, multiprocessing.get_context(m)) for m in ("fork", "spawn")]
+    def check(*expected):
+        for pool in pools:
+            calls = function, box.method, helpers.constant, lambda: helpers.CONSTANT
+            assert [pool.submit(call).result(60) for call in calls] == list(expected), pool
+    def edit(old, new):
+        path = pathlib.Path("private/helpers.py")
+        later = path.stat().st_mtime + 2
+        path.write_text(path.read_text().replace(old, new))
+        os.utime(path, (later, later))
+    """,
+    "check(1, 2, 3, 3); edit('1', '10')",
+    "check(10, 2, 3, 3); edit('2', '20')",
+    "check(10, 20, 3, 3); edit('3', '30')",
+    "check(10, 20, 30, 30); [pool.shutdown() for pool in pools]; client.shutdown()",
+]
+
+
+@needs("nbclient", "ipykernel", "distributed")
+def test_autoreload_reaches_running_pools_and_a_dask_cluster(site):
+    helpers = """
+        CONSTANT = 3
+        def function(): return 1
+        def constant(): return CONSTANT
+        class Box:
+            def method(self): return 2
+    """
+    site.write("private/helpers.py", helpers)
+    site.run(f"""
+        import nbclient, nbformat.v4 as v4
+        cells = list(map(v4.new_code_cell, {list(map(textwrap.dedent, AUTORELOAD))!r}))
+        nbclient.NotebookClient(v4.new_notebook(cells=cells), timeout=90).execute()
+    """)

@@ -10,6 +10,7 @@ ENVIRONMENT = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
 
 
 def test_a_task_in_each_kind_of_operation(site):
+    site.write("private/helpers.py", "SCALE = 2\ndef times(n): return n * SCALE")
     site.run_script(program("spark_session"), env=ENVIRONMENT)
 
 

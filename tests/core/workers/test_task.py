@@ -38,10 +38,10 @@ def test_the_backend_is_the_one_in_force_when_the_task_is_made(pool):
     assert made() == pool.apply_async(made).get(60) == "<backend 'pickle'>"
 
 
-def test_the_function_is_serialized_once(pool):
+def test_the_function_is_serialized_once_for_each_chunk(pool):
     before = jobs.Counted.dumps
-    assert pool.map_async(task(jobs.Counted()), range(9), 1).get(60) == [-n for n in range(9)]
-    assert jobs.Counted.dumps == before + 1
+    assert pool.map_async(task(jobs.Counted()), range(9), 5).get(60) == [-n for n in range(9)]
+    assert jobs.Counted.dumps == before + 2
 
 
 def test_an_exception_that_would_hang_the_pool(pool):

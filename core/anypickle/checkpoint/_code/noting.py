@@ -31,7 +31,7 @@ class CheckpointReducers(ArrayReducers):
         self._modules: set[Any] = {type(link).__module__}
         self._classes: dict[str, Shape] = {}
         self._by_value: list[str] = []
-        return super().begin(link)
+        return super().begin(link.for_storage())
 
     def manifest(self) -> Manifest:
         names = (name for name in self._modules if type(name) is str and not _is_ours(name))
@@ -59,13 +59,13 @@ class CheckpointReducers(ArrayReducers):
 
     def _goes_by_value(self, definition: Any) -> bool:
         link = self._link
-        if is_from_main(definition):
+        if not issubclass(type(definition), ModuleType) and is_from_main(definition):
             return link.sends_main_by_value() or is_marked(definition)
         return isinstance(link, PicklerBackend) and link.must_carry(definition)
 
     def _note_definition(self, obj: Any) -> Any:
         if issubclass(type(obj), ModuleType):
-            is_named = sys.modules.get(obj.__name__) is obj and not is_marked(obj)
+            is_named = sys.modules.get(obj.__name__) is obj and not self._goes_by_value(obj)
             self._modules.update([obj.__name__] if is_named else [])
         elif type(obj) is BuiltinFunctionType or (
             is_importable(obj) and not self._goes_by_value(obj)

@@ -10,8 +10,10 @@ from ..._backends.backend import links_of
 from ..._errors import as_load_error
 from ..._hooks.state import drop_inherited_hooks, follow_global_hooks
 from .._main_sync.inherited import InheritedMain
+from .._project.update import NeedsSources
+from .._project.worker import initialize
 from .._transport.message import Message
-from .._transport.receiver import Receiver
+from .._transport.receiver import Receiver, under_updates
 from .._transport.remote_exception import CallFailed, RemoteException
 from .._transport.sender import Sender
 from .._transport.settings import Settings, unpack_settings
@@ -35,6 +37,11 @@ class CallItem:
             raise CallFailed(outcome)
         return outcome
 
+    def with_sources(self) -> "CallItem":
+        """Return the same call for a worker that lacks some of the caller's own modules."""
+        parts = self.arguments
+        return CallItem(*(p.with_sources() if hasattr(p, "with_sources") else p for p in parts))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return CallItem, self.arguments
 
@@ -46,7 +53,7 @@ class CallItem:
 def run(
     packed_settings: bytes, remote_shares: bool | None, *messages: Any, is_starred: bool = True
 ) -> Any:
-    """Make a call, and return a `RemoteException`, a `Message`, or a result that needs none.
+    """Make a call, and return a `RemoteException`, `NeedsSources`, a `Message` or a bare result.
 
     `remote_shares` is a remote sender's `engine_shares`, and None in our own pool. The messages
     hold a function, and its arguments and keywords or a chunk of calls. What is basic is a pickle.
@@ -60,23 +67,31 @@ def run(
         return RemoteException(error, receiver, None)
     if remote_shares is None:
         follow_global_hooks(settings.hooks.global_ones)
+
+    def call() -> Any:
+        fn, *rest = _load(messages[0], receiver, backend)
+        for message in messages[1:]:
+            rest += _load(message, receiver, backend)
+        if len(rest) == 1:
+            # Not `map`, which would take a StopIteration from `fn` for the end.
+            results = [fn(*each) if is_starred else fn(each) for each in rest[0]]
+            return receiver.pack_result(results, backend, "results")
+        return receiver.pack_result(fn(*rest[0], **rest[1]), backend)
+
     with settings.in_force() as backend:
         try:
-            fn, *rest = _load(messages[0], receiver, backend)
-            for message in messages[1:]:
-                rest += _load(message, receiver, backend)
-            if len(rest) == 1:
-                # Not `map`, which would take a StopIteration from `fn` for the end.
-                results = [fn(*each) if is_starred else fn(each) for each in rest[0]]
-                return receiver.pack_result(results, backend, "results")
-            return receiver.pack_result(fn(*rest[0], **rest[1]), backend)
+            updates = [each.update for each in messages if type(each) is not bytes and each.update]
+            return under_updates(updates, backend, call) if updates else call()
+        except NeedsSources as answer:
+            return answer
         except BaseException as error:
             return RemoteException(error, receiver, backend)
 
 
 def _load(message: Any, receiver: Receiver, backend: Backend) -> Any:
-    if type(message) is not bytes:
-        return receiver.load(message, backend)
+    if type(message) is Message:
+        return receiver.load(message, backend, is_updated=True)
+    message = message if type(message) is bytes else message.pickled
     try:
         return links_of(backend)[0].decode(memoryview(message))
     except Exception:
@@ -131,4 +146,4 @@ def _initialize(receiver: Receiver, settings: Settings, initializer: Any, initar
     if initializer is not None and receiver.namespace is not None:
         follow_global_hooks(settings.hooks.global_ones)
         with settings.in_force(), receiver.namespace.initializing([initializer, *initargs]):
-            initializer(*initargs)
+            initialize(functools.partial(initializer, *initargs))

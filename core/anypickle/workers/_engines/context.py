@@ -96,7 +96,7 @@ class _Context(BaseContext):
         initargs: Iterable[Any] = (),
         maxtasksperchild: int | None = None,
     ) -> Any:
-        return Pool(processes, initializer, initargs, maxtasksperchild, standard_context(self))
+        return Pool(processes, initializer, initargs, maxtasksperchild, self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return get_context, (self.get_start_method(),)

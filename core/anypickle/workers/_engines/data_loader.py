@@ -60,6 +60,12 @@ class LoaderContext(BaseContext):
         sender = Sender(engine_shares=True, inherited=inherited)
         self.state = LoaderState(sender, Settings.current())
 
+    def get_context(self, method: str | None = None) -> Any:
+        return self._base.get_context(method)
+
+    def get_start_method(self, allow_none: bool = False) -> Any:
+        return self._base.get_start_method()
+
     def Event(self) -> Any:
         return self._base.Event()
 

@@ -25,6 +25,9 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
+_LOCAL_ENGINES = {"concurrent", "joblib", "loky"}
+
+
 class _BackendExecutor(Executor):
     """An executor that writes each call as a message. Subclasses hand that to an engine."""
 
@@ -62,7 +65,8 @@ class _BackendExecutor(Executor):
 
     def _send_basic(self, settings: Settings, *call: Any) -> Future[Any] | None:
         pickled = pickle_if_basic(writers_of(settings.backend, self._sender.is_remote), *call)
-        return None if pickled is None else self._send(settings, (pickled,), [], ())
+        packed = pickled and self._sender.pack_basic(pickled, call[0], settings.backend)
+        return None if packed is None else self._send(settings, (packed,), [], ())
 
     def _send(
         self, settings: Settings, packed: tuple[Any, ...], items: list[Any], roots: tuple[str, ...]
@@ -142,6 +146,8 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
         # With a limit of tasks for each worker, the standard pool never forks.
         method = max_tasks_per_child or (mp_context or multiprocessing).get_start_method()
         self._is_about_to_fork, self._starting = method == "fork", threading.Lock()
+        if method != "fork":
+            self._sender.project.note_baseline()
 
     def _start(self, backend: Backend) -> None:
         if self._is_about_to_fork:
@@ -161,32 +167,38 @@ class _Wrapped(_BackendExecutor):
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
         is_local_pool = isinstance(executor, concurrent.futures.ProcessPoolExecutor)
-        self._sender = Sender(engine_shares=is_local_pool)
-        self._futures: weakref.WeakSet[Future[Any]] | None = None
-        if "cancel_futures" not in inspect.signature(executor.shutdown).parameters:  # as in Dask
-            self._futures = weakref.WeakSet()
+        packages = {base.__module__.partition(".")[0] for base in type(executor).__mro__[:-2]}
+        self._sender = Sender(is_local_pool, None, bool(packages & _LOCAL_ENGINES))
+        self._sender.project.note_baseline()
+        self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False, **options: Any) -> None:
-        if self._futures is None:
+        for future in list(self._futures) if cancel_futures else ():
+            future.cancel()
+        if wait:  # while the engine still takes the calls that must be sent again
+            concurrent.futures.wait(list(self._futures))
+        if "cancel_futures" in inspect.signature(self._executor.shutdown).parameters:  # not in Dask
             options["cancel_futures"] = cancel_futures
-        elif cancel_futures:
-            for future in list(self._futures):
-                future.cancel()
         self._executor.shutdown(wait=wait, **options)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_executor"), name)
 
     def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
-        executor = self._executor
-        if isinstance(executor, _BackendExecutor):
-            return executor._run(backend, arguments)
-        future = executor.submit(CallItem(*arguments))
+        call = CallItem(*arguments)
+        if isinstance(self._executor, _BackendExecutor):  # whose future would load the answer
+            return self._executor._run(backend, call.with_sources().arguments)
+        future = FollowingFuture(
+            self._submit(call), backend, lambda: self._submit(call.with_sources())
+        )
+        self._futures.add(future)
+        return future
+
+    def _submit(self, call: CallItem) -> Future[Any]:
+        future = self._executor.submit(call)
         if not isinstance(future, Future):
-            raise TypeError(f"{executor!r} gave {future!r}, not a concurrent.futures.Future")
-        if self._futures is not None:
-            self._futures.add(future)
-        return FollowingFuture(future, backend)
+            raise TypeError(f"{self._executor!r} gave {future!r}, not a concurrent.futures.Future")
+        return future
 
 
 def wrap_executor(executor: Executor) -> Executor:

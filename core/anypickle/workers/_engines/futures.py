@@ -1,11 +1,15 @@
 """Futures that give the caller a result, where the engine has a message."""
 
+import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from ... import Backend
+from ... import Backend, LoadError
 from ..._backends.in_force import BackendScope
+from ..._errors import summarize
 from ..._private_apis.pools import change_class
+from .._project.update import NeedsSources
 from .._transport.message import Message
 from .._transport.remote_exception import CallFailed, RemoteException
 
@@ -30,8 +34,15 @@ class LoadingFuture(Future[Any]):
 class FollowingFuture(LoadingFuture):
     """A future that ends when another engine's does."""
 
-    def __init__(self, engines: Future[Any], backend: Backend) -> None:
+    def __init__(
+        self,
+        engines: Future[Any],
+        backend: Backend,
+        resend: Callable[[], Future[Any]] | None = None,
+    ) -> None:
+        """`resend` submits the call again, with the sources of the caller's own modules."""
         super().__init__()
+        self._resend = resend
         self._engines: Future[Any] | None = engines
         self.backend = backend
         engines.add_done_callback(self._settle)
@@ -55,9 +66,27 @@ class FollowingFuture(LoadingFuture):
             self.set_result(error.args[0])
         elif error is not None:
             self.set_exception(error)
+        elif type(engines.result()) is NeedsSources:
+            # Not on this thread, which may be the engine's own and hold its locks.
+            threading.Thread(target=self._send_again, args=(engines.result(),)).start()
+            return
         else:
             self.set_result(engines.result())
-        self._engines = None
+        self._engines = self._resend = None
+
+    def _send_again(self, answer: NeedsSources) -> None:
+        resend, self._resend = self._resend, None
+        try:
+            self._engines = resend()  # type: ignore[misc]
+        except Exception as error:
+            self.set_exception(
+                LoadError(
+                    f"the worker lacks this version of {', '.join(answer.args)}, and the call "
+                    f"could not be sent again with it: {summarize(error)}"
+                )
+            )
+        else:
+            self._engines.add_done_callback(self._settle)
 
 
 def take_over(future: Any, backend: Backend) -> Future[Any]:

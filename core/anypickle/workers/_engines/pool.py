@@ -3,6 +3,7 @@
 import multiprocessing.pool
 import pickle
 from collections.abc import Callable, Iterable
+from multiprocessing.context import BaseContext
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
@@ -43,15 +44,17 @@ class _Job:
         except DumpError as error:
             self._error = error
 
-    def _pack(self, function: Any, call: Any) -> bytes | Message:
+    def _pack(self, function: Any, call: Any) -> Any:
         backend = self._settings.backend
         writers = writers_of(backend, is_remote=False)
+        basic: Any
         if call is not None:
             basic, roots = pickle_if_basic(writers, function, *call), ("fn", "args", "kwargs")
+            basic = basic and self._sender.pack_basic(basic, function, backend)
             return basic or self._sender.pack([function, *call], backend, "the call", roots)
-        if is_named(function, writers) and pickle_if_basic(writers, function, (), {}):
-            return pickle.dumps([function])
-        return self._sender.pack([function], backend, "the function", ("fn",))
+        is_plain = is_named(function, writers) and pickle_if_basic(writers, function, (), {})
+        basic = is_plain and self._sender.pack_basic(pickle.dumps([function]), function, backend)
+        return basic or self._sender.pack([function], backend, "the function", ("fn",))
 
     def to_send(self, items: Any, is_chunk: bool) -> tuple[Any, Any, Any]:
         if self._error is not None:
@@ -99,14 +102,20 @@ def _initialize(setup: Callable[[], None]) -> None:
         _initializers_error = LoadError(f"the worker cannot load its initializer: {error}")
 
 
-class _Starter:
-    """A pool's context, which tells when a worker is replaced."""
+class _Starter(BaseContext):
+    """A pool's context, which tells when a worker is replaced. Libraries use it as `pool._ctx`."""
 
     is_replacing = False
 
     def __init__(self, context: Any, inherited: InheritedMain) -> None:
-        self._context, self._inherited = context, inherited
-        self.SimpleQueue = context.SimpleQueue
+        """`context` is one of ours. The pool's own processes and queues are the standard ones."""
+        self._context = multiprocessing.get_context(context.get_start_method())
+        self._inherited = inherited
+        for name in "JoinableQueue", "Pipe", "Pool", "Queue", "get_context", "get_start_method":
+            setattr(self, name, getattr(context, name))
+
+    def __reduce__(self) -> Any:
+        return self.get_context().__reduce__()
 
     def Process(self, *arguments: Any, **options: Any) -> Any:
         if self.is_replacing:
@@ -124,11 +133,14 @@ class Pool(PoolWire, multiprocessing.pool.Pool):
         if context.get_start_method() == "fork":
             self._inherited.note_fork(sends_main_by_value(settings.backend))
             self._inherited.has_later_forks = True
+        else:
+            self._sender.project.note_baseline()
         setup = Initializer(self._sender, settings, initializer, initargs)
         # The standard pool refuses an initializer that cannot be called.
         first = _initialize if initializer is None or callable(initializer) else initializer
         starter: Any = _Starter(context, self._inherited)
         super().__init__(processes, first, (setup,), most_tasks, starter)
+        starter.SimpleQueue = context.SimpleQueue  # now that the pool has its own
         starter.is_replacing = context.get_start_method() == "fork"
 
     @staticmethod

@@ -1,5 +1,6 @@
 """`task`: a callable that plain pickle can move."""
 
+import contextlib
 import inspect
 import threading
 from collections.abc import Callable
@@ -8,10 +9,10 @@ from typing import Any, ParamSpec, TypeVar
 from ... import Backend, LoadError
 from ..._errors import summarize
 from ..._private_apis.interpreter import calling_frame
-from ..._private_apis.pools import fail_pool_job, is_pickling_for_a_new_process, worker_call
+from ..._private_apis.pools import fail_pool_job, worker_call
 from ...toolkit import Call
 from .._transport.message import Message
-from .._transport.receiver import Receiver
+from .._transport.receiver import Receiver, under_updates
 from .._transport.remote_exception import RemoteException
 from .._transport.sender import Sender
 from .._transport.settings import Settings, pack_backend, unpack_settings
@@ -25,12 +26,13 @@ _SENDER = Sender(engine_shares=True)
 def task(fn: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """`fn`, for an engine that pickles it. The backend now in force moves it and its results.
 
-    It is serialized once, when the engine first needs that.
+    It is serialized whenever the engine pickles it, with the globals and modules of that moment.
     """
     if not callable(fn):
         raise TypeError(f"task needs a function, not {fn!r}")
     settings = Settings.current()
     settings.check_hooks(_SENDER)
+    _SENDER.project.note_baseline()
     return Task(fn, settings)
 
 
@@ -53,14 +55,13 @@ class Task(_LikeItsFunction):
     """A function with a backend, as the caller holds it."""
 
     # Not in its dict, which `functools.wraps` copies.
-    __slots__ = ("_is_packing", "_lock", "_message", "_settings")
+    __slots__ = ("_is_packing", "_lock", "_settings")
 
     def __init__(self, function: Callable[..., Any], settings: Settings) -> None:
         self.__wrapped__, self._settings = function, settings
         self.__name__ = getattr(function, "__name__", type(function).__name__)
         self.__qualname__ = getattr(function, "__qualname__", self.__name__)
         self.__doc__ = function.__doc__
-        self._message: Message | None = None
         self._lock, self._is_packing = threading.RLock(), False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -71,11 +72,7 @@ class Task(_LikeItsFunction):
         with self._lock:
             if self._is_packing:  # the function refers to its task, as under `@task`
                 return task, (self.__wrapped__,)
-            # What is written for one new process, such as a queue, is good for that one alone.
-            is_reusable = not is_pickling_for_a_new_process()
-            message = self._message if is_reusable and self._message else self._pack()
-            if is_reusable:
-                self._message = message
+            message = self._pack().with_sources()  # since no worker can ask for them
         return UnpickledTask, (self.__name__, self._settings.pack(_SENDER), message)
 
     def _pack(self) -> Message:
@@ -93,20 +90,28 @@ class Task(_LikeItsFunction):
 class UnpickledTask(_LikeItsFunction):
     """A task in a worker. It loads its function at the first call, so an error fails only that."""
 
-    __slots__ = ("_function", "_message", "_receiver", "_settings")
+    __slots__ = ("_function", "_message", "_receiver", "_settings", "_updates")
 
     def __init__(self, name: str, settings: bytes, message: Message) -> None:
         self.__name__, self._settings, self._message = name, settings, message
         self._receiver = Receiver(_SENDER)
         self._function: Callable[..., Any] | None = None
+        self._updates = [message.update] if message.update else []
+        # The engine is about to load arguments that may need the modules. The call reports errors.
+        with contextlib.suppress(Exception):
+            under_updates(self._updates, unpack_settings(settings).backend, tuple)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         call = worker_call(self, calling_frame())
         with unpack_settings(self._settings).in_force() as backend:
-            if call is None:
+
+            def run() -> Any:
                 return self._load(backend)(*args, **kwargs)
+
+            if call is None:
+                return under_updates(self._updates, backend, run)
             try:
-                result = self._load(backend)(*args, **kwargs)
+                result = under_updates(self._updates, backend, run)
                 result = self._receiver.pack_result(result, backend)
             except Exception as error:
                 failure = RemoteException(error, self._receiver, backend)

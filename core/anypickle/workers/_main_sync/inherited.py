@@ -10,6 +10,7 @@ from ... import DumpError, LoadError
 from ..._private_apis.interpreter import calling_frame, frames_from, module_of
 from ...introspection import Digest
 from ...introspection._functions import module_variables
+from .._project.caller import Project, is_superseded
 from .classes import number_of, register_main_classes, registered_class
 from .looks import Look
 from .reach import functions_under, globals_mentioned_by, main_variables
@@ -42,10 +43,13 @@ class InheritedMain:
         self.ever_sent: set[str] = set()
         self._unsendable: dict[Any, Any] = {}
         self._warned: set[Any] = set()
+        self.project = Project("spawned")
         self._of_initializer = globals_mentioned_by(functions_under(initializer, main_variables()))
 
     def note_fork(self, is_kept_in_step: bool) -> None:
         """Record what the workers are about to get. Only data that is kept in step is read."""
+        self.project = Project("forked")
+        self.project.note_baseline()
         values: dict[Any, Any] = module_variables(main_variables())
         for class_id, cls in register_main_classes().items():
             self.classes[class_id] = set(vars(cls))
@@ -86,7 +90,11 @@ class InheritedMain:
         then = self._at_fork.get(place)
         if then is not None and then.value is value and place not in self._changed:
             look = Look(value if then.digest else None)
-            if not (then.digest and then.digest.value) or then.digest.value == look.digest.value:
+            is_same = (
+                not (then.digest and then.digest.value) or then.digest.value == look.digest.value
+            )
+            # %autoreload edits those in place, and the worker's reload would not.
+            if is_same and not any(map(is_superseded, look.users_definitions())):
                 return look
         self.note_change(place)
         return None

@@ -4,11 +4,12 @@ import contextlib
 import enum
 import functools
 import io
+import sys
 from types import FunctionType
 from typing import Any
 
 from ..._private_apis.pools import multiprocessing_types
-from ...introspection import DEFINITIONS, digest, is_from_main, own_dict
+from ...introspection import DEFINITIONS, MAIN_NAMES, digest, is_from_main, is_own_module, own_dict
 from ...introspection._known_types import CONSTANTS, PLUMBING, base_among
 from .._arrays import is_shared_memory, is_torchs, may_be_shared_memory
 from .reach import is_code, main_variables
@@ -26,10 +27,18 @@ class Look:
 
     def definitions(self) -> list[Any]:
         """Return the functions and classes of `__main__` in the value, instances' classes too."""
+        return list(filter(_is_mains, self._candidates()))
+
+    def users_definitions(self) -> list[Any]:
+        """Return those, and the definitions of the user's own modules."""
+        candidates = self._candidates()
+        return [v for v in candidates if issubclass(type(v), type | FunctionType) and is_users(v)]
+
+    def _candidates(self) -> list[Any]:
         objects = self._seen.values()
         kinds = dict(zip(map(id, map(type, objects)), map(type, objects), strict=True)).values()
         is_searched = any(issubclass(kind, DEFINITIONS) for kind in kinds)
-        return list(filter(_is_mains, [*kinds, *(objects if is_searched else ())]))
+        return [*kinds, *(objects if is_searched else ())]
 
     def overlaps(self, other: "Look") -> bool:
         """Return whether two values share an object, so that they must travel together."""
@@ -62,6 +71,12 @@ class Look:
 @functools.lru_cache(maxsize=1024)
 def _is_multiprocessings(module: str) -> bool:
     return module.startswith(("multiprocessing.", "anypickle.workers._engines.queues"))
+
+
+def is_users(definition: Any) -> bool:
+    """Return whether a function or class is from a script, a notebook or the user's own module."""
+    home = definition.__module__
+    return home in MAIN_NAMES or is_own_module(home) or home not in sys.modules
 
 
 def _is_mains(obj: Any) -> bool:

@@ -33,6 +33,13 @@ class ForTheEngine:
     """A base for what only the engine's pickler may write, and only once."""
 
 
+class OnThisMachine:
+    """A base for what only a worker on the caller's machine can load."""
+
+    def refuse(self) -> Any:
+        raise NotImplementedError
+
+
 class _Copy:
     """A buffer's contents at the time of a call. Calls that wait share one, if they are equal."""
 
@@ -54,11 +61,18 @@ class Message:
     Unpickling it loads nothing, so a failure to load cannot take the engine down.
     """
 
-    __slots__ = ("_buffers", "_pieces", "left_to_engine")
+    __slots__ = ("_buffers", "_pieces", "left_to_engine", "plan", "update")
 
     def __init__(
-        self, pieces: Sequence[bytes], buffers: Sequence[Any], left_to_engine: Sequence[Any]
+        self,
+        pieces: Sequence[bytes],
+        buffers: Sequence[Any],
+        left_to_engine: Sequence[Any],
+        update: bytes | None = None,
     ) -> None:
+        #: What the worker must know of the caller's own modules, and at the caller its plan.
+        self.update = update
+        self.plan: Any = None
         self._pieces, self._buffers, self.left_to_engine = pieces, buffers, left_to_engine
 
     def load(self, backend: Backend) -> Any:
@@ -74,7 +88,27 @@ class Message:
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         buffers = list(map(pickle.PickleBuffer if protocol >= 5 else bytes, self._data()))
-        return Message, (self._pieces, buffers, self.left_to_engine)
+        return Message, (self._pieces, buffers, self.left_to_engine, self.update)
+
+    def with_sources(self) -> "Message":
+        """Return the message for a worker that may lack the caller's own modules."""
+        update = self.plan and self.plan.with_sources()
+        return Message(self._pieces, self._buffers, self.left_to_engine, update)
+
+
+class Basic:
+    """A plain pickle of a call, with what the worker must know of the caller's own modules."""
+
+    __slots__ = ("_plan", "pickled", "update")
+
+    def __init__(self, pickled: bytes, update: bytes, plan: Any = None) -> None:
+        self.pickled, self.update, self._plan = pickled, update, plan
+
+    def with_sources(self) -> "Basic":
+        return Basic(self.pickled, self._plan.with_sources())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Basic, (self.pickled, self.update)
 
 
 class MessageWriter(ExtraReducers):

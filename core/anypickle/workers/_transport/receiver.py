@@ -1,17 +1,33 @@
 """A worker's side of the transport: loading calls, and writing results."""
 
 import contextlib
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from ... import Backend
 from ..._hooks.state import is_customized
 from ..._io.extra_reducers import Reducer
+from ..._io.readers import Readers
+from ..._io.reading import load_bytes
 from ..._private_apis.pools import multiprocessing_types
 from .._main_sync.classes import CallerClasses, registered_class
 from .._main_sync.namespace import WorkerGlobals
+from .._project.worker import this_worker
 from .basics import is_basic, leaves_basics
 from .message import Message, MessageWriter
 from .sender import Sender
+
+
+def under_updates(updates: list[bytes], backend: Backend, call: Callable[[], Any]) -> Any:
+    """Make a call while this process has the caller's version of the caller's own modules."""
+
+    def loads(payload: bytes) -> Any:
+        return load_bytes(payload, Readers(backend, is_exclusive=True), {})
+
+    for update in reversed(updates):
+        call = functools.partial(this_worker.run, update, loads, call)
+    return call()
 
 
 class Receiver:
@@ -26,7 +42,10 @@ class Receiver:
         # A remote worker may run many callers' tasks at once, so there each has its own globals.
         self.namespace = WorkerGlobals(sender.inherited) if sender.inherited else None
 
-    def load(self, message: Message, backend: Backend) -> list[Any]:
+    def load(self, message: Message, backend: Backend, is_updated: bool = False) -> list[Any]:
+        if message.update is not None and not is_updated:
+            again = functools.partial(self.load, message, backend, is_updated=True)
+            return list(under_updates([message.update], backend, again))
         with self.namespace.loading() if self.namespace else contextlib.nullcontext():
             *items, classes = message.load(backend)
         for class_id, cls in classes:

@@ -1,8 +1,9 @@
 """The caller's side of the transport: writing calls for an engine's workers."""
 
 import functools
+import sys
 from collections.abc import Container
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from ... import Backend, DumpError, PicklerBackend
@@ -21,14 +22,17 @@ from ...introspection import (
     globals_used,
     is_from_main,
     is_importable,
+    is_own_module,
     main_is_interactive,
     mentions,
+    module_variables,
+    variables_of,
 )
 from ...toolkit import Call, Later
 from .._arrays import may_have_tensors
 from .._main_sync.classes import register_class, registered_class
 from .._main_sync.inherited import InheritedMain, is_cache
-from .._main_sync.looks import Look
+from .._main_sync.looks import Look, is_users
 from .._main_sync.namespace import (
     check_fork,
     delete_globals,
@@ -41,8 +45,11 @@ from .._main_sync.namespace import (
     update_inherited,
 )
 from .._main_sync.reach import is_code, main_variables
+from .._project.caller import Edited, Plan, Project
 from .basics import is_basic
-from .message import Message, MessageWriter
+from .message import Basic, Message, MessageWriter, OnThisMachine
+
+_REMOTE_PROJECT = Project("remote")
 
 
 class Sender(NamedTuple):
@@ -52,16 +59,66 @@ class Sender(NamedTuple):
     engine_shares: bool
     #: For a local pool. None if the workers may be unable to import the caller's script.
     inherited: InheritedMain | None = None
+    #: False if the workers may be on other machines.
+    is_on_this_machine: bool = True
+
+    @property
+    def project(self) -> Project:
+        return _REMOTE_PROJECT if self.inherited is None else self.inherited.project
 
     @property
     def is_remote(self) -> bool:
         return self.inherited is None
 
     def pack(self, items: list[Any], backend: Backend, what: str, roots: Roots) -> Message:
-        """Write a call. It takes more than one try if that shows which globals must go or stay."""
-        once, inherited = RunOnce(), self.inherited
+        """Write a call, with what the workers must know of the caller's own modules."""
+        once, chosen = RunOnce(), _Globals()
+        message = self._pack(items, backend, what, roots, once, chosen)
+        try:
+            message.plan = self.plan_for(chosen.definitions(), backend)
+        except Edited:
+            if any(link.with_project_by_value() is None for link in links_of(backend)):
+                raise
+            return self._pack(items, backend, what, roots, once, _Globals(has_project=True))
+        message.update = message.plan and message.plan.packed
+        return message
+
+    def pack_basic(self, pickled: bytes, fn: Any, backend: Backend) -> Any:
+        """Return a pickle of a call of a named function, as a `Basic` if that needs an update.
+
+        Return None if the call must be written by `pack` after all.
+        """
+        try:
+            is_seen = type(fn) is FunctionType and (is_users(fn) or "__wrapped__" in vars(fn))
+            plan = self.plan_for([fn], backend) if is_seen else None
+        except DumpError:
+            return None
+        return Basic(pickled, plan.packed, plan) if plan and plan.packed else pickled
+
+    def plan_for(self, definitions: list[Any], backend: Backend) -> Plan | None:
+        if links_of(backend)[0].project is not None:
+            return None
+        return self.project.plan_for(definitions, functools.partial(self._payload_of, backend))
+
+    def _payload_of(self, backend: Backend, value: Any) -> bytes:
+        writer = MessageWriter(is_remote=True, engine_shares=False)
+        writer.smallest_buffer = sys.maxsize
+        return b"".join(writer.dump(value, backend, None, "value"))
+
+    def _pack(
+        self,
+        items: list[Any],
+        backend: Backend,
+        what: str,
+        roots: Roots,
+        once: RunOnce,
+        chosen: "_Globals",
+    ) -> Message:
+        """It takes more than one try if that shows which globals must go or stay."""
+        inherited = self.inherited
         while True:
-            writer = _CallWriter(self, backend, chosen := _Globals())
+            chosen.clear()
+            writer = _CallWriter(self, backend, chosen)
             try:
                 message = writer.pack(items, backend, what, roots, once)
             except DumpError:
@@ -86,10 +143,21 @@ class Sender(NamedTuple):
 class _Globals:
     """By place, the globals and the attributes of classes that one call uses."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_project: bool = False) -> None:
+        #: Whether the caller's own modules go by value.
+        self.has_project = has_project
+        self.clear()
+
+    def clear(self) -> None:
+        #: By id, the functions, classes and modules that the pickler has met.
+        self.met: dict[int, Any] = {}
         self.sent: dict[Any, Any] = {}
         #: Those that the workers have inherited, each with a look at it.
         self.kept: dict[Any, tuple[Any, Look]] = {}
+
+    def definitions(self) -> list[Any]:
+        inherited = (each for _, look in self.kept.values() for each in look.users_definitions())
+        return [*self.met.values(), *inherited]
 
 
 class _CallWriter(MessageWriter):
@@ -100,7 +168,7 @@ class _CallWriter(MessageWriter):
     def __init__(self, sender: Sender, chosen: Backend, used: _Globals) -> None:
         super().__init__(is_remote=sender.is_remote, engine_shares=sender.engine_shares)
         self._inherited: Any = sender.inherited
-        self._chosen, self._used = chosen, used
+        self._chosen, self._used, self._is_local = chosen, used, sender.is_on_this_machine
 
     def begin(self, link: Backend) -> Driver:
         self._classes: list[tuple[int, type]] = []
@@ -111,7 +179,7 @@ class _CallWriter(MessageWriter):
         # In a chain, a later link can send what the worker may lack or have in an older form.
         has_helper = "functions" in self._chosen.capabilities - link.capabilities
         self._refuses_main = has_helper and (self._is_remote or main_is_interactive())
-        return super().begin(link)
+        return super().begin((self._used.has_project and link.with_project_by_value()) or link)
 
     def root_for(self, obj: Any) -> Any:
         items = [*obj, self._classes]  # which is filled by the time that the pickler gets to it
@@ -134,11 +202,25 @@ class _CallWriter(MessageWriter):
     def reducer_for(self, kind: type) -> Reducer | None:
         if kind is FunctionType:
             return self._reduce_function
+        if issubclass(kind, ModuleType):
+            return self._note_module
+        if issubclass(kind, OnThisMachine) and not self._is_local:
+            return kind.refuse
         return self._reduce_class if issubclass(kind, type) else super().reducer_for(kind)
+
+    def _note_module(self, module: ModuleType) -> Any:
+        """Note a module that is data. One that a function uses is seen through that function."""
+        functions = (each for each in self._used.met.values() if type(each) is FunctionType)
+        if is_own_module(getattr(module, "__name__", None)):
+            held = (each.value for function in functions for each in variables_of(function))
+            self._used.met |= {} if any(each is module for each in held) else {id(module): module}
+        return NotImplemented
 
     def _reduce_function(self, function: FunctionType) -> Any:
         """The backend writes a copy, whose globals the worker then exchanges for its own."""
         self._check_main(function)
+        if is_users(function) and function.__globals__ is not self._globals:
+            self._used.met[id(function)] = function
         if self._inherited is None or function.__globals__ is not main_variables():
             return NotImplemented
         is_shared = self._link.sends_main_by_value()
@@ -206,6 +288,8 @@ class _CallWriter(MessageWriter):
         """Add to `along` the globals that a function may use indirectly, and the deleted ones."""
         variables, mentioned = main_variables(), mentions(function.__code__)
         found = globals_guessed(function)
+        if "globals" in mentioned.globals:  # through which it may look up any name
+            found |= module_variables(variables)
         if any(each.module == "__main__" for each in mentioned.imports):
             found |= {name: variables[name] for name in mentioned.attributes & variables.keys()}
         wanted = ((k, v) for k, v in found.items() if k not in done)
@@ -217,6 +301,8 @@ class _CallWriter(MessageWriter):
 
     def _reduce_class(self, cls: type) -> Any:
         self._check_main(cls)
+        if is_users(cls):
+            self._used.met[id(cls)] = cls
         class_id, inherited = register_class(cls), self._inherited
         if class_id is None:
             return NotImplemented

@@ -18,7 +18,8 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
-from .._comments import without_comments
+from anypickle.toolkit import without_comments
+
 from .._private_apis import lines_typed_for
 from .compiling import Source, compile_source, nested_in, note_origin, origin_of, parse
 

@@ -9,7 +9,8 @@ import re
 from types import CodeType
 from typing import Any
 
-from .._comments import without_comments
+from anypickle.toolkit import without_comments
+
 from .._private_apis import lines_typed_for
 from .lock import exclusively
 

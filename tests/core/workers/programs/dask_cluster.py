@@ -8,7 +8,7 @@ import dask
 import distributed
 
 import anypickle
-from anypickle.workers import task, wrap_executor
+from anypickle.workers import shared, task, wrap_executor
 from tests.core.workers import jobs
 from tests.raising import raises
 
@@ -43,6 +43,8 @@ def use(client):
         run(jobs.locked)
     with raises(anypickle.LoadError):
         run(jobs.Unloadable)
+    with shared([1]) as handle, raises(anypickle.DumpError, "client.scatter"):
+        run(len, handle)
     assert type(client.submit(task(make), 1).result(60)) is Point
 
     def fails_once(path):

@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import sys
 from collections.abc import Iterator
 
 import numpy
@@ -70,6 +71,14 @@ with builder.config("spark.ui.enabled", False).getOrCreate() as spark:
     assert column(rows.select(pandas_udf(task(of_group), "long")("id"))) == [31]
     for function in with_key, lambda frame: frame.assign(id=of_series(frame["id"])):
         assert column(rows.groupBy("id").applyInPandas(task(function), "id long")) == expected
+
+    sys.path.insert(0, "private")  # which Spark's workers never hear of
+    import helpers
+
+    offset = spark.sparkContext.broadcast(100)
+    shifted = task(lambda n: helpers.times(n) + offset.value)
+    for helpers.SCALE in 2, 3:
+        assert numbers.map(shifted).collect() == [100 + n * helpers.SCALE for n in range(3)]
 
     with anypickle.backend("pickle"):
         name = task(anypickle.current_backend)

@@ -4,7 +4,7 @@ import copyreg
 import functools
 import marshal
 import sys
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import anypickle
@@ -14,6 +14,7 @@ from anypickle.introspection import (
     globals_used,
     is_importable,
     is_standard,
+    mentions,
 )
 from anypickle.toolkit import Call
 
@@ -25,6 +26,7 @@ from ..._source.proving import NoProof, source_of
 from ..._tracking.source_lines import lines_of
 from ..data.environment import is_of_environment, with_own_environment
 from .generated import reduce_generated
+from .lean_modules import imports_for, with_lean_modules
 from .modules import submodules_for
 from .namesakes import unless_loader_has
 from .subclasses import KEPT, lists_subclasses, subclasses_for
@@ -73,6 +75,13 @@ def _by_value(dump: DumpState, function: FunctionType) -> Any:
     if any(map(is_of_environment, held)):
         variables, contents = with_own_environment(variables), with_own_environment(contents)
         attributes = with_own_environment(attributes)
+    if any(issubclass(type(each), ModuleType) for each in held):
+        variables = with_lean_modules(dump, function, variables, variables)
+        names = (code.co_freevars[index] for index in contents)
+        contents = with_lean_modules(dump, function, contents, names)
+    if mentions(code).imports and (imports := imports_for(dump, function)):
+        namespace = Call(rebuild.with_importer, namespace)
+        steps.append(Call(rebuild.add_imports, namespace, imports))
     if lists_subclasses(function):
         kept, *adding = subclasses_for(dump, function)
         steps += adding

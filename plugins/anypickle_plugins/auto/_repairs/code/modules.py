@@ -16,6 +16,7 @@ from anypickle.toolkit import Call
 from ... import rebuild
 from ..._credentials import withhold_credentials
 from ..._dump_state import DumpState, Reducer, module_of
+from ..data.environment import with_own_environment
 
 # What a relative import or a look at __file__ needs, though no instruction may name it.
 _IDENTITY = ("__name__", "__package__", "__path__", "__file__")
@@ -31,16 +32,16 @@ def _reduce_module(dump: DumpState, module: ModuleType) -> Any:
         if reached := _reached([module], (code for code, _ in dump.codes.values())):
             return importlib.import_module, (module.__name__,), reached, None, None, rebuild.first
         return importlib.import_module, (module.__name__,)
-    blank = _blank_module(dump, module)
+    blank = blank_module(dump, module)
     # Its functions are about to be written, and must get the new module as their globals.
     dump.notes.setdefault((dict, id(vars(module))), (Call(vars, blank), vars(module)))
-    contents: Any = dict(toolkit.module_contents(module))
+    contents: Any = with_own_environment(toolkit.module_contents(module))
     if dump.withholds_credentials and (own := withhold_credentials(contents, module.__name__)):
         contents = Call(operator.or_, contents, own)
     return rebuild.first, (blank,), contents, None, None, rebuild.fill_dict
 
 
-def _blank_module(dump: DumpState, module: ModuleType) -> Any:
+def blank_module(dump: DumpState, module: ModuleType) -> Any:
     subclass = None if type(module) is ModuleType else type(module)
     blank = Call(rebuild.module, module.__name__, subclass)
     return dump.notes.setdefault((ModuleType, id(module)), (blank, module))[0]
@@ -57,7 +58,7 @@ def namespace_for(dump: DumpState, namespace: dict[str, Any], is_marked: bool) -
         if own_builtins is not builtins and own_builtins is not vars(builtins):
             stand_in["__builtins__"] = {}  # each function adds those that it uses
         if is_marked:
-            module = _blank_module(dump, sys.modules[namespace["__name__"]])
+            module = blank_module(dump, sys.modules[namespace["__name__"]])
             stand_in = Call(rebuild.namespace, module, stand_in)
         dump.notes[key] = stand_in, namespace
     return dump.notes[key][0]
@@ -73,6 +74,7 @@ def submodules_for(dump: DumpState, function: FunctionType, held: Iterable[Any])
     if not (imports or dump.packages or ModuleType in map(type, held)):
         return []
     imported = list(filter(None, (sys.modules.get(name.partition(".")[0]) for name in imports)))
+    imported = [module for module in imported if not dump.is_marked(module)]
     steps: list[Any] = _reached([*dump.packages, *imported], [code])
     if imported or ModuleType in map(type, held):
         steps += (Call(rebuild.optional_import, n, "") for n in _computed(dump, function, imported))

@@ -2,7 +2,8 @@
 
 import functools
 import io
-import tokenize
+
+from ._forks import delaying_forks
 
 
 @functools.lru_cache(maxsize=64)
@@ -10,6 +11,9 @@ def without_comments(text: str) -> str | None:
     """Return Python text with its code where it was, or None if comments cannot be told apart."""
     if "#" not in text:
         return text
+    with delaying_forks():
+        import tokenize  # which few programs need
+
     lines = text.split("\n")
     try:
         for token in tokenize.generate_tokens(io.StringIO(text).readline):

@@ -1,0 +1,245 @@
+"""The caller's side: what has changed in its own modules, as an update for its workers."""
+
+import os
+import pickle
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from multiprocessing.util import Finalize
+from types import FunctionType
+from typing import Any, Literal
+
+from xxhash import xxh3_128_hexdigest
+
+from ... import DumpError
+from ..._comments import without_comments
+from ..._hooks.state import is_customized
+from ..._private_apis.interpreter import was_imported
+from ...introspection import (
+    SCALARS,
+    attribute_at,
+    is_importable,
+    is_own_module,
+    module_variables,
+    own_dict,
+)
+from ...introspection._origin import namespace_of
+from .reach import Place, Reach, Value, attributes_of, is_code, own_spec
+from .sources import Parsed, Source, parsed
+from .update import Update, Wanted
+
+_MOST_PLANS = 32
+
+
+class Edited(DumpError):
+    """A module's file is not what the caller has imported, so its code must go by value."""
+
+
+class _Baseline:
+    """One import or reload of a module, with its variables when the workers were made."""
+
+    def __init__(self, name: str) -> None:
+        namespace = namespace_of(sys.modules[name])
+        self.spec, self.values = namespace["__spec__"], dict[str, Value]()
+        self.codes: dict[int, Any] = {}
+        for path, value in _variables_in(name, namespace):
+            self.values[path] = Value.of(value)
+            function = getattr(value, "__func__", value) if is_code(value) else None
+            if type(function) is FunctionType:
+                self.codes[id(function)] = function.__code__
+
+
+def _variables_in(module: str, namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    pending = list(module_variables(namespace).items())
+    for path, value in pending:  # which grows
+        yield path, value
+        is_class = issubclass(type(value), type) and value.__module__ == module
+        if is_class and value.__qualname__ == path:
+            pending += ((f"{path}.{name}", each) for name, each in attributes_of(value).items())
+
+
+class Plan:
+    """The update for the calls that reach the same things."""
+
+    def __init__(self, reach: Reach, update: Update | None, sources: list[Source]) -> None:
+        self.reach, self._update, self._sources = reach, update, sources
+        #: The update, or None if the workers need none.
+        self.packed = update and pickle.dumps(update)
+        self._with_sources: bytes | None = None
+
+    def with_sources(self) -> bytes | None:
+        """Return the update with the text of each module, for a worker that may lack some."""
+        if self._update is not None and self._with_sources is None:
+            sources = (s._replace(text=s.text and without_comments(s.text)) for s in self._sources)
+            self._with_sources = pickle.dumps(self._update._replace(sources=tuple(sources)))
+        return self._with_sources
+
+
+class Project:
+    """The caller's record of its own modules, for the workers of one pool or of all remote ones."""
+
+    def __init__(self, workers: Literal["forked", "spawned", "remote"]) -> None:
+        self.workers, self._key = workers, os.urandom(8)
+        self._baselines: dict[str, _Baseline] = {}
+        #: The specs of the modules that forks have inherited.
+        self._inherited: dict[str, Any] = {}
+        #: Some worker may have got another value, so even a return to the first must be sent.
+        self._changed: dict[Place, tuple[Value, bytes]] = {}
+        self._plans: dict[tuple[int, ...], tuple[list[Any], Plan]] = {}
+        self._folder: str | None = None
+
+    def note_baseline(self) -> None:
+        """Record the variables of each own module that is new or reloaded since the last time."""
+        for name in filter(is_own_module, list(sys.modules)):
+            if self._baseline_of(name) is None:
+                self._baselines[name] = baseline = _Baseline(name)
+                self._inherited |= {name: baseline.spec} if self.workers == "forked" else {}
+
+    def _baseline_of(self, name: str) -> _Baseline | None:
+        baseline = self._baselines.get(name)
+        spec = namespace_of(sys.modules.get(name)).get("__spec__")
+        return baseline if baseline and baseline.spec is spec else None
+
+    def plan_for(self, roots: list[Any], dumps: Callable[[Any], bytes]) -> Plan:
+        """Return the update for a call with these functions, classes and modules in it."""
+        key = tuple(map(id, roots))
+        if (found := self._plans.get(key)) and found[1].reach.is_current() and not is_customized():
+            return found[1]
+        plan = self._new_plan(Reach(roots), dumps)
+        # Any other may hold data, and is seldom sent twice.
+        if all(type(root) is not FunctionType or is_importable(root) for root in roots):
+            self._plans = {} if len(self._plans) >= _MOST_PLANS else self._plans
+            self._plans |= {} if is_customized() else {key: (roots, plan)}
+        return plan
+
+    def _new_plan(self, reach: Reach, dumps: Callable[[Any], bytes]) -> Plan:
+        if self.workers == "forked" and self._forks_have(reach):
+            needed = {}
+        else:
+            needed = self._sources_for(reach)
+        for name in filter(sys.modules.__contains__, needed.keys() | reach.modules.keys()):
+            reach.watch(sys.modules, name)
+            reach.watch(namespace_of(sys.modules[name]), "__spec__")
+        variables: dict[Place, tuple[bytes, bytes]] = {}
+        for place, now in reach.variables.items():
+            if self._has_changed(place, now, needed.get(place[0])):
+                variables |= self._packed_variable(place, now, dumps)
+        for name in reach.modules.keys() & sys.modules.keys():
+            self._baselines[name] = self._baseline_of(name) or _Baseline(name)
+        if not (needed or variables):
+            return Plan(reach, None, [])
+        sources = [each.source for each in needed.values()]
+        modules = tuple(
+            Wanted(name, each.source.version, name in sys.modules and not was_imported(each.spec))
+            for name, each in needed.items()
+        )
+        where = self._file_with(sources) if sources and self.workers != "remote" else ()
+        return Plan(reach, Update(modules, variables, self._key, where), sources)
+
+    def _forks_have(self, reach: Reach) -> bool:
+        """Return whether all the code that a call reaches is as the workers inherited it."""
+        return all(map(self._is_inherited, reach.modules)) and not any(
+            self._baselines[home].codes.get(id(function), function.__code__)
+            is not function.__code__
+            for home, function in reach.functions
+        )
+
+    def _is_inherited(self, name: str) -> bool:
+        spec = namespace_of(sys.modules.get(name)).get("__spec__")
+        return spec is not None and self._inherited.get(name) is spec
+
+    def _sources_for(self, reach: Reach) -> dict[str, Parsed]:
+        """Return the modules that a call reaches and all that those import, the latter first."""
+        found: dict[str, Parsed] = {}
+        try:
+            for home, function in reach.functions:
+                # A superseded function goes by value. %autoreload edits the others in place.
+                is_known = is_superseded(function) or parsed(home).makes(function)
+                if not (is_known or parsed(home, afresh=True).makes(function)):
+                    raise SyntaxError(f"{function.__qualname__} differs from the file")
+            for home, spec in reach.modules.items():
+                self._add_with_imports(home, spec, found, set())
+        except (OSError, SyntaxError, ValueError) as error:
+            raise Edited(
+                f"the module {home} has been edited or removed since it was imported ({error}), so "
+                "a worker cannot import it\n  Reload the module, or use the backend auto."
+            ) from error
+        return found
+
+    def _add_with_imports(
+        self, name: str, spec: Any, found: dict[str, Parsed], begun: set[str]
+    ) -> None:
+        if name in found or name in begun:
+            return
+        begun.add(name)
+        module = parsed(name, spec)
+        for other in name.rpartition(".")[0], *module.imports:
+            if is_own_module(other):
+                self._add_with_imports(other, None, found, begun)
+            elif spec and other not in sys.modules and (other_spec := own_spec(other)):
+                self._add_with_imports(other, other_spec, found, begun)
+        found[name] = module
+
+    def _has_changed(self, place: Place, now: Value, source: Parsed | None) -> bool:
+        module, path = place
+        if is_superseded(now.value):
+            return True
+        if is_code(now.value) and _place_of(now.value) == place:  # which the module's text defines
+            return False
+        if place in self._changed:
+            return True
+        if source and not self._is_inherited(module) and source.has_other_value(path, now.value):
+            return True
+        if (baseline := self._baseline_of(module)) is not None:
+            return path not in baseline.values or not now.is_same(baseline.values[path])
+        # It is newer than the pool, so nothing says what it was. On this machine, sending is safe.
+        return self.workers != "remote" and type(now.value) in SCALARS
+
+    def _packed_variable(self, place: Place, now: Value, dumps: Callable[[Any], bytes]) -> Any:
+        try:
+            payload = dumps(now.value)
+        except DumpError as error:
+            baseline = self._baseline_of(place[0])
+            then = baseline and baseline.values.get(place[1])
+            if then and then.value is None:  # as with a connection that each process opens itself
+                return {}
+            raise DumpError(
+                f"{'.'.join(place)} has changed since the workers were made, and {error}"
+            ) from error
+        if place not in self._changed or not now.is_same(self._changed[place][0]):
+            self._changed[place] = now, os.urandom(8)
+        return {place: (self._changed[place][1], payload)}
+
+    def _file_with(self, sources: list[Source]) -> str:
+        """Return a file with these sources, which stay as they are however theirs are edited."""
+        if self._folder is None:
+            self._folder = tempfile.mkdtemp(prefix="anypickle-sources-")
+            # This finalizer never runs in a fork, and at exit it waits for the workers.
+            Finalize(self, shutil.rmtree, (self._folder, True), exitpriority=-100)
+        versions = b"".join(each.name.encode() + each.version for each in sources)
+        path = os.path.join(self._folder, xxh3_128_hexdigest(versions))
+        if not os.path.exists(path):
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
+                pickle.dump(tuple(sources), file)
+            os.replace(file.name, path)
+        return path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Project, ("spawned",)  # whoever has to be sent this is no fork
+
+
+def is_superseded(value: Any) -> bool:
+    """Return whether a reload has put another function or class under this one's name."""
+    if not issubclass(type(value), type | FunctionType) or not is_own_module(value.__module__):
+        return False
+    if "<" in value.__qualname__ or "." in value.__qualname__:
+        return False
+    present = attribute_at(value.__module__, value.__qualname__)
+    is_wrapped = type(present) is not type(value) or "__wrapped__" in own_dict(present)
+    return present is not value and not is_wrapped and _place_of(present) == _place_of(value)
+
+
+def _place_of(code: Any) -> Place:
+    named = getattr(code, "fget", None) or getattr(code, "__func__", None) or code
+    return getattr(named, "__module__", ""), getattr(named, "__qualname__", "")

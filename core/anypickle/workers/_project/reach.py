@@ -1,0 +1,205 @@
+"""What a call uses of the user's own modules: their functions, and the variables of those."""
+
+import functools
+import importlib.util
+import sys
+from collections.abc import Iterable, Mapping
+from importlib.machinery import PathFinder
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple, TypeAlias
+
+from ...introspection import (
+    DEFINITIONS,
+    MAIN_NAMES,
+    SCALARS,
+    Digest,
+    cell_values,
+    digest,
+    imported_name,
+    is_importable,
+    is_own_file,
+    is_own_module,
+    is_reachable_module,
+    mentions,
+    module_variables,
+    own_dict,
+    reachable,
+    variables_of,
+)
+from ...introspection._origin import namespace_of
+from ...toolkit import is_marked
+from .sources import file_of
+
+#: A module, and the path to a variable of it or to an attribute of one of its classes.
+Place: TypeAlias = tuple[str, str]
+
+_WRAPPERS = (classmethod, staticmethod, property, functools.cached_property, MethodType)
+_HELD = ("__func__", "__self__", "fget", "fset", "fdel", "func")
+
+
+class Value(NamedTuple):
+    """A variable's value, with a digest if the value can change in place."""
+
+    value: Any
+    digest: Digest | None
+
+    @staticmethod
+    def of(value: Any, seen: dict[int, Any] | None = None) -> "Value":
+        is_fixed = type(value) in SCALARS or is_code(value)
+        return Value(value, None if is_fixed else digest(value, seen=seen))
+
+    def is_same(self, other: "Value") -> bool:
+        is_equal = type(self.value) is type(other.value) in SCALARS and self.value == other.value
+        return (is_equal or self.value is other.value) and self.digest == other.digest
+
+
+def is_code(value: Any) -> bool:
+    return issubclass(type(value), (*DEFINITIONS, *_WRAPPERS)) or "__wrapped__" in own_dict(value)
+
+
+def is_synced(name: object) -> bool:
+    """Return whether a module is the user's own, and travels by its name."""
+    if not is_own_module(name):
+        return False
+    return is_reachable_module(str(name)) and not is_marked(sys.modules[str(name)])
+
+
+def attributes_of(cls: type) -> dict[str, Any]:
+    """Return a class's methods and data, without what Python, an enum or pydantic keeps there."""
+    members = list(vars(cls).items())
+    return {k: v for k, v in members if is_code(v) or not (k[:1] == k[-1:] == "_")}
+
+
+class Reach:
+    """The modules, functions and variables under some roots, as they are now."""
+
+    def __init__(self, roots: Iterable[Any]) -> None:
+        #: By name, each module, with a spec if it has not been imported.
+        self.modules: dict[str, Any] = {}
+        self.functions: list[tuple[str, FunctionType]] = []
+        self.variables: dict[Place, Value] = {}
+        # What was looked up on the way, and what was found there.
+        self._lookups: list[tuple[Mapping[str, Any], str, Any]] = []
+        self._codes: list[tuple[FunctionType, Any]] = []
+        for _ in reachable(roots, self._parts_of):
+            pass
+        self._mutable = [each for each in self.variables.values() if each.digest]
+
+    def watch(self, mapping: Mapping[str, Any], key: str) -> Any:
+        self._lookups.append((mapping, key, value := mapping.get(key)))
+        return value
+
+    def is_current(self) -> bool:
+        """Return whether a new walk would find the same. Every call asks this."""
+        for mapping, key, value in self._lookups:
+            if mapping.get(key) is not value:
+                return False
+        for function, code in self._codes:
+            if function.__code__ is not code:
+                return False
+        return all(digest(value) == then for value, then in self._mutable)
+
+    def _parts_of(self, obj: Any) -> Iterable[Any]:
+        kind = type(obj)
+        if kind is FunctionType:
+            return self._under_function(obj)
+        if issubclass(kind, type):
+            return self._under_class(obj)
+        if issubclass(kind, ModuleType):  # which is handed on, so any of its variables may be used
+            namespace = namespace_of(obj)
+            names = module_variables(namespace) if self._note(namespace.get("__name__")) else ()
+            return [part for name in names for part in self._under_variable(namespace, name)]
+        if is_code(obj) or kind is functools.partial:
+            return _definitions_in(obj)
+        return [kind]
+
+    def _note(self, name: Any) -> bool:
+        if is_own := is_synced(name):
+            self.modules.setdefault(name, None)
+        return is_own
+
+    def _under_function(self, function: FunctionType) -> list[Any]:
+        home = function.__globals__.get("__name__")
+        is_in_module = namespace_of(sys.modules.get(str(home))) is function.__globals__
+        if is_in_module and home not in MAIN_NAMES and not is_own_module(home):
+            return _definitions_in(function)  # a library's wrapper may hold the user's function
+        self._codes.append((function, function.__code__))
+        if is_in_module and self._note(home):
+            self.functions.append((str(home), function))
+        for statement in mentions(function.__code__).imports:
+            name = imported_name(function, statement)
+            for each in name, *([f"{name}.{statement.path[0]}"] if statement.is_from else []):
+                self._note_import(each)
+        parts: list[Any] = []
+        handed_on = {chain[0] for chain in mentions(function.__code__).chains if not chain[1:]}
+        for variable in variables_of(function):
+            found = [variable.value]
+            if variable.kind in ("global", "module attribute"):
+                found = self._under_variable(*variable.assign.args)  # type: ignore[attr-defined]
+            if issubclass(type(variable.value), ModuleType) and variable.name not in handed_on:
+                self._note(namespace_of(variable.value).get("__name__"))
+            else:
+                parts += found
+        return parts
+
+    def _note_import(self, name: str) -> None:
+        """Note a module that a function imports in its body, perhaps for the first time."""
+        package = name.rpartition(".")[0]
+        if name in sys.modules:
+            self.modules |= {name: None} if is_own_module(name) else {}
+        elif spec := own_spec(name, self.modules.get(package)):
+            self.modules[name] = spec
+
+    def _under_class(self, cls: type) -> list[Any]:
+        home = cls.__module__
+        if not (home in MAIN_NAMES or is_own_module(home) or not is_importable(cls)):
+            return []
+        parts, is_synced_class = (
+            [type(cls), *cls.__bases__],
+            self._note(home) and is_importable(cls),
+        )
+        for name, value in attributes_of(cls).items():
+            self.watch(vars(cls), name)
+            place = home, f"{cls.__qualname__}.{name}"
+            parts += self._under(place, value) if is_synced_class else [value]
+        return parts
+
+    def _under_variable(self, namespace: dict[str, Any], name: str) -> list[Any]:
+        value, home = self.watch(namespace, name), str(namespace.get("__name__"))
+        is_own = namespace_of(sys.modules.get(home)) is namespace and self._note(home)
+        return self._under((home, name), value) if is_own else [value]
+
+    def _under(self, place: Place, value: Any) -> list[Any]:
+        seen: dict[int, Any] = {}
+        if place not in self.variables:
+            self.variables[place] = Value.of(value, seen)
+        return [value, *_definitions_among(seen)]
+
+
+def own_spec(name: str, package_spec: Any = None) -> Any:
+    """Return the spec of one of the user's modules that has not been imported, or else None."""
+    package = name.rpartition(".")[0]
+    if not package:
+        spec = importlib.util.find_spec(name) if name and name not in sys.modules else None
+    else:
+        parent = package_spec or namespace_of(sys.modules.get(package)).get("__spec__")
+        parent = parent or (package not in sys.modules and own_spec(package))
+        folders = getattr(parent, "submodule_search_locations", None)
+        spec = PathFinder.find_spec(name, list(folders)) if folders else None
+    return spec if spec and is_own_file(name, file_of(spec)) else None
+
+
+def _definitions_in(wrapper: Any) -> list[Any]:
+    """Return the functions and classes that a wrapper holds, without reading its data."""
+    held = list(own_dict(wrapper).values())
+    if type(wrapper) is FunctionType:
+        held += cell_values(wrapper).values()
+    elif issubclass(type(wrapper), (*_WRAPPERS, functools.partial)):
+        held += (getattr(wrapper, name, None) for name in _HELD)
+    return [each for each in held if type(each) not in SCALARS]
+
+
+def _definitions_among(seen: dict[int, Any]) -> list[Any]:
+    kinds = {id(type(each)): type(each) for each in seen.values()}.values()
+    has_some = any(issubclass(kind, DEFINITIONS) for kind in kinds)
+    return [*kinds, *(v for v in seen.values() if has_some and issubclass(type(v), DEFINITIONS))]

@@ -1,0 +1,135 @@
+"""The text of the user's own modules, and whether a module in memory is what a text would make."""
+
+import ast
+import importlib.util
+import os
+import sys
+from importlib.machinery import SourceFileLoader
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from xxhash import xxh3_128_digest
+
+from ..._forks import cached_property
+from ...introspection import SCALARS, reachable
+from ...introspection._origin import namespace_of
+
+
+class Source(NamedTuple):
+    """One version of a module, as it goes to a worker."""
+
+    name: str
+    #: Of the file's bytes.
+    version: bytes
+    #: The caller's file, or for a namespace package the one that it would have.
+    file: str
+    #: None for a compiled module.
+    text: str | None
+
+
+def read_source(name: str, file: str) -> Source:
+    is_namespace = not os.path.exists(file) and os.path.isdir(os.path.dirname(file))
+    if is_namespace and is_package(file):
+        return Source(name, b"", file, "")
+    with open(file, "rb") as opened:
+        data = opened.read()
+    text = importlib.util.decode_source(data) if file.endswith(".py") else None
+    return Source(name, xxh3_128_digest(data), file, text)
+
+
+def is_package(file: str) -> bool:
+    return os.path.basename(file).startswith("__init__.")
+
+
+def file_of(spec: Any) -> str:
+    folders = (os.path.join(each, "__init__.py") for each in spec.submodule_search_locations or ())
+    return str(spec.origin if spec.has_location else next(folders, ""))
+
+
+class Parsed:
+    """A module's source, with what its text says. Each fact is worked out when it is first used."""
+
+    def __init__(self, source: Source, spec: Any) -> None:
+        #: The spec says which import or reload of the module this is about.
+        self.source, self.spec = source, spec
+
+    @cached_property
+    def _tree(self) -> ast.Module:
+        return ast.parse(self.source.text or "", self.source.file)
+
+    @cached_property
+    def _codes(self) -> set[CodeType]:
+        top = compile(self._tree, self.source.file, "exec", dont_inherit=True)
+        return set(reachable([top], lambda c: (k for k in c.co_consts if type(k) is CodeType)))
+
+    @cached_property
+    def imports(self) -> list[str]:
+        """The names that the module may import while it is itself imported."""
+        name, file = self.source.name, self.source.file
+        package = name if is_package(file) else name.rpartition(".")[0]
+        names: list[str] = []
+        for node in reachable([self._tree], _statements_run_in):
+            if isinstance(node, ast.Import):
+                names += (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                names += base, *(f"{base}.{alias.name}" for alias in node.names)
+        return names
+
+    @cached_property
+    def constants(self) -> dict[str, Any]:
+        """The variables that the text binds once, to a literal that is not None."""
+        stored: dict[str, int] = {}
+        for node in ast.walk(self._tree):
+            is_stored = isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
+            names = node.names if isinstance(node, ast.Global) else [node.id] if is_stored else []  # type: ignore[attr-defined]
+            stored |= {name: stored.get(name, 0) + 1 for name in names}
+        found = {}
+        for node in self._tree.body:
+            targets = getattr(node, "targets", [getattr(node, "target", None)])
+            name, value = getattr(targets[0], "id", ""), getattr(node, "value", None)
+            if (
+                stored.get(name) == 1
+                and isinstance(value, ast.Constant)
+                and value.value is not None
+            ):
+                found[name] = value.value
+        return found
+
+    def has_other_value(self, name: str, value: Any) -> bool:
+        """Return whether a variable is known to differ from what the text assigns to it."""
+        literal = self.constants.get(name, value)
+        is_equal = type(value) in SCALARS and (type(value), value) == (type(literal), literal)
+        return literal is not value and not is_equal
+
+    def makes(self, function: FunctionType) -> bool:
+        """Return False if a function of the module is known to come from another text."""
+        # Another loader, such as pytest's, may rewrite the code.
+        is_checkable = type(getattr(self.spec, "loader", None)) is SourceFileLoader
+        is_from_file = function.__code__.co_filename == self.source.file
+        return not (is_checkable and is_from_file) or function.__code__ in self._codes
+
+
+def _statements_run_in(node: ast.AST) -> list[ast.AST]:
+    is_deferred = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.expr)
+    return [] if is_deferred else list(ast.iter_child_nodes(node))
+
+
+#: By name, the source that each of this process's own modules is taken to have.
+known: dict[str, Parsed] = {}
+
+
+def parsed(name: str, spec: Any = None, afresh: bool = False) -> Parsed:
+    """Return a module's source as it was at the first look since its import or reload.
+
+    `spec` is for a module that has not been imported. Raises `OSError` or `SyntaxError`.
+    """
+    is_imported = spec is None
+    spec = spec or namespace_of(sys.modules[name])["__spec__"]
+    if afresh or name not in known or known[name].spec is not spec:
+        found = Parsed(read_source(name, file_of(spec)), spec)
+        found.imports  # noqa: B018  (so that a broken text is never kept)
+        if not is_imported:
+            return found
+        known[name] = found
+    return known[name]

@@ -1,0 +1,230 @@
+"""A worker's side: bringing its modules and their variables to the caller's version."""
+
+import importlib
+import importlib.abc
+import importlib.util
+import linecache
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import FunctionType, ModuleType
+from typing import Any
+
+from ... import LoadError
+from ..._errors import as_load_error
+from ...introspection import attribute_at, is_own_module, module_variables
+from ...introspection._functions import UNBOUND
+from ...introspection._origin import namespace_of
+from . import sources
+from .reach import Place
+from .sources import Parsed, Source, file_of, is_package, read_source
+from .update import NeedsSources, Update, Wanted
+
+
+class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """The finder and loader of the versions that callers have asked for."""
+
+    def __init__(self) -> None:
+        self.sources: dict[str, Source] = {}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if (source := self.sources.get(name)) is None or source.text is None:
+            return None
+        folders = [os.path.dirname(source.file)] if is_package(source.file) else None
+        return importlib.util.spec_from_file_location(
+            name, source.file, loader=self, submodule_search_locations=folders
+        )
+
+    def exec_module(self, module: ModuleType) -> None:
+        source = self.sources[module.__name__]
+        text = source.text or ""
+        linecache.cache[source.file] = len(text), None, text.splitlines(True), source.file
+        sources.known.pop(source.name, None)  # so that a failure leaves it of no version
+        exec(compile(text, source.file, "exec", dont_inherit=True), vars(module))
+        sources.known[source.name] = Parsed(source, module.__spec__)
+
+
+class _Worker:
+    """This process's state as a worker. Its threads may run the calls of several callers."""
+
+    def __init__(self) -> None:
+        self._importer = _Importer()
+        #: The updates that need nothing done.
+        self._satisfied: set[bytes] = set()
+        #: For each variable that a caller has set: that caller, its version, and the value before.
+        self._set: dict[Place, tuple[bytes, bytes, Any]] = {}
+        #: What the pool's initializer has assigned, which wins.
+        self.initialized: dict[Place, Any] = {}
+        self._turn = threading.Condition()
+        self._running: list[int] = []
+
+    def run(self, packed: bytes, loads: Callable[[bytes], Any], call: Callable[[], Any]) -> Any:
+        """Make a call under an update. Any change first waits for the other threads' calls."""
+        thread = threading.get_ident()
+        try:
+            with self._turn:
+                if packed not in self._satisfied:
+                    self._apply(packed, loads)
+                self._running.append(thread)
+            return call()
+        finally:
+            with self._turn:
+                if thread in self._running:
+                    self._running.remove(thread)
+                    self._turn.notify_all()
+
+    def _apply(self, packed: bytes, loads: Callable[[bytes], Any]) -> None:
+        update: Update = pickle.loads(packed)
+        if any(self._differences(update)):
+            self._satisfied.clear()
+            self._turn.wait_for(lambda: not set(self._running) - {threading.get_ident()})
+            self._satisfied.clear()  # other threads may have had their turn meanwhile
+            self._install(self._differences(update)[0], update)
+            for place in self._differences(update)[1]:
+                _assign(place, self._set.pop(place)[2])
+            for place in self._differences(update)[2]:
+                version, payload = update.variables[place]
+                before = self._set[place][2] if place in self._set else _value_at(place)
+                _assign(place, loads(payload))
+                self._set[place] = update.caller, version, before
+        self._satisfied = self._satisfied if len(self._satisfied) < 32 else set()
+        self._satisfied.add(packed)
+
+    def _differences(self, update: Update) -> tuple[list[Wanted], list[Place], list[Place]]:
+        """Return the modules to replace, other callers' variables, and the variables to set."""
+        modules = [each for each in update.modules if not self._has(each)]
+        foreign = [place for place, (caller, *_) in self._set.items() if caller != update.caller]
+        variables = [
+            place
+            for place, (version, _) in update.variables.items()
+            if place not in self.initialized and self._set.get(place, (b"", b""))[1] != version
+        ]
+        return modules, foreign, variables
+
+    def _has(self, wanted: Wanted) -> bool:
+        name, version, was_reloaded = wanted
+        if name not in sys.modules:
+            served = self._importer.sources.get(name)
+            return served is not None and served.version == version
+        spec, known = namespace_of(sys.modules[name]).get("__spec__"), sources.known.get(name)
+        if known is None or known.spec is not spec:
+            # Something else has imported it, perhaps before its file was edited.
+            own = _own_file(name)
+            if own is None or (was_reloaded and own.text) or not _is_made_by(Parsed(own, spec)):
+                return False
+            known = sources.known[name] = Parsed(own, spec)
+        return known.source.version == version
+
+    def _install(self, modules: list[Wanted], update: Update) -> None:
+        found = {name: _own_file(name) for name, *_ in modules}
+        lacking = [w.name for w in modules if getattr(found[w.name], "version", None) != w.version]
+        sent = {each.name: each for each in (_sources_in(update, lacking) if lacking else ())}
+        for name, own in found.items():
+            source: Any = sent[name] if name in lacking else own
+            if source.text is None and (name in lacking or name in sys.modules):
+                raise LoadError(
+                    f"the module {name} is compiled, and the worker lacks it or has another build. "
+                    "Install the same build there, and start new workers."
+                )
+            # The worker's own place for it is where its data files are.
+            is_placed = own is not None and is_package(own.file) == is_package(source.file)
+            self._importer.sources[name] = source._replace(file=own.file) if is_placed else source  # type: ignore[union-attr]
+        if modules and self._importer not in sys.meta_path:
+            sys.meta_path.insert(0, self._importer)
+        for name in [name for name in found if name in sys.modules]:
+            with as_load_error(f"the caller's version of the module {name}"):
+                importlib.reload(sys.modules[name])
+            self._set = {place: each for place, each in self._set.items() if place[0] != name}
+            for place in (place for place in self.initialized if place[0] == name):
+                _assign(place, self.initialized[place])
+
+
+def _own_file(name: str) -> Source | None:
+    """Return this process's own file for a module, without importing the module's package."""
+    package = name.rpartition(".")[0]
+    if (spec := namespace_of(sys.modules.get(name)).get("__spec__")) is None:
+        folders = namespace_of(sys.modules.get(package)).get("__path__")
+        if package and folders is None:
+            parent = _own_file(package)
+            folders = [os.path.dirname(parent.file)] if parent else []
+        finders = (each for each in sys.meta_path if not isinstance(each, _Importer))
+        specs = (each.find_spec(name, folders and list(folders)) for each in finders)
+        spec = next(filter(None, specs), None) if folders or not package else None
+    try:
+        return None if spec is None else read_source(name, file_of(spec))
+    except (OSError, SyntaxError, ValueError):  # then it is sent
+        return None
+
+
+def _is_made_by(source: Parsed) -> bool:
+    """Return whether nothing in an imported module is known to differ from this source."""
+    namespace = namespace_of(sys.modules[source.source.name])
+    classes = (each for each in namespace.values() if issubclass(type(each), type))
+    members = [*namespace.values(), *(each for cls in classes for each in vars(cls).values())]
+    try:
+        functions = (each for each in members if type(each) is FunctionType)
+        differ = (source.has_other_value(name, value) for name, value in namespace.items())
+        return all(map(source.makes, functions)) and not any(differ)
+    except SyntaxError:
+        return False
+
+
+def _sources_in(update: Update, lacking: list[str]) -> tuple[Source, ...]:
+    if not update.sources:
+        raise NeedsSources(*lacking)
+    if not isinstance(update.sources, str):
+        return update.sources
+    with as_load_error("the caller's modules"), open(update.sources, "rb") as file:
+        return tuple(pickle.load(file))
+
+
+def _owner_of(place: Place) -> tuple[Any, str]:
+    owner, _, name = place[1].rpartition(".")
+    with as_load_error(f"the module {place[0]}"):
+        module = importlib.import_module(place[0])
+    return attribute_at(place[0], owner) if owner else module, name
+
+
+def _value_at(place: Place) -> Any:
+    owner, name = _owner_of(place)
+    return vars(owner).get(name, UNBOUND)
+
+
+def _assign(place: Place, value: Any) -> None:
+    owner, name = _owner_of(place)
+    if value is not UNBOUND:
+        setattr(owner, name, value)
+    elif name in vars(owner):
+        delattr(owner, name)
+
+
+this_worker = _Worker()
+
+
+def _start_afresh() -> None:
+    """A fork has none of its parent's threads, and its parent's callers are not its own."""
+    importer = this_worker._importer
+    this_worker.__init__()  # type: ignore[misc]
+    this_worker._importer = importer
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+def initialize(initializer: Callable[[], object]) -> None:
+    """Run a pool's initializer, and note which variables of own modules it assigns."""
+
+    def variables() -> dict[Place, Any]:
+        names = filter(is_own_module, list(sys.modules))
+        held = ((name, module_variables(namespace_of(sys.modules[name]))) for name in names)
+        return {(name, key): value for name, each in held for key, value in each.items()}
+
+    before = variables()
+    modules = {name for name, _ in before}
+    initializer()
+    changed = ((k, v) for k, v in variables().items() if before.get(k, before) is not v)
+    this_worker.initialized |= {place: value for place, value in changed if place[0] in modules}

@@ -1,0 +1,120 @@
+"""A task runs the caller's version of the caller's own modules."""
+
+import pytest
+
+from tests.support import program
+
+HELPERS = """
+import pathlib
+SCALE, TABLE = 1, {"a": 1}
+with open("imports.log", "a") as log: log.write("x")
+class Box:
+    def __init__(self, n): self.n = n
+    def size(self): return self.n + 100
+class Refused(Exception): pass
+def scaled(n): return n * SCALE
+def look_up(key): return TABLE[key]
+def boxed(n): return Box(n)
+def refuse(): raise Refused
+def set_up():
+    global SCALE
+    SCALE = 7
+"""
+
+PRELUDE = """
+import importlib, multiprocessing, pathlib, sys
+import anypickle
+from anypickle.workers import ProcessPoolExecutor, get_context
+def edit(old, new, name="helpers.py"):
+    path = pathlib.Path(name)
+    path.write_text(path.read_text().replace(old, new))
+def run(*call): return pool.submit(*call).result(60)
+"""
+
+
+@pytest.fixture
+def in_a_pool(site, method):
+    site.write("helpers.py", HELPERS)
+
+    def run(*lines, options=""):
+        start = f"pool = ProcessPoolExecutor(1, multiprocessing.get_context({method!r}), {options})"
+        site.run("\n".join([PRELUDE, "import helpers", start, "run(abs, 1)", *lines]))
+
+    return run
+
+
+def test_a_reload_reaches_a_worker_once(in_a_pool):
+    in_a_pool(
+        "assert run(helpers.scaled, 2) == 2",
+        "edit('n * SCALE', 'n * SCALE + 10'); edit('+ 100', '+ 2000'); importlib.reload(helpers)",
+        "assert run(helpers.scaled, 2) == 12",
+        "imports = pathlib.Path('imports.log').read_text()",
+        "assert run(lambda: helpers.scaled(3)) == 13 and run(helpers.Box(1).size) == 2001",
+        "assert pathlib.Path('imports.log').read_text() == imports",
+        "assert type(run(helpers.boxed, 1)) is helpers.Box",
+        "assert type(pool.submit(helpers.refuse).exception(60)) is helpers.Refused",
+    )
+
+
+def test_an_edit_without_a_reload_does_not(in_a_pool):
+    in_a_pool("edit('n * SCALE', 'n * SCALE + 10')", "assert run(helpers.scaled, 2) == 2")
+
+
+def test_a_changed_variable_is_sent_and_so_is_its_return(in_a_pool):
+    in_a_pool(
+        "for helpers.SCALE in 1, 5, 1: assert run(helpers.scaled, 2) == 2 * helpers.SCALE",
+        "for helpers.TABLE['a'] in 1, 5, 1: assert run(helpers.look_up, 'a') == helpers.TABLE['a']",
+    )
+
+
+def test_only_a_variable_that_the_call_names_is_sent(in_a_pool):
+    in_a_pool(
+        "import threading; helpers.TABLE['a'] = threading.Lock()",
+        "assert run(helpers.scaled, 2) == 2",
+        "with raises(anypickle.DumpError, 'helpers.TABLE', 'lock'): run(helpers.look_up, 'a')",
+    )
+
+
+def test_the_initializer_wins(in_a_pool):
+    in_a_pool(
+        "helpers.SCALE = 3",
+        "assert run(helpers.scaled, 2) == 14",
+        "edit('n * SCALE', 'n * SCALE + 10'); importlib.reload(helpers)",
+        "assert run(helpers.scaled, 2) == 24",
+        options="initializer=helpers.set_up",
+    )
+
+
+def test_a_package_that_the_worker_cannot_find(site, in_a_pool):
+    site.write("private/kit/__init__.py", "from .text import shout")
+    site.write("private/kit/marks.py", "MARK = '!'")
+    site.write("private/kit/text.py", "def shout(s):\n from .marks import MARK\n return s + MARK")
+    site.write("private/unused.py", "")
+    in_a_pool(
+        "sys.path.insert(0, 'private'); import kit, unused",
+        "assert run(kit.shout, 'a') == 'a!'",
+        'assert not run(eval, \'__import__("importlib.util").util.find_spec("unused")\')',
+    )
+
+
+def test_a_pool_of_the_context(site, method):
+    site.write("helpers.py", HELPERS)
+    site.run(
+        PRELUDE
+        + f"""
+import helpers
+with get_context({method!r}).Pool(1) as pool:
+    assert pool.map(helpers.scaled, [2]) == [2]
+    edit('n * SCALE', 'n * SCALE + 10'); importlib.reload(helpers); helpers.SCALE = 3
+    assert pool.map(helpers.scaled, [2]) == [pool.apply(helpers.scaled, [2])] == [16]
+    assert pool._ctx.get_start_method() == {method!r} and pool._ctx.Event().is_set() is False
+    queue = pool._ctx.SimpleQueue()
+    queue.put(lambda: 1)
+    assert queue.get()() == 1
+"""
+    )
+
+
+def test_engines_that_are_not_ours(site):
+    site.write("private/helpers.py", HELPERS)
+    site.run(program("project_in_other_engines"))
