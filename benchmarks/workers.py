@@ -1,4 +1,4 @@
-"""Times anypickle.workers beside the bare engines. Needs numpy, joblib, loky, multiprocess and torch.
+"""Times anypickle.workers beside its peers. Needs numpy, joblib, loky, multiprocess and torch.
 
 python benchmarks/workers.py [--quick]
 """

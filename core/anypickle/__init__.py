@@ -11,6 +11,7 @@ from pickle import (
 )
 from typing import TYPE_CHECKING
 
+from . import _started  # noqa: F401  (it notes the time)
 from ._backends.backend import Backend
 from ._backends.payload import PayloadInfo, describe
 from ._backends.pickler_backend import PicklerBackend

@@ -6,7 +6,7 @@ import sys
 from types import CellType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from .._private_apis.caches import CLASS_CACHES, is_seeded_hash
+from .._private_apis.caches import CLASS_CACHES, STORED_ON_SUBCLASSES, is_seeded_hash
 from ..introspection import (
     annotations_of,
     is_compiled,
@@ -17,9 +17,11 @@ from ..introspection import (
     virtual_subclasses,
 )
 from ..introspection._functions import module_variables
+from ..introspection._known_types import base_among
 from ..introspection._naming import public_module
 from ..introspection._parts import attribute_step
 from .bytecode import digest_of
+from .environment import environment_of
 from .findings import findings
 from .libraries import release_of
 from .node import Node, named
@@ -55,6 +57,7 @@ def describe_function(function: FunctionType) -> Node:
     is_generated = code.co_filename.startswith("<") and not code.co_filename.startswith("<frozen")
     if release is None or is_generated:
         parts |= outside_values(function)
+        parts |= environment_of(function)
     if hints := annotations_of(function):
         parts |= _hints(hints, function.__globals__)
     if attributes:
@@ -84,7 +87,9 @@ def describe_class(cls: Any) -> Node:
         return _by_name(cls, release, parts | patches)
     parts |= {".__class__": type(cls)} if type(cls) is not type else {}
     parts |= {f".__bases__[{at}]": base for at, base in enumerate(cls.__bases__)}
-    kept = {k: v for k, v in list(members.items()) if not _is_machinery(cls, k, v)}
+    stored = STORED_ON_SUBCLASSES.get(base_among(cls, STORED_ON_SUBCLASSES) or "", ())
+    own = [(name, value) for name, value in list(members.items()) if name not in stored]
+    kept = {name: value for name, value in own if not _is_machinery(cls, name, value)}
     # The order of fields can matter. That of methods is only where they stand in the file.
     methods = sorted(name for name, value in kept.items() if _is_method(value))
     parts |= {attribute_step(k): v for k, v in kept.items() if not _is_method(v)}
@@ -94,7 +99,7 @@ def describe_class(cls: Any) -> Node:
         parts |= _hints(hints, own_dict(sys.modules.get(cls.__module__)))
     if registered := virtual_subclasses(cls):
         parts[".<registered>"] = frozenset(registered)
-    return _definition(("class", cls.__name__), parts)
+    return _definition(("class", cls.__qualname__.rpartition("<locals>.")[2], cls.__name__), parts)
 
 
 def describe_module(module: ModuleType) -> Node:
@@ -106,7 +111,7 @@ def describe_module(module: ModuleType) -> Node:
 
 def _definition(label: Any, parts: dict[str, Any]) -> Node:
     node = named(label, parts)
-    node.is_definition = True
+    node.is_definition = node.is_in_code = True
     return node
 
 

@@ -9,6 +9,7 @@ import gc
 import io
 import itertools
 import os
+import pathlib
 import pickle
 import re
 import struct
@@ -24,9 +25,11 @@ from .._errors import DumpError
 from .._hooks.reducers import reducer_blocks, reducer_in_force
 from ..introspection import own_dict, place_of
 from ..introspection._functions import LAZY_IMPORT, resolved
+from ..introspection._known_types import LOCKS_THREADS_AND_LOGGERS, base_among
 from ..introspection._parts import DICT_VIEWS, WEAK_CONTAINERS, brief
 from . import arrays, definitions
 from .bytecode import digest_of
+from .findings import findings
 from .instances import attribute_steps, describe_instance, has_users_pickling
 from .libraries import release_of
 from .node import AsValue, Node, is_atom, named
@@ -54,6 +57,15 @@ def describe(obj: Any) -> Node:
     if describer is None or (has_users_pickling(kind) and not issubclass(kind, enum.Enum)):
         return describe_instance(obj, reducer)
     return describer(obj)
+
+
+def describe_in_code(obj: Any) -> Node:
+    """Describe what a function, class or module holds. There, plumbing counts as its type."""
+    kind = type(obj)
+    is_plumbing = kind not in _BUILT_IN and base_among(kind, LOCKS_THREADS_AND_LOGGERS)
+    if is_plumbing and release_of(kind.__module__):  # the user's subclass may hold data
+        return named("plumbing", {".__class__": kind}, is_value=True)
+    return describe(obj)
 
 
 def _describer_for(kind: type) -> Describer | None:
@@ -183,6 +195,14 @@ def _describe_stream(stream: Any) -> Node:
     return describe_instance(stream)
 
 
+def _describe_path(path: pathlib.Path) -> Node:
+    node = describe_instance(path)
+    if findings.get().looks_outside and os.path.isfile(str(path)):
+        status = os.stat(str(path))
+        node.label = node.label, status.st_size, status.st_mtime_ns
+    return node
+
+
 def _values_of_variable(variable: contextvars.ContextVar[Any]) -> dict[str, Any]:
     found: dict[str, Any] = {".name": variable.name}
     with contextlib.suppress(LookupError):  # it has none
@@ -242,6 +262,7 @@ _STANDARD: dict[type, Describer] = {
     type(functools.cmp_to_key(max)): _holding(lambda key: {"": tuple(gc.get_referents(key))}),
     enum.Enum: lambda member: definitions.describe_member(member, own_dict(member)),
     BaseException: _describe_exception,
+    pathlib.Path: _describe_path,
     struct.Struct: _attributes("format", is_value=True),
     itertools.count: lambda counter: Node(repr(counter)),
     type(os.environ): lambda environment: Node("environment", is_value=True),

@@ -10,10 +10,12 @@ Result = TypeVar("Result")
 class Findings:
     #: Some code asks for `__subclasses__`, and may be handed any class.
     lists_subclasses = False
-    #: That has just been found, or a module has been imported, which can change anything.
+    #: Some code reads the environment, and may be handed any variable's name.
+    reads_environment = False
+    #: One of those has just been found, or a module has been imported, which can change anything.
     is_outdated = False
-    #: Whether the walk may import the user's modules that some code imports.
-    may_import = True
+    #: Whether the walk may import the user's modules, and look at files and the environment.
+    looks_outside = True
 
 
 findings: ContextVar[Findings] = ContextVar("anypickle.fingerprint")

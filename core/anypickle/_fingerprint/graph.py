@@ -12,7 +12,7 @@ from typing import Any
 from xxhash import xxh3_128_digest
 
 from .._errors import DumpError, summarize
-from .describe import describe
+from .describe import describe, describe_in_code
 from .node import LONG, NUMBERS, Node
 from .ordering import Shapes
 
@@ -41,7 +41,8 @@ class Graph:
         if (node := self.nodes.get(id(obj))) is not None:
             return node
         try:
-            node = describe(obj)
+            node = describe_in_code(obj) if holder.is_in_code else describe(obj)
+            node.is_in_code |= holder.is_in_code
             node.reductions += holder.reductions
             if node.reductions > MOST_REDUCTIONS:
                 raise DumpError(

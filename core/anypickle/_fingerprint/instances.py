@@ -1,5 +1,6 @@
 """Instances: by their class and by the state that they would be pickled with."""
 
+import copy
 import copyreg
 import functools
 import itertools
@@ -10,8 +11,9 @@ from typing import Any
 from .._errors import DumpError
 from .._hooks.router import is_routed, unrouted
 from .._hooks.state import state_reducer
+from .._private_apis.caches import FAST_TOKENIZERS
 from ..introspection import has_only_attributes, overrides, own_dict, pickling_methods, slot_values
-from ..introspection._known_types import caches_of
+from ..introspection._known_types import base_among, caches_of
 from ..introspection._parts import attribute_step, is_split_for_slots, live_parts, padded
 from .libraries import release_of
 from .node import AsValue, Node, is_atom, named
@@ -37,12 +39,13 @@ def describe_instance(obj: Any, reducer: Callable[[Any], Any] | None = None) -> 
     if constructor is not _NEW or arguments != (kind,):
         parts[".__reduce__()[0]"] = constructor
         parts |= {f".__reduce__()[1][{at}]": each for at, each in enumerate(arguments)}
-    if state is None and reducer is None and _uses_inherited_pickling(kind):
-        parts |= attribute_steps(obj)  # which the way of its base would lose
-    elif setter is None and (fields := _by_name(obj, state)) is not None:
+    if setter is None and (fields := _by_name(obj, state)) is not None:
         parts |= fields
     else:
         parts |= {".__getstate__()": state, ".__reduce__()[5]": setter}
+    is_inherited = reduce_ex is not _reduce_plain and not reducer and _uses_inherited_pickling(kind)
+    left_out = _left_out(obj, parts) if is_inherited else {}
+    parts |= left_out
     if listed is not None:
         parts[""] = _all_items(obj, listed)
     if pairs is not None:
@@ -52,6 +55,7 @@ def describe_instance(obj: Any, reducer: Callable[[Any], Any] | None = None) -> 
         own = (k for k in parts if is_librarys or k.startswith(".__pydantic"))
         parts |= {k: AsValue(parts[k]) for k in own if type(parts[k]).__hash__ is None}
     node = named("instance", parts, is_value)
+    node.is_in_code = bool(left_out)  # the base may have left them out for being plumbing
     if reduce_ex is not _reduce_plain:
         node.reductions, node.steps = 1, functools.partial(_steps_in_sight, obj, parts)
     return node
@@ -63,6 +67,13 @@ def attribute_steps(obj: Any) -> dict[str, Any]:
     state = padded(reduce_ex(obj, 4))[2]
     fields = _by_name(obj, state)
     return {".__getstate__()": state} if fields is None else fields
+
+
+def _left_out(obj: Any, parts: dict[str, Any]) -> dict[str, Any]:
+    """Return by step the attributes that a library's base class leaves out of its pickle."""
+    if parts.keys() >= {*map(attribute_step, map(str, [*own_dict(obj), *slot_values(obj)]))}:
+        return {}
+    return {step: value for step, value in attribute_steps(obj).items() if step not in parts}
 
 
 def has_users_pickling(kind: type) -> bool:
@@ -119,11 +130,21 @@ def _by_name(obj: Any, state: Any) -> dict[str, Any] | None:
     fields = {name: value for half in halves for name, value in (half or {}).items()}
     if not all(type(name) is str for name in fields):
         return None
-    caches = caches_of(type(obj))
+    if "_tokenizer" in fields and base_among(type(obj), FAST_TOKENIZERS):
+        fields["_tokenizer"] = _without_settings(fields["_tokenizer"])
+    caches = caches_of(type(obj), is_own=not release_of(type(obj).__module__))
     for base in type(obj).__mro__[:-1]:  # a user's may have been assigned, or be stale
         cached = (n for n in fields if type(vars(base).get(n)) is functools.cached_property)
         caches.update(name for name in cached if release_of(base.__module__))
     return {attribute_step(name): value for name, value in fields.items() if name not in caches}
+
+
+def _without_settings(tokenizer: Any) -> str:
+    """Return a compiled tokenizer as text, without what each call of its wrapper sets anew."""
+    tokenizer = copy.copy(tokenizer)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return str(tokenizer.to_str())
 
 
 def _all_items(obj: Any, iterator: Any) -> list[Any]:

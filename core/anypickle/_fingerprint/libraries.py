@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import os
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, TypeAlias
 
 from xxhash import xxh3_128_hexdigest
 
+from .._started import IMPORTED_AT
 from ..introspection import is_standard, own_dict
 from ..introspection._origin import (
     MAIN_NAMES,
@@ -18,17 +20,28 @@ from ..introspection._origin import (
     name_and_file,
     normalized,
 )
+from ..introspection._sources import Parsed, is_made_by, read_source
 
 #: What stands for a library's code, such as its name and version. None is for the user's.
 Release: TypeAlias = tuple[str, ...] | None
 
 _STANDARD = ("standard library",)
+_FILE_TIME_STEP = 0.05  # by which a file's time may lag the clock
+#: By a module's name and file: the spec of one import or reload of it, and the release of that.
+_known: dict[tuple[str, str], tuple[Any, Release]] = {}
 
 
 def release_of(module: Any) -> Release:
     """Return the release of a module, given by its name or its globals."""
     name, file = name_and_file(module)
-    return _STANDARD if is_standard(module) else _release_at(name, file) if file else None
+    if is_standard(module):
+        return _STANDARD
+    if not file:
+        return None
+    spec = _spec_of(name)
+    if (known := _known.get((name, file))) is None or known[0] is not spec:
+        known = _known[name, file] = spec, _release_at(name, file)
+    return known[1]
 
 
 def release_without_importing(module_name: str) -> tuple[Release, bool]:
@@ -48,17 +61,44 @@ def release_without_importing(module_name: str) -> tuple[Release, bool]:
     return None, True
 
 
-@functools.lru_cache(maxsize=8192)
 def _release_at(name: str, file: str) -> Release:
     if name in MAIN_NAMES:
         return None
     if name.partition(".")[0] in ("anypickle", "anypickle_plugins"):  # however it was installed
         return "anypickle", sys.modules["anypickle"].__version__
     if info := installation_of({"__name__": name, "__file__": file}):
-        return _release_in(info)
+        return *_release_in(info), *_signs_of_another_release(name, file, info)
     if file.endswith(tuple(EXTENSION_SUFFIXES)):  # the user's own, which cannot be looked into
         return "compiled", xxh3_128_hexdigest(Path(file).read_bytes())
     return None
+
+
+def _signs_of_another_release(name: str, file: str, info: str) -> tuple[str, ...]:
+    """Return what tells an imported module from one that has been installed over it since."""
+    if name not in sys.modules:
+        return ()
+    top = name.partition(".")[0]
+    if not os.path.exists(file) or os.stat(file).st_ctime > IMPORTED_AT - _FILE_TIME_STEP:
+        loaded = (each for each in list(sys.modules) if each.partition(".")[0] == top)
+        if not all(_is_as_on_disk(each, id(_spec_of(each))) for each in loaded):
+            return (os.urandom(16).hex(),)  # no other process is known to have this code
+    version = own_dict(sys.modules.get(top)).get("__version__")
+    return (str(version),) if isinstance(version, str) and version != _release_in(info)[1] else ()
+
+
+def _spec_of(name: str) -> Any:
+    return own_dict(sys.modules.get(name)).get("__spec__")
+
+
+@functools.lru_cache(maxsize=8192)
+def _is_as_on_disk(name: str, spec_id: int) -> bool:
+    """Return False if one import of a module has other code or constants than its file has now."""
+    if not getattr(spec := _spec_of(name), "has_location", False):
+        return True
+    try:
+        return is_made_by(Parsed(read_source(name, spec.origin), spec))
+    except (OSError, SyntaxError, ValueError):
+        return False
 
 
 @functools.lru_cache(maxsize=1024)
@@ -68,5 +108,10 @@ def _release_in(info: str) -> tuple[str, ...]:
     if distribution.read_text("direct_url.json") is None:
         return release
     # One that came from a folder or a repository often changes and keeps its version.
-    sources = sorted(line for path, line in installed_files(info).items() if path.endswith(".py"))
-    return *release, xxh3_128_hexdigest("".join(sources).encode())
+    files = sorted(line for path, line in installed_files(info).items() if _is_content(path))
+    return *release, xxh3_128_hexdigest("".join(files).encode())
+
+
+def _is_content(path: str) -> bool:
+    """Return False for the files that an installer writes, which have this machine's paths."""
+    return not (path.endswith(".pyc") or path.startswith("../") or ".dist-info/" in path)

@@ -15,7 +15,7 @@ class Node:
     """
 
     __slots__ = (
-        *("label", "parts", "steps", "is_value", "is_unordered", "is_definition"),
+        *("label", "parts", "steps", "is_value", "is_unordered", "is_definition", "is_in_code"),
         *("obj", "parent", "position", "reductions", "number", "token", "is_open"),
     )
 
@@ -40,6 +40,8 @@ class Node:
     ) -> None:
         self.label, self.parts, self.steps, self.is_value = label, parts, steps, is_value
         self.is_unordered = self.is_definition = self.is_open = False
+        #: Whether the locks, threads and loggers below it count as their types.
+        self.is_in_code = False
         self.token = self.number = None
         self.reductions = 0
 

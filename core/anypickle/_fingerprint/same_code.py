@@ -39,7 +39,7 @@ def code_digest(cls: type, notes: dict[int, Any]) -> bytes | None:
 
 def _read(obj: Any) -> tuple[bytes | None, list[Any]]:
     graph, hasher, found = _ShallowGraph(obj), xxh3_128(), Findings()
-    found.may_import = False
+    found.looks_outside = False
     token = findings.set(found)
     try:
         for _, encoded in graph.encodings():

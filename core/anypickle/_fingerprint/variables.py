@@ -30,7 +30,7 @@ def outside_values(function: Any) -> dict[str, Any]:
     """Return all that a function takes from outside its closure and defaults, by step."""
     code, namespace = function.__code__, function.__globals__
     found: dict[str, Any] = {}
-    for name in sorted({*mentions(code).globals} - {"__file__"}):
+    for name in sorted({*mentions(code).globals}):
         value = resolved(namespace.get(name, found))
         if value is found:
             value = function.__builtins__.get(name, found)
@@ -69,8 +69,7 @@ def uses_of(step: str, value: Any, code: CodeType, variable: str | None) -> dict
             if name not in members:
                 break
             reached, path = resolved(members[name]), f"{path}.{name}"
-        if not path.endswith(".__file__"):
-            found[path] = reached
+        found[path] = reached
     return found
 
 
@@ -100,7 +99,7 @@ def _imported(name: str, package: str | None, path: tuple[str, ...], is_from: bo
 
 def _import(name: str) -> ModuleType:
     is_new = name not in sys.modules
-    if is_new and not findings.get().may_import:
+    if is_new and not findings.get().looks_outside:
         raise DumpError(f"{name} has not been imported")
     module = importlib.import_module(name)
     findings.get().is_outdated |= is_new

@@ -12,7 +12,7 @@ CLASS_CACHES = frozenset(
 )
 #: By a class's top package, with its name where a subclass may use the word for its own ends.
 INSTANCE_CACHES = {
-    "enum": {"_inverted_"},
+    "enum.Flag": {"_inverted_"},
     "functools.cached_property": {"lock"},
     "functools.singledispatchmethod": {"_method_cache"},
     "json.JSONDecoder": {"memo", "scan_once"},
@@ -26,10 +26,19 @@ INSTANCE_CACHES = {
     "pydantic.ValidateCallWrapper": {"module", "ns_resolver"}
     | {"__pydantic_validator__", "__return_pydantic_validator__"},
     "scipy": {"_has_canonical_format", "_has_sorted_indices"},
-    "sklearn": {"_stop_words_id"},
+    "sklearn._VectorizerMixin": {"_stop_words_id"},
+    "transformers.GenerationConfig": {"_original_object_hash"},
+    "transformers.PreTrainedTokenizerBase": {"deprecation_warnings"},
     "typing": {"__module__"},
     "typing_extensions": {"__module__"},
 }
+#: By a library's class, what it stores on a subclass when that is first used.
+STORED_ON_SUBCLASSES = {"tqdm.std.tqdm": {"_instances", "_lock", "monitor"}}
+#: These set the padding and truncation of the compiled tokenizer in `_tokenizer` at each call.
+FAST_TOKENIZERS = frozenset(
+    {"transformers.tokenization_utils_fast.PreTrainedTokenizerFast"}
+    | {"transformers.tokenization_utils_tokenizers.TokenizersBackend"}
+)
 #: What a DataFrame or a Series keeps of what its public attributes show.
 TABLE_INTERNALS = ("_attrs", "_cacher", "_flags", "_is_copy", "_item_cache", "_mgr")
 

@@ -7,13 +7,15 @@ from collections.abc import Container
 
 from .._private_apis.caches import INSTANCE_CACHES
 
-#: These report on a program, or keep its threads apart. What they hold is no data of the program.
-PLUMBING = frozenset(
+LOCKS_THREADS_AND_LOGGERS = frozenset(
     {"_thread.lock", "_thread.RLock", "threading.Condition", "threading.Thread"}
+    | {"_multiprocessing.SemLock", "multiprocessing.synchronize.SemLock"}
     | {"logging.Logger", "logging.LoggerAdapter", "logging.Handler", "loguru._logger.Logger"}
-    | {"tqdm.std.tqdm", "rich.progress.Progress", "rich.console.Console", "_abc._abc_data"}
-    | {"os._Environ", "_multiprocessing.SemLock", "multiprocessing.synchronize.SemLock"}
-    | {"_csv.writer"}
+)
+#: These report on a program, or keep its threads apart. What they hold is no data of the program.
+PLUMBING = LOCKS_THREADS_AND_LOGGERS.union(
+    {"tqdm.std.tqdm", "rich.progress.Progress", "rich.console.Console", "_abc._abc_data"}
+    | {"os._Environ", "_csv.writer"}
 )
 #: These stand for data or work outside the program, which no state of the program includes.
 OUTSIDE = frozenset(
@@ -54,11 +56,14 @@ def is_from_data_library(cls: type) -> bool:
     return str(cls.__module__).partition(".")[0] in DATA_LIBRARIES
 
 
-def caches_of(cls: type) -> set[str]:
-    """Return the attributes in which a library's class keeps only what it can work out again."""
+def caches_of(cls: type, is_own: bool = False) -> set[str]:
+    """Return the attributes in which a library's class keeps only what it can work out again.
+
+    The user's own subclass may use a name that is a cache elsewhere in that library.
+    """
     found: set[str] = set()
     for base in cls.__mro__[:-1]:
         package = str(base.__module__).partition(".")[0]
-        for key in package, f"{package}.{base.__name__}":
-            found.update(INSTANCE_CACHES.get(key, ()))
+        found.update(INSTANCE_CACHES.get(f"{package}.{base.__name__}", ()))
+        found.update(() if is_own else INSTANCE_CACHES.get(package, ()))
     return found

@@ -43,6 +43,9 @@ class _Timed:
     def __init__(self, profile: StageProfile, items: Any) -> None:
         self._step, self._items = profile._step, items
 
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
     def __next__(self) -> Any:
         return self._step(next, self._items)
 

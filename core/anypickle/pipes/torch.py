@@ -1,7 +1,6 @@
 """A pipe as torch's `IterableDataset`."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -110,17 +109,15 @@ class PipeDataset(torch.utils.data.IterableDataset):  # type: ignore[misc, name-
         activity = set(self._epochs.activity.tolist())
         if activity == {0} or torch.utils.data.get_worker_info() or is_pickling_for_a_new_process():
             return
-        is_unfinished = _READING in activity or is_being_loaded(self)
-        drop_restored_position(self.pipe, self._epochs.latest + (not is_unfinished))
-        self._take_seeds()
-        if is_unfinished:
-            warnings.warn(
-                f"a DataLoader's workers are in the midst of epoch {self._epochs.latest} of "
-                f"{self.pipe!r}, and their positions are not in it. The saved pipe begins that "
-                "epoch again. To go on from here, use torchdata's StatefulDataLoader.",
-                RuntimeWarning,
-                stacklevel=2,
+        if _READING in activity or is_being_loaded(self):
+            raise StateError(
+                f"{self.pipe!r} cannot be saved: a DataLoader's workers are in the midst of epoch "
+                f"{self._epochs.latest}, and only they know their positions. Use torchdata's "
+                "StatefulDataLoader and save its state_dict(). Or give up the rest of the epoch "
+                "with the dataset's set_epoch."
             )
+        drop_restored_position(self.pipe, self._epochs.latest + 1)
+        self._take_seeds()
 
     def set_epoch(self, epoch: int) -> None:
         """Select the next epoch. Without this, each loop makes the one after the last."""

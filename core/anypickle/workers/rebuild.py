@@ -6,8 +6,8 @@ What only passes between a pool and its workers is not among them.
 
 from .._publishing import keep_old_paths as _keep_old_paths
 from .._publishing import publish as _publish
+from ..introspection._sources import Source
 from ._engines.task import UnpickledTask
-from ._project.sources import Source
 from ._project.update import Update, Wanted
 from ._transport.message import Message, from_engine
 from ._transport.remote_exception import RemoteTraceback

@@ -3,6 +3,7 @@
 import copyreg
 import functools
 import marshal
+import os
 import pickle
 import socket
 import sqlite3
@@ -66,7 +67,6 @@ def test_it_is_imported_when_it_is_used():
 @pytest.mark.parametrize(
     "make",
     [
-        threading.Lock,
         socket.socket,
         lambda: sqlite3.connect(":memory:"),
         functools.partial(open, __file__),
@@ -81,6 +81,11 @@ def test_what_has_no_value_is_an_error_with_its_path(make, function):
     ):
         function({"job": Job(run=lambda: resource)})
     getattr(resource, "close", bool)()
+
+
+def test_a_lock_in_data_is_refused():
+    with pytest.raises(anypickle.DumpError, match=r"obj\.guard: "):
+        fingerprint(Job(guard=threading.Lock()))
 
 
 def without_started(obj, fields):
@@ -211,3 +216,23 @@ def test_a_module_that_only_the_function_can_find_is_refused():
 
 def test_a_dict_of_a_hundred_items_has_a_part_for_each():
     assert "obj['k99']" in anypickle.fingerprint_parts({f"k{n}": n for n in range(100)})
+
+
+def test_a_path_counts_with_its_files_size_and_time(tmp_path):
+    path, keys = tmp_path / "sales.csv", set()
+    keys.add(fingerprint(path))
+    for text, time in ("a", 1), ("ab", 1), ("ab", 2):
+        path.write_text(text)
+        os.utime(path, (time, time))
+        keys |= {fingerprint(path), fingerprint(tmp_path / "sales.csv")}
+    assert len(keys) == 4
+
+
+def test_a_library_counts_as_it_was_imported(site):
+    info = "Metadata-Version: 2.1\nName: lib\nVersion: 2"
+    site.write("lib-2.dist-info/METADATA", info)
+    site.write("lib-2.dist-info/RECORD", "lib.py,,")
+    site.write("lib.py", "def run(): return 1")
+    code = "import anypickle, lib; {}; print(anypickle.fingerprint(lib.run))"
+    upgraded_meanwhile = site.run(code.format("open('lib.py', 'w').write('def run(): return 2')"))
+    assert site.run(code.format("pass")) == site.run(code.format("pass")) != upgraded_meanwhile

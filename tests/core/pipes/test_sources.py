@@ -5,10 +5,12 @@ import itertools
 import json
 import lzma
 import os
+import pathlib
 import pickle
 import random
 import subprocess
 import sys
+import types
 
 import pytest
 
@@ -197,3 +199,50 @@ def test_a_later_stream_that_the_library_would_pass_over_is_an_error(tmp_path, s
     path.write_bytes(compress(b"a\n") + b"?" + compress(noise)[1:])
     with pytest.raises(PipeError, match="followed by bytes that begin none"):
         list(pipes.lines(path))
+
+
+class Files:
+    def __init__(self, names):
+        self.names = names
+
+    def __len__(self):
+        return len(self.names)
+
+    def __getitem__(self, index):
+        raise AssertionError("a lazy dataset was read")
+
+
+def as_array(numbers):
+    return pytest.importorskip("numpy").array(numbers)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        list,
+        as_array,
+        dict.fromkeys,
+        lambda numbers: [n / 2 for n in numbers] * 50_000,
+        lambda numbers: [pathlib.Path(f"{n}.png") for n in numbers],
+        lambda numbers: [{"pixels": as_array([0.0, n])} for n in numbers],
+        lambda numbers: [types.SimpleNamespace(label=n) for n in numbers],
+        lambda numbers: Files([(f"{n}.png", 0) for n in numbers]),
+    ],
+)
+def test_a_state_is_refused_by_other_items_or_another_order(make):
+    state = source(make([1, 2, 3])).state_dict()
+    source(make([1, 2, 3])).load_state_dict(state)
+    for other in [2, 1, 3], [1, 2, 4]:
+        with pytest.raises(PipeError, match="other items, or another order"):
+            source(make(other)).load_state_dict(state)
+
+
+def test_items_that_a_stage_changes_in_place_are_still_the_same():
+    def make():
+        return source([{"n": n} for n in range(3)]).map(lambda row: row.setdefault("m", -row["n"]))
+
+    pipe, resumed = make(), make()
+    assert list(pipe) == [0, -1, -2]
+    assert next(iter(pipe)) == 0
+    resumed.load_state_dict(pipe.state_dict())
+    assert list(resumed) == [-1, -2]

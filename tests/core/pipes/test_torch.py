@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support import needs, program
+from tests.support import ROOT, needs, program, python
 
 pytestmark = [pytest.mark.engines, needs("torch", "torchdata")]
 
@@ -95,3 +95,7 @@ def test_profile_labels_torchs_profiler(site):
 
 def test_a_pipe_that_is_saved_while_workers_read_it(site):
     site.run(program("saved_while_workers_read"))
+
+
+def test_a_killed_run_with_dropout_and_workers_resumes_bit_for_bit(tmp_path):
+    assert "the same weights" in python(ROOT / "examples/resume_torch_training.py", cwd=tmp_path)

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import functools
 import itertools
 import weakref
 from collections.abc import Generator, Iterator
@@ -12,6 +11,7 @@ from typing import Any
 
 from ..._scope import call_with
 from .._errors import StateError, stale
+from .graph import inputs_of
 from .iterators import made_by_iteration
 from .node import is_replayed, own_method
 
@@ -78,15 +78,27 @@ def drive(node: Any, items: Any) -> Iterator[Any]:
 def _steps(node: Any, items: Any, token: object) -> Generator[Any, Any, Any]:
     cursor = node._cursor
     thrown = sent = None
-    # A built-in stage says so itself, since this would double the time of its steps.
-    advance: Any = next if node._is_built_in else functools.partial(call_with, reader, node, next)
+    is_built_in = node._is_built_in
+    # A replay gives such a stage its items again. Any other user's stage may lose them.
+    inputs = [] if is_built_in or is_replayed(node) else inputs_of(node)
+    taken = _count_taken(inputs)
     try:
-        if cursor.token is not token:
-            raise stale(node)
-        cursor.has_begun = True
-        item = advance(items)
-        cursor.pending = None
         while True:
+            if cursor.token is not token:
+                raise stale(node)
+            cursor.has_begun = True
+            if thrown is not None:
+                item, thrown = items.throw(thrown), None
+            elif sent is not None:
+                item = call_with(reader, node, items.send, sent)
+            elif not is_built_in:
+                item = call_with(reader, node, next, items)
+            else:
+                for item in items:  # noqa: B007  (Ctrl-C could come after `next`, and lose it)
+                    break
+                else:
+                    raise StopIteration
+            cursor.pending = None
             cursor.yielded += 1
             try:
                 sent = yield item
@@ -95,19 +107,19 @@ def _steps(node: Any, items: Any, token: object) -> Generator[Any, Any, Any]:
                 raise
             except BaseException as error:
                 thrown = error
-            if cursor.token is not token:
-                raise stale(node)
-            if thrown is not None:
-                item, thrown = items.throw(thrown), None
-            else:
-                item = advance(items) if sent is None else call_with(reader, node, items.send, sent)
+            if inputs:
+                taken = _count_taken(inputs)
     except StopIteration as stop:
         cursor.is_finished, cursor.pending = True, None
         return stop.value
-    except Exception as error:
-        if cursor.origin is not None and cursor.token is token:
-            cursor.origin["has_failed"] = True
-        if error is not thrown:
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        if cursor.token is token:
+            cursor.has_lost_items = taken != _count_taken(inputs)
+            if cursor.origin is not None:
+                cursor.origin["has_failed"] = True
+        if error is not thrown and isinstance(error, Exception):
             _note(error, node)
         raise
     finally:
@@ -118,6 +130,10 @@ def _steps(node: Any, items: Any, token: object) -> Generator[Any, Any, Any]:
             for iterator in itertools.chain(*made_by_iteration(node).values()):
                 if not getattr(iterator, "gi_running", False):
                     close(iterator)
+
+
+def _count_taken(inputs: list[Any]) -> int:
+    return sum(each._cursor.yielded for each in inputs)
 
 
 def _keep_own_state(node: Any, token: object) -> None:

@@ -48,6 +48,10 @@ class Cursor(Position):
     #: Of a stage that was serialized, until it is used: how to undo its changes, and the changes.
     loaded_memory: tuple[dict[str, Any], dict[str, Any]] = {}, {}
     meter: Any = None
+    #: What a built-in stage has taken from its inputs and not finished with. It is saved.
+    unfinished: tuple[Any, ...] = ()
+    #: An exception has left a user's stage, which may have held items that no state has.
+    has_lost_items = False
 
     def __init__(self, arguments: dict[str, Any]) -> None:
         #: The constructor's. Each is a scalar, or a list that holds its description.

@@ -96,6 +96,7 @@ def _restart(node: Any, is_lap: bool) -> None:
         cursor.next_epoch, cursor.lap = None, 0
     cursor.yielded, cursor.origin, cursor.is_armed = 0, None, True
     cursor.has_begun = cursor.is_finished = cursor.starts_afresh = False
+    cursor.unfinished, cursor.has_lost_items = (), False
     if cursor.pending is not None and not node._is_built_in and hasattr(type(node), "reset"):
         load_own_state(node, cursor.pending[0])  # which lasts beyond the pass that was not resumed
     reset_own_state(node)

@@ -32,6 +32,8 @@ def record_of(node: Any) -> Record:
     record["starts_afresh"] = cursor.epoch < 0 and (
         cursor.starts_afresh or not any(s._cursor.has_restored_position for s in stages_of(node))
     )
+    if cursor.unfinished:
+        record["unfinished"] = list(cursor.unfinished)
     changes = changes_of(node)
     if is_replayed(node):
         record["own"] = []
@@ -50,6 +52,11 @@ def record_of(node: Any) -> Record:
 
 def whole_record_of(node: Any) -> Record:
     """Return `record_of(node)` for a state, which must lack nothing that the stage remembers."""
+    if node._cursor.has_lost_items:
+        raise StateError(
+            f"the position of {node!r} cannot be saved: an exception left the stage after it had "
+            "taken items from its input, and those would be lost. Resume from an earlier save."
+        )
     record = record_of(node)
     check_whole(node, record.get("memory", {}))
     if origin := record["origin"]:
@@ -77,6 +84,7 @@ def is_well_formed(record: Any) -> bool:
     return (
         isinstance(record, dict)
         and isinstance(record.get("memory", {}), dict)
+        and isinstance(record.get("unfinished", []), list)
         and all(name in record and isinstance(record[name], kind) for name, kind in kinds.items())
     )
 
@@ -111,6 +119,8 @@ def _memory_in(node: Any, record: Record) -> Entries:
 def take_position(node: Any, record: Record) -> None:
     vars(node._cursor).update({name: record[name] for name in _FIELDS})
     node._cursor.pending = tuple(record["own"]) or None
+    node._cursor.unfinished = tuple(record.get("unfinished", ()))
+    node._cursor.has_lost_items = False
 
 
 def remember_beginning(node: Any) -> None:

@@ -25,6 +25,8 @@ from .records import (
 )
 
 AnyPipe = TypeVar("AnyPipe", bound=Node)
+#: The setting of a source that is a digest of its items.
+ITEMS = "digest of items"
 
 
 def state_of(root: Node) -> dict[str, Any]:
@@ -151,6 +153,8 @@ def _difference(theirs: list[dict[str, Any]], ours: list[dict[str, Any]]) -> str
         # An argument that only one side has is an edit to the code.
         for name, value in new["settings"].items():
             if (was := old["settings"].get(name, value)) != value:
+                if name == ITEMS:
+                    return f"{where} has other items, or another order. Sort a list of files."
                 return f"{where} has {name}={was!r} in the state, and {name}={value!r} here"
     return None
 

@@ -1,6 +1,12 @@
-"""The base of the built-in stages."""
+"""The base of the built-in stages.
+
+Python raises Ctrl-C where a function starts or resumes, after a call, and at the end of a loop's
+body. So between taking an item and storing or yielding it, a stage does none of those outside a
+`try` that puts the item in `cursor.unfinished`. That is why they use `del` and `+=`.
+"""
 
 import contextlib
+import itertools
 import operator
 import os
 from collections.abc import Iterator
@@ -49,6 +55,16 @@ class Stage(Pipe[Any]):
         """The user's function that it calls, if any."""
         own = vars(self)
         return next((own[name] for name in ("fn", "key", "classifier") if name in own), None)
+
+    def unfinished_and(self, items: Iterator[Any]) -> Iterator[Any]:
+        """Return `items`, after the item that an exception kept this stage from finishing."""
+
+        def unfinished() -> Iterator[Any]:
+            for item in self._cursor.unfinished:
+                self._cursor.unfinished = ()
+                yield item
+
+        return itertools.chain(unfinished(), items)
 
     def inputs_to_restart(self) -> tuple[Pipe[Any], ...]:
         return self.inputs

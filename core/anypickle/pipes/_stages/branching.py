@@ -44,11 +44,18 @@ class Hub(Stage):
 
     def __iter__(self) -> Iterator[None]:
         with opened(*self.inputs) as (items,):
-            for item in items:
+            for item in self.unfinished_and(items):
                 wanted = self._present if self._replayed is None else self._replayed
-                for index in self._branches_for(item):
-                    if index in wanted:
-                        self._buffers[index].append(item)
+                given: tuple[int, ...] = ()
+                try:
+                    for index in filter(wanted.__contains__, self._branches_for(item)):
+                        self._buffers[index] += (item,)
+                        given += (index,)
+                except BaseException:
+                    for index in given:
+                        self._buffers[index].pop()
+                    self._cursor.unfinished = (item,)
+                    raise
                 yield
 
     def take(self, index: int) -> Any:
@@ -65,7 +72,9 @@ class Hub(Stage):
                 self._steps = None  # or the other branches would take this for the end
                 raise
             self._check_room(index)
-        return self._buffers[index].popleft()
+        item = self._buffers[index][0]
+        del self._buffers[index][0]
+        return item
 
     def leave(self, index: int) -> None:
         self._reading.discard(index)

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from .._engine.node import Cursor
 from .._pipe import Pipe
 from .base import Stage, opened
 from .transforms import Buffered
@@ -32,10 +33,24 @@ class Concat(Stage):
         self._number = operator.index(state["input"])
 
 
+def _fill_row(cursor: Cursor, iterators: list[Iterator[Any]]) -> bool:
+    """Add to `cursor.unfinished` an item of each iterator. Return False if one has ended."""
+    for items in iterators[len(cursor.unfinished) :]:
+        for item in items:
+            cursor.unfinished += (item,)
+            break
+        else:
+            cursor.unfinished, cursor.is_finished = (), True
+            return False
+    return True
+
+
 class Zip(Stage):
     def __iter__(self) -> Iterator[Any]:
         with opened(*self.inputs) as iterators:
-            yield from zip(*iterators, strict=False)
+            while _fill_row(self._cursor, iterators):
+                row, self._cursor.unfinished = self._cursor.unfinished, ()
+                yield row
 
     def __len__(self) -> int:
         return min(map(len, self.inputs))
@@ -44,7 +59,10 @@ class Zip(Stage):
 class Mux(Buffered):
     def __iter__(self) -> Iterator[Any]:
         with opened(*self.inputs) as iterators:
-            yield from self._flattened(zip(*iterators, strict=False))
+            yield from self._give_buffer()
+            while _fill_row(self._cursor, iterators):
+                self._buffer, self._cursor.unfinished = [*self._cursor.unfinished[::-1]], ()
+                yield from self._give_buffer()
 
     def __len__(self) -> int:
         return min(map(len, self.inputs)) * len(self.inputs)

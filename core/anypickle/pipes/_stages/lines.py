@@ -103,7 +103,9 @@ class Lines(Stage):
                         yield line.removesuffix("\n")
                     if _method_for(path) and raw.read(_REMEMBERED_BYTES).strip(b"\0"):
                         raise PipeError("a compressed stream is followed by bytes that begin none")
-                except Exception as error:
+                except GeneratorExit:
+                    raise
+                except BaseException as error:
                     self._find_offset_again(start, self._cursor.yielded - before)
                     if isinstance(error, UnicodeError):
                         raise UnicodeError(

@@ -1,6 +1,7 @@
 """`source`, the stage that reads data in memory or a dataset."""
 
 import itertools
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from types import FunctionType, MethodType
@@ -10,9 +11,11 @@ from xxhash import xxh3_64_hexdigest
 
 from ...introspection import annotations_of
 from .._engine.driving import skip_items
+from .._engine.state import ITEMS
 from .._errors import OneShotError, StateError
 from .._pipe import Pipe
 from .base import Stage
+from .sampling import Sample
 
 _FIXED, _MOST_MARKS = {int, str, bytes}, 16
 _COLUMN = re.compile(r"(col(umn)?|field)s?(_?names?)?")
@@ -52,6 +55,7 @@ class Source(Stage):
 
     def __iter__(self) -> Iterator[Any]:
         data, position = self.data, self._cursor.yielded
+        self._sample.begin_pass(data)
         if not self.is_indexed:
             items = iter(data)
             if position and items is iter(data):
@@ -78,6 +82,11 @@ class Source(Stage):
     def __len__(self) -> int:
         return len(self.data)
 
+    @property
+    def _sample(self) -> Sample:
+        sample: Sample = vars(self).setdefault("_known", Sample())
+        return sample
+
     def function(self) -> Any:
         getter = getattr(self.data, "__getitem__", None) if self.is_indexed else None
         return getter if type(getter) is MethodType else None
@@ -101,7 +110,8 @@ class Source(Stage):
     def settings(self) -> dict[str, Any]:
         is_sized = self.is_indexed and hasattr(self.data, "__len__")
         text = repr(self.data) if type(self.data) is range else None
-        return {"length": len(self) if is_sized else None} | ({"range": text} if text else {})
+        found = {"range": text, ITEMS: self._sample.digest(self.data)}
+        return {"length": len(self) if is_sized else None} | {k: v for k, v in found.items() if v}
 
 
 def _marks_of(item: Any) -> Any:
@@ -117,7 +127,8 @@ def _marks_of(item: Any) -> Any:
     arrays = (part for part in parts if str(getattr(part, "dtype", "")).endswith("int64"))
     rows = (part[:_MOST_MARKS] for part in parts if type(part) is list)
     marks = [part.reshape(-1)[:_MOST_MARKS].tolist() for part in arrays if hasattr(part, "reshape")]
-    return marks + [row for row in rows if _FIXED.issuperset(map(type, row))] or None
+    marks += [row for row in rows if _FIXED.issuperset(map(type, row))]
+    return marks or [os.fspath(part) for part in parts if isinstance(part, os.PathLike)] or None
 
 
 def _fingerprint(marks: Any) -> str | None:

@@ -5,7 +5,7 @@ import heapq
 import itertools
 import operator
 import random
-from collections.abc import Callable, Iterable, Iterator, MappingView
+from collections.abc import Callable, Iterator, MappingView
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
@@ -35,13 +35,17 @@ class Map(RandomStage):
     def __iter__(self) -> Iterator[Any]:
         fn, cursor = self.fn, self._cursor
         with opened(*self.inputs) as (items,):
-            if self.rng:
-                key = self.key() << 64
-                for item in items:
-                    yield fn(item, random.Random(key + cursor.yielded))
-            else:
-                for item in items:
-                    yield fn(item)
+            key = self.key() << 64 if self.rng else None
+            for item in self.unfinished_and(items):
+                try:
+                    if key is None:
+                        result = fn(item)
+                    else:
+                        result = fn(item, random.Random(key + cursor.yielded))
+                except BaseException:
+                    cursor.unfinished = (item,)
+                    raise
+                yield result
 
     def __len__(self) -> int:
         return len(self.inputs[0])
@@ -58,9 +62,19 @@ class Filter(Stage):
     def __iter__(self) -> Iterator[Any]:
         fn = self.fn
         with opened(*self.inputs) as (items,):
-            for item in items:
-                if fn(item):
+            for item in self.unfinished_and(items):
+                try:
+                    is_dropped = not fn(item)
+                except BaseException:
+                    self._cursor.unfinished = (item,)
+                    raise
+                if not is_dropped:
                     yield item
+
+
+def _is_in_memory(results: Any) -> bool:
+    is_short_range = type(results) is range and not results[_LONG_RANGE:]
+    return is_short_range or isinstance(results, _IN_MEMORY) or hasattr(results, "__array__")
 
 
 class FlatMap(Stage):
@@ -86,26 +100,33 @@ class FlatMap(Stage):
 
     def __iter__(self) -> Iterator[Any]:
         with opened(*self.inputs) as (items,):
-            while self._ready:
-                yield self._ready.popleft()
+            yield from self._give_ready()
             if self._item:
                 yield from self._read(self._replay())
             is_lazy = True
-            for item in items:
-                if is_lazy:
-                    self._note_memory()
-                results = self.fn(item)
-                is_in_memory = isinstance(results, _IN_MEMORY) or hasattr(results, "__array__")
-                if is_in_memory or (type(results) is range and not results[_LONG_RANGE:]):
-                    self._ready.extend(results)
-                    is_lazy, self._earlier = False, None
-                    while self._ready:
-                        yield self._ready.popleft()
-                else:
-                    if not is_lazy:  # a generator has not begun as yet
+            for item in self.unfinished_and(items):
+                try:
+                    if is_lazy:
                         self._note_memory()
-                    is_lazy, self._item, self._drawn = True, [item], 0
-                    yield from self._read(iter(results))
+                    results = self.fn(item)
+                    if _is_in_memory(results):
+                        self._ready = collections.deque(results)
+                        is_lazy, self._earlier = False, None
+                    else:
+                        if not is_lazy:  # a generator has not begun as yet
+                            self._note_memory()
+                        results = iter(results)
+                        is_lazy, self._item, self._drawn = True, [item], 0
+                except BaseException:
+                    self._cursor.unfinished = (item,)
+                    raise
+                yield from self._read(results) if is_lazy else self._give_ready()
+
+    def _give_ready(self) -> Iterator[Any]:
+        while self._ready:
+            result = self._ready[0]
+            del self._ready[0]
+            yield result
 
     def _note_memory(self) -> None:
         earlier, memory = self._earlier, self._cursor.memory
@@ -166,12 +187,12 @@ class Buffered(Stage):
         super().load_state_dict(state)
         self._buffer = list(state["buffer"])
 
-    def _flattened(self, groups: Iterable[Iterable[Any]]) -> Iterator[Any]:
-        """What is left in the buffer, which is in reverse, then each group's items through it."""
-        for group in itertools.chain([self._buffer[::-1]], groups):
-            self._buffer = list(group)[::-1]
-            while self._buffer:
-                yield self._buffer.pop()
+    def _give_buffer(self) -> Iterator[Any]:
+        """Yield what is in the buffer, which is in reverse."""
+        while self._buffer:
+            item = self._buffer[-1]
+            del self._buffer[-1]
+            yield item
 
 
 class Batch(Buffered):
@@ -184,8 +205,9 @@ class Batch(Buffered):
         with opened(*self.inputs) as (items,):
             while True:
                 self._buffer.extend(itertools.islice(items, size - len(self._buffer)))
+                is_over = len(self._buffer) < (size if self.drop_last else 1)
                 batch, self._buffer = self._buffer, []
-                if not batch or (self.drop_last and len(batch) < size):
+                if is_over:
                     return
                 yield batch
 
@@ -203,7 +225,14 @@ class Unbatch(Buffered):
 
     def __iter__(self) -> Iterator[Any]:
         with opened(*self.inputs) as (items,):
-            yield from self._flattened(self._unpack(batch, self.unbatch_level) for batch in items)
+            yield from self._give_buffer()
+            for batch in self.unfinished_and(items):
+                try:
+                    self._buffer = list(self._unpack(batch, self.unbatch_level))[::-1]
+                except BaseException:
+                    self._cursor.unfinished = (batch,)
+                    raise
+                yield from self._give_buffer()
 
     def _unpack(self, batch: Any, levels: int) -> Iterator[Any]:
         if levels == 0 or (levels < 0 and not isinstance(batch, list)):
@@ -228,14 +257,16 @@ class Shuffle(Buffered, RandomStage):
                 yield from items
                 return
             buffer.extend(itertools.islice(items, size - len(buffer)))
+            index = xxh3_64_intdigest(cursor.yielded.to_bytes(8), key) % size
             for item in items:
-                index = xxh3_64_intdigest(cursor.yielded.to_bytes(8), key) % size
                 item, buffer[index] = buffer[index], item
                 yield item
+                index = xxh3_64_intdigest(cursor.yielded.to_bytes(8), key) % size
             while buffer:
                 index = xxh3_64_intdigest(cursor.yielded.to_bytes(8), key) % len(buffer)
-                buffer[index], buffer[-1] = buffer[-1], buffer[index]
-                yield buffer.pop()
+                item, buffer[index] = buffer[index], buffer[-1]
+                del buffer[-1]
+                yield item
 
     def __len__(self) -> int:
         return len(self.inputs[0])
@@ -328,22 +359,32 @@ class GroupBy(Stage):
         groups = self._groups
         held, ranking = sum(map(len, groups.values())), _Ranking(groups)
         with opened(*self.inputs) as (items,):
-            for item in items:
-                key = self.key(item)
-                groups.setdefault(key, []).append(item)
-                held += 1
-                if ranking.heap:
-                    ranking.note(key)
-                if len(groups[key]) != self.group_size:
-                    if held < self.buffer_size:
-                        continue
-                    key = self._checked(ranking.largest())
-                group = groups.pop(key)
-                held -= len(group)
-                if len(group) >= self.smallest:
-                    yield group
-            for key in list(groups):
-                yield groups.pop(key)
+            for item in self.unfinished_and(items):
+                joined = None
+                try:
+                    key = self.key(item)
+                    joined = groups.setdefault(key, [])
+                    joined += (item,)
+                    held += 1
+                    if ranking.heap:
+                        ranking.note(key)
+                    is_due = len(joined) == self.group_size
+                    if not is_due and held >= self.buffer_size:
+                        is_due, key = True, self._checked(ranking.largest())
+                    size = len(groups[key])
+                except BaseException:
+                    if joined is not None:
+                        del joined[-1]
+                    self._cursor.unfinished = (item,)
+                    raise
+                if is_due:
+                    group, held = groups[key], held - size
+                    del groups[key]
+                    if size >= self.smallest:
+                        yield group
+            for key, group in list(groups.items()):
+                del groups[key]
+                yield group
 
     def _checked(self, key: Any) -> Any:
         group = self._groups[key]

@@ -25,8 +25,8 @@ from ...introspection import (
     own_dict,
 )
 from ...introspection._origin import namespace_of
+from ...introspection._sources import Parsed, Source, parsed
 from .reach import Place, Reach, Value, attributes_of, is_code, own_spec
-from .sources import Parsed, Source, parsed
 from .update import Update, Wanted
 
 _MOST_PLANS = 32

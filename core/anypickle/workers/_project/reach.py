@@ -27,8 +27,8 @@ from ...introspection import (
     variables_of,
 )
 from ...introspection._origin import namespace_of
+from ...introspection._sources import file_of
 from ...toolkit import is_marked
-from .sources import file_of
 
 #: A module, and the path to a variable of it or to an attribute of one of its classes.
 Place: TypeAlias = tuple[str, str]

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from ...introspection._sources import Source
 from .reach import Place
-from .sources import Source
 
 
 class Wanted(NamedTuple):

@@ -10,17 +10,17 @@ import sys
 import threading
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from ... import LoadError
 from ..._errors import as_load_error
+from ...introspection import _sources as sources
 from ...introspection import attribute_at, is_own_module, module_variables
 from ...introspection._functions import UNBOUND
 from ...introspection._origin import namespace_of
-from . import sources
+from ...introspection._sources import Parsed, Source, file_of, is_made_by, is_package, read_source
 from .reach import Place
-from .sources import Parsed, Source, file_of, is_package, read_source
 from .update import NeedsSources, Update, Wanted
 
 
@@ -113,7 +113,7 @@ class _Worker:
         if known is None or known.spec is not spec:
             # Something else has imported it, perhaps before its file was edited.
             own = _own_file(name)
-            if own is None or (was_reloaded and own.text) or not _is_made_by(Parsed(own, spec)):
+            if own is None or (was_reloaded and own.text) or not is_made_by(Parsed(own, spec)):
                 return False
             known = sources.known[name] = Parsed(own, spec)
         return known.source.version == version
@@ -157,19 +157,6 @@ def _own_file(name: str) -> Source | None:
         return None if spec is None else read_source(name, file_of(spec))
     except (OSError, SyntaxError, ValueError):  # then it is sent
         return None
-
-
-def _is_made_by(source: Parsed) -> bool:
-    """Return whether nothing in an imported module is known to differ from this source."""
-    namespace = namespace_of(sys.modules[source.source.name])
-    classes = (each for each in namespace.values() if issubclass(type(each), type))
-    members = [*namespace.values(), *(each for cls in classes for each in vars(cls).values())]
-    try:
-        functions = (each for each in members if type(each) is FunctionType)
-        differ = (source.has_other_value(name, value) for name, value in namespace.items())
-        return all(map(source.makes, functions)) and not any(differ)
-    except SyntaxError:
-        return False
 
 
 def _sources_in(update: Update, lacking: list[str]) -> tuple[Source, ...]:

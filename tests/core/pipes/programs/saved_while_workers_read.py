@@ -2,6 +2,7 @@ import pytest
 from torch.utils.data import DataLoader
 
 import anypickle
+import anypickle.workers.torch
 from anypickle.pipes import source
 from anypickle.pipes.torch import as_dataset
 
@@ -30,9 +31,16 @@ for persistent in False, True:
         for _ in range(count):
             next(items)
         for save in lambda: anypickle.dumps(pipe), pipe.state_dict:
-            with pytest.warns(RuntimeWarning, match="in the midst of epoch 1.*StatefulDataLoader"):
-                saved = save()
+            with pytest.raises(anypickle.AnypickleError, match="StatefulDataLoader"):
+                save()
     assert list(items) == epochs[1][18:]
     fresh = make()
-    fresh.load_state_dict(saved)
-    assert list(loader_of(fresh)) == epochs[1]
+    fresh.load_state_dict(pipe.state_dict())
+    assert list(loader_of(fresh)) == epochs[2]
+
+# Sending the pipe to new workers is no save, also after a loop was left early.
+for cls in DataLoader, anypickle.workers.torch.DataLoader:
+    options = {"num_workers": 1, "multiprocessing_context": "spawn"}
+    dataset = as_dataset(make())
+    next(iter(DataLoader(dataset, num_workers=1, multiprocessing_context="fork")))
+    assert sorted(cls(dataset, batch_size=None, **options)) == list(range(20))

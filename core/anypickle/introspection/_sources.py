@@ -1,4 +1,4 @@
-"""The text of the user's own modules, and whether a module in memory is what a text would make."""
+"""The text of modules, and whether a module in memory is what a text would make."""
 
 import ast
 import importlib.util
@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_128_digest
 
-from ..._forks import cached_property
-from ...introspection import SCALARS, reachable
-from ...introspection._origin import namespace_of
+from .._forks import cached_property
+from . import SCALARS, reachable
+from ._origin import namespace_of
 
 
 class Source(NamedTuple):
@@ -108,6 +108,19 @@ class Parsed:
         is_checkable = type(getattr(self.spec, "loader", None)) is SourceFileLoader
         is_from_file = function.__code__.co_filename == self.source.file
         return not (is_checkable and is_from_file) or function.__code__ in self._codes
+
+
+def is_made_by(source: Parsed) -> bool:
+    """Return whether nothing in an imported module is known to differ from this source."""
+    namespace = namespace_of(sys.modules[source.source.name])
+    classes = (each for each in namespace.values() if issubclass(type(each), type))
+    members = [*namespace.values(), *(each for cls in classes for each in vars(cls).values())]
+    try:
+        functions = (each for each in members if type(each) is FunctionType)
+        differ = (source.has_other_value(name, value) for name, value in namespace.items())
+        return all(map(source.makes, functions)) and not any(differ)
+    except SyntaxError:
+        return False
 
 
 def _statements_run_in(node: ast.AST) -> list[ast.AST]:
