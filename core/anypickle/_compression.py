@@ -27,3 +27,11 @@ def open_compressed(
     # Unless it is told, zstd refuses what `--long` has packed.
     window = zstd(error_class).DecompressionParameter.window_log_max
     return zstd().open(file, "rb", options={window: window.bounds()[1]})  # type: ignore[no-any-return]
+
+
+def raise_if_out_of_memory(error: Exception) -> None:
+    """Raise a `MemoryError` if that is why a decompressor failed, which is no sign of damage."""
+    if isinstance(error, MemoryError):
+        raise error
+    if "Allocation error" in str(error) or "Unable to create ZSTD" in str(error):
+        raise MemoryError(f"there is too little memory to decompress: {error}") from error

@@ -4,48 +4,73 @@ The child would get that lock without the thread that is to release it, and wait
 """
 
 import contextlib
+import functools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, cast
 
 Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The other thread may in turn be waiting for the one that forks.
 _LONGEST_WAIT = 10.0
 
 _gate = threading.RLock()
-_busy_threads: list[int] = []
+#: By a key for each block that delays forks, its thread.
+_busy: dict[int, int] = {}
 
 
-@contextlib.contextmanager
-def delaying_forks() -> Iterator[None]:
-    """A block, or a decorated function, whose end a fork in another thread waits for."""
+def delaying_forks() -> "_Delay":
+    """Return a block, or a decorator, whose end a fork in another thread waits for."""
+    return _Delay()
+
+
+class _Delay:
+    def __enter__(self) -> None:
+        _mark(id(self))
+
+    def __exit__(self, *exc_info: object) -> None:
+        _busy.pop(id(self), None)
+
+    __del__ = __exit__  # which Ctrl-C may have kept from running
+
+    def __call__(self, function: Function) -> Function:
+        @functools.wraps(function)
+        def delaying(*args: Any, **kwargs: Any) -> Any:
+            key = id(kwargs)  # which is this call's alone
+            try:
+                _mark(key)
+                return function(*args, **kwargs)
+            finally:
+                _busy.pop(key, None)
+
+        return cast(Function, delaying)
+
+
+def _mark(key: int) -> None:
     thread = threading.get_ident()
-    with contextlib.nullcontext() if thread in _busy_threads else _gate:
-        _busy_threads.append(thread)
-    try:
-        yield
-    finally:
-        _busy_threads.remove(thread)
+    with contextlib.nullcontext() if thread in list(_busy.values()) else _gate:
+        _busy[key] = thread
 
 
-def _before_fork() -> None:
-    _gate.acquire()
+def _wait_for_others() -> None:
     deadline = time.monotonic() + _LONGEST_WAIT
-    while set(_busy_threads) - {threading.get_ident()} and time.monotonic() < deadline:
+    while set(_busy.values()) - {threading.get_ident()} and time.monotonic() < deadline:
         time.sleep(0.001)
 
 
-def _in_child() -> None:
-    _busy_threads[:] = [thread for thread in _busy_threads if thread == threading.get_ident()]
-    _gate.release()
+def _forget_others() -> None:
+    for key in [key for key, thread in _busy.items() if thread != threading.get_ident()]:
+        del _busy[key]
 
 
 if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_wait_for_others, after_in_child=_forget_others)
+    # Of the `before` handlers the last runs first. No Ctrl-C can land in these, which are compiled.
     os.register_at_fork(
-        before=_before_fork, after_in_parent=_gate.release, after_in_child=_in_child
+        before=_gate.acquire, after_in_parent=_gate.release, after_in_child=_gate.release
     )
 
 

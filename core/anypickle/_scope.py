@@ -113,8 +113,13 @@ class Scope(Generic[Value]):
 
     def _around_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            with self:
-                return function(*args, **kwargs)
+            outer = self.stack.get()
+            try:
+                with self:
+                    return function(*args, **kwargs)
+            except BaseException:
+                self.stack.set(outer)  # Ctrl-C may have landed in `__enter__` or `__exit__`
+                raise
 
         return wrapper
 
@@ -131,8 +136,7 @@ class Scope(Generic[Value]):
             resume, argument = generator.send, None
             while True:
                 try:
-                    with self._resumed(own):
-                        item = resume(argument)
+                    item = self._step(own, resume, argument)
                 except StopIteration as stop:
                     return stop.value
                 try:
@@ -158,6 +162,18 @@ class Scope(Generic[Value]):
                     resume, argument = generator.athrow, error
 
         return wrapper
+
+    def _step(self, own: list[Any], resume: Callable[[Any], Any], argument: Any) -> Any:
+        """Resume a generator as under `_resumed`, in a way that no Ctrl-C can leave open."""
+        # This name is permanent too.
+        outer = self.stack.get()
+        try:
+            self.stack.set((*outer, *own))
+            item = resume(argument)
+            own[:] = self.stack.get()[len(outer) :]
+            return item
+        finally:
+            self.stack.set(outer)
 
     @contextlib.contextmanager
     def _resumed(self, own: list[Any]) -> Iterator[None]:

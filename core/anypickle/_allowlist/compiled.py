@@ -5,7 +5,6 @@ first loaded with inert stand-ins for its classes, which fail if it changes what
 """
 
 import collections
-import io
 import pickle
 from collections.abc import Mapping
 from typing import Any
@@ -72,7 +71,7 @@ class _Listed(pickle.Unpickler):
         return self.allow_list.find(*target_of(module, name))
 
 
-def load_compiled(file: io.BytesIO, allow_list: AllowList, options: Mapping[str, Any]) -> Any:
+def load_compiled(file: Any, allow_list: AllowList, options: Mapping[str, Any]) -> Any:
     """The object, or `UNCLEAR` with the file where it was and none of the data's code run."""
     # It takes extension codes from a cache without asking, and buffers are the caller's objects.
     if has_extension_codes() or options.get("buffers"):

@@ -86,7 +86,8 @@ class RestrictedUnpickler(WatchingUnpickler):
 def load_restricted(
     file: Any, allow_list: AllowList, guards: Guards, options: Mapping[str, Any]
 ) -> Any:
-    obj = load_compiled(file, allow_list, options) if type(file) is io.BytesIO else UNCLEAR
+    is_in_memory = isinstance(file, io.BufferedIOBase)  # a stream comes in a wrapper
+    obj = load_compiled(file, allow_list, options) if is_in_memory else UNCLEAR
     if obj is not UNCLEAR:
         return obj
     # Not in a variable, since its memo has the stand-ins too.

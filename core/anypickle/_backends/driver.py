@@ -84,9 +84,13 @@ class Driver:
         """Return a pickler with all the layers, which appends what it writes to `chunks`."""
         return _make_pickler(self.backend, self.pickler_class(), chunks, protocol, buffer_callback)
 
-    def pickler_maker(self, protocol: int, **hooks: Any) -> Callable[[Chunks], Any]:
+    def pickler_maker(
+        self, protocol: int, leaves_out_parts: bool = False, **hooks: Any
+    ) -> Callable[[Chunks], Any]:
         """Return a function like `new_pickler`, whose picklers also have the hooks of `hooked`."""
         cls = hooked(_watched_if_needed(self.pickler_class(), protocol), **hooks)
+        if leaves_out_parts:
+            cls = derive(cls, leaves_out_parts=True)
         return lambda chunks: _make_pickler(self.backend, cls, chunks, protocol, None)
 
     def new_unpickler(

@@ -70,7 +70,9 @@ class PicklerInspector(Inspector):
             reached[id(obj)] = left_out[id(obj)]
             return "0"
 
-        self._new_pickler = driver.pickler_maker(protocol, persistent_id=persistent_id)
+        self._new_pickler = driver.pickler_maker(
+            protocol, leaves_out_parts=True, persistent_id=persistent_id
+        )
         self._asked = self._new_pickler([])
 
     def is_plain(self, obj: Any) -> bool:

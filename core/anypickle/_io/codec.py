@@ -7,6 +7,7 @@ from typing import Any
 from .._backends import payload
 from .._backends.backend import Bytes
 from .._backends.payload import Header
+from .._compression import raise_if_out_of_memory
 from .._errors import DumpError, EmptyPayloadError, ForbiddenError, LoadError, summarize
 from .reading import read_payload, read_signature
 from .streams import Readable
@@ -125,6 +126,7 @@ def _call(codec: Codec, method: str, data: bytes, error_class: type[Exception]) 
     except error_class:
         raise
     except Exception as error:
+        raise_if_out_of_memory(error)
         message = f"codec {codec.name!r} cannot {method} the payload: {summarize(error)}"
         raise error_class(message) from error
     return bytes(result)

@@ -26,7 +26,7 @@ from .._renames import find_global, renames_in_force
 from .._scope import call_with
 from .headerless import load_headerless
 from .readers import ANY_READER, Readers, is_inside_a_reader
-from .streams import Readable, Replay, read_up_to
+from .streams import Readable, Replay, open_memory, read_up_to
 
 
 def pickle_options(
@@ -99,7 +99,7 @@ def load_payload(
     from .._allowlist.unpickler import guards_of, load_restricted
 
     try:
-        return load_restricted(io.BytesIO(body), allow_list, guards_of(reader), options)
+        return load_restricted(open_memory(body), allow_list, guards_of(reader), options)
     except Exception:
         with _as_load_error(reader, body):
             raise

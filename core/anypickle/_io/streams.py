@@ -10,7 +10,7 @@ from .._backends.backend import Bytes
 from .._backends.payload import MAGIC, SIGNATURE_SIZE
 from .._errors import CorruptPayloadError
 
-_FIRST_STEP, _LARGEST_STEP = 1 << 16, 1 << 22
+_FIRST_STEP, _LARGEST_STEP, _PIECE = 1 << 16, 1 << 22, 1 << 18
 
 
 class Readable(Protocol):
@@ -63,6 +63,31 @@ def read_up_to(file: Readable, size: int) -> bytearray:
     return data
 
 
+def open_memory(data: memoryview) -> io.BufferedIOBase:
+    """Return a file of these bytes, which copies no more than a piece of them at a time."""
+    return io.BytesIO(data) if len(data) <= _PIECE else io.BufferedReader(_Memory(data))
+
+
+class _Memory(io.RawIOBase):
+    def __init__(self, data: memoryview) -> None:
+        self._data, self._position = data, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, len(self._data))[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self._data[self._position : self._position + len(buffer)]
+        buffer[: len(piece)] = piece
+        self._position += len(piece)
+        return len(piece)
+
+
 class Replay:
     """A stream with its first bytes put back, for an `Unpickler`."""
 
@@ -92,6 +117,14 @@ class Replay:
         data = head + read_up_to(self._file, size - len(head))
         self._taken += len(data) - len(head)
         return data
+
+    def readinto(self, buffer: Any) -> int:
+        # With this the unpickler fills a large object in place, and not from a copy.
+        size = 0
+        while piece := self.read(min(len(buffer) - size, _PIECE)):
+            buffer[size : size + len(piece)] = piece
+            size += len(piece)
+        return size
 
     def readline(self) -> bytes:
         line = self._start.readline()

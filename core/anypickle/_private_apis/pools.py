@@ -44,6 +44,11 @@ def change_class(obj: Any, cls: type) -> None:
     obj.__class__ = cls
 
 
+def is_pending(future: Any) -> bool:
+    """Return whether a future has yet to start. Its own methods take a lock, in Python code."""
+    return bool(future._state == "PENDING")
+
+
 def reduce_connection(connection: Any) -> tuple[Any, ...]:
     """Of a subclass, as the reducers go by the exact type."""
     table: Any = multiprocessing_types()

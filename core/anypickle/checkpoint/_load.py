@@ -1,6 +1,5 @@
 """`load` and `read_metadata`, for checkpoints and for the files of other picklers."""
 
-import io
 import logging
 import os
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from .._devices import checked_map_location, load_placed_storage, map_location_i
 from .._io.headerless import load_headerless
 from .._io.readers import Readers
 from .._io.reading import admit, load_payload, raise_load_error, read_payload
-from .._io.streams import Replay
+from .._io.streams import Replay, open_memory
 from .._private_apis.torch import STORAGE_LOADER
 from .._renames import Rename, checked_renames, renaming
 from .._scope import call_with
@@ -207,7 +206,7 @@ def _load_changed(
     header: Header, body: memoryview, buffers: list[memoryview], reader: Any, changes: Changes
 ) -> Any:
     finder, allow_list = finder_for(header, reader), allow_list_in_force.get()
-    load = MatchingUnpickler(io.BytesIO(body), finder, changes, buffers=buffers).load
+    load = MatchingUnpickler(open_memory(body), finder, changes, buffers=buffers).load
     try:
         return load() if allow_list is None else refusing_kept_helpers(allow_list, load)
     except Exception as error:

@@ -114,7 +114,10 @@ class Checkpoints:
     def _listing(self) -> tuple[set[int], set[int]]:
         """Return the steps that have a file, and those that are marked as abandoned."""
         try:
-            names = self._folder().names()
+            folder = self._folder()
+            # A bucket lists in the order of the steps, and so cannot miss the newer one.
+            is_remote = isinstance(folder, RemotePath)
+            names = folder.names() if is_remote else folder.names(re.compile(_STEP))
         except FileNotFoundError:
             names = []
         if not names:

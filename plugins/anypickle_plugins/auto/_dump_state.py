@@ -65,6 +65,8 @@ class DumpState:
         """`dispatch(dump, kind)` gives the reducer for a type, or None."""
         self._pickler_class, self._dispatch = pickler_class, dispatch
         self.protocol, self.options = protocol, options
+        #: Whether the core is trying one object by itself, to find the culprit of an error.
+        self.leaves_out_parts = getattr(pickler_class, "leaves_out_parts", False)
         #: Whether what travels by value is to load on other Pythons too.
         self.wants_source = options["code"] in ("source", "prefer-source")
         self.withholds_credentials = options["credentials"] == "withhold"

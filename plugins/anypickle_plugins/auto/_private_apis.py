@@ -10,6 +10,7 @@ import gc
 import linecache
 import re
 import sys
+import warnings
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -151,3 +152,10 @@ def lazy_import_parts(lazy: Any) -> tuple[str, ...]:
         dotted = repr(parent).split("'")[1]  # "a..." for `from a import b`, "a.b" for `a.b as c`
         return dotted.removesuffix("...").partition(f".{name}")[0], name
     return (name,)
+
+
+def warning_filters() -> list[Any]:
+    """Return the list of filters that is in force. From Python 3.14 a context may have its own."""
+    get: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)
+    found: list[Any] = get()
+    return found

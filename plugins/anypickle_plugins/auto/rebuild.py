@@ -32,13 +32,14 @@ from typing import Any
 
 from anypickle import toolkit
 from anypickle.introspection import attribute_at, attributes, class_attribute
+from anypickle.toolkit import delaying_forks
 
 from .. import _torch_internals
 from . import _type_hints
 from ._private_apis import callers_globals
 from ._sent_globals import SentGlobals
 from ._tracking import classes, identities
-from ._tracking.lock import exclusively
+from ._tracking.lock import lock
 from ._tracking.registries import has_hook
 from ._tracking.source_lines import register_lines
 
@@ -353,7 +354,7 @@ def complete_class(cls: type, state: tuple[Any, ...]) -> None:
 def fill_class(cls: type, attributes: dict[str, Any]) -> None:
     """With `finish_class`, for payloads that do not say which attributes have changed."""
     if classes.was_received(cls):
-        with exclusively():
+        with delaying_forks(), lock:
             classes.set_attributes(cls, attributes)
 
 

@@ -16,12 +16,13 @@ from typing import Any
 
 import anypickle
 from anypickle import toolkit
+from anypickle.toolkit import delaying_forks
 
 from . import _type_hints, rebuild
 from ._private_apis import DISPATCHER_ATTRIBUTES
 from ._source import bookkeeping, compiling, initializers, templates
 from ._tracking import classes
-from ._tracking.lock import exclusively
+from ._tracking.lock import lock
 from ._tracking.source_lines import register_lines
 
 _PYTHON = "Python {}.{}".format(*sys.version_info)
@@ -108,7 +109,7 @@ def fill_dispatcher(part: Any, state: tuple[Any, dict[type, Any], dict[str, Any]
 
 
 def complete_class(cls: type, state: tuple[Any, ...]) -> None:
-    with exclusively():
+    with delaying_forks(), lock:
         rebuild.complete_class(cls, state)
         if classes.was_received(cls):
             bookkeeping.add_local_entries(cls)

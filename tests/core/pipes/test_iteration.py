@@ -1,5 +1,6 @@
 import copy
 import pickle
+import sys
 import threading
 import time
 import types
@@ -192,11 +193,13 @@ def test_traverse_is_safe_while_another_thread_pickles():
         while not done.is_set():
             sizes.add(len(traverse(pipe)))
 
-    thread = threading.Thread(target=walk)
+    thread, interval = threading.Thread(target=walk), sys.getswitchinterval()
     thread.start()
     try:
-        assert all(list(pickle.loads(pickle.dumps(pipe))) == [2, 1, 2] for _ in range(300))
+        sys.setswitchinterval(1e-5)  # each hash lets go of the GIL, and would wait 5 ms for it
+        assert all(list(pickle.loads(pickle.dumps(pipe))) == [2, 1, 2] for _ in range(100))
     finally:
+        sys.setswitchinterval(interval)
         done.set()
         thread.join(60)
     assert sizes == {2}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from ... import CorruptPayloadError
-from ..._compression import open_compressed
+from ..._compression import open_compressed, raise_if_out_of_memory
 
 _WRAPPERS = {
     b"\x1f\x8b\x08": "gzip",
@@ -28,8 +28,9 @@ def unwrap(file: IO[bytes], wrapper: str) -> tuple[IO[bytes], int]:
     try:
         size = sum(map(len, _pieces(contents)))
     except Exception as error:  # each library has its own
-        if isinstance(error, MemoryError) or error is source.error or "llocation" in str(error):
+        if error is source.error:
             raise
+        raise_if_out_of_memory(error)
         raise CorruptPayloadError(f"the {wrapper} file is damaged: {error}") from error
     contents.seek(0)
     return contents, size

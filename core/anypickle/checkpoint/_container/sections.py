@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from xxhash import xxh3_64_intdigest
 
-from ..._compression import zstd
+from ..._compression import raise_if_out_of_memory, zstd
 from .keys import wrong_signature
 from .layout import Block, Index, damaged
 from .progress import ProgressMeter
@@ -83,6 +83,7 @@ class SectionReader:
         try:
             data = library.ZstdDecompressor().decompress(stored, max_length=block.size + 1)
         except library.ZstdError as error:
+            raise_if_out_of_memory(error)
             raise damaged(f"a block does not decompress ({error})") from error
         if len(data) != block.size:
             raise damaged("a block does not decompress to its size")

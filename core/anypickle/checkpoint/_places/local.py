@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from .._container.progress import ProgressMeter
 from .._container.writing import BlockWriter, CannotGoBack
 from .._filesystem.atomic import atomic_write, sync_folder
 from .readable import Readable
+
+_MOST_LISTINGS = 50
 
 
 class LocalPath:
@@ -53,8 +56,19 @@ class LocalPath:
         info = os.stat(self.name)
         return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
-    def names(self) -> list[str]:
-        return os.listdir(self.name)
+    def names(self, wanted: re.Pattern[str]) -> list[str]:
+        """Return the names in this folder, with a wanted one if there was one at every moment.
+
+        A listing can miss both a file that is made meanwhile and the one that it replaces. So one
+        with no wanted name is repeated until the folder has stood still during two.
+        """
+        unchanged = 0
+        for _ in range(_MOST_LISTINGS):
+            before, names = os.stat(self.name).st_mtime_ns, os.listdir(self.name)
+            unchanged = unchanged + 1 if os.stat(self.name).st_mtime_ns == before else 0
+            if unchanged == 2 or any(map(wanted.fullmatch, names)):
+                break
+        return names
 
     def make_folder(self) -> None:
         if not os.path.isdir(self.name):

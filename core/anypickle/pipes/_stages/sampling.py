@@ -9,12 +9,12 @@ from collections.abc import MappingView, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from xxhash import xxh3_64_digest, xxh3_64_hexdigest
+from xxhash import xxh3_64_hexdigest
 
 from ...introspection import attributes, own_dict
 from ...introspection._known_types import base_among
 
-_MOST_ITEMS, _MOST_ELEMENTS, _MOST_PARTS, _DEEPEST, _TEXT_ENDS = 2000, 10_000, 16, 3, 200
+_MOST_ITEMS, _MOST_ELEMENTS, _MOST_PARTS, _DEEPEST, _TEXT_ENDS = 2000, 10_000, 16, 3, 100
 _NUMBERS = {type(None), bool, int, float, complex}
 _ARRAYS = {"numpy.ndarray", "numpy.generic", "torch.Tensor", "numpy.memmap"}
 _SHOWN_WHOLE = {"datetime.date", "datetime.time", "datetime.timedelta", "decimal.Decimal"}
@@ -24,23 +24,27 @@ class Sample:
     """What is known of one source's data. A stage may change an item, so each is read only once."""
 
     def __init__(self) -> None:
-        self._marks: dict[int, tuple[Any, bytes]] = {}
+        self._marks: dict[int, tuple[Any, str]] = {}
         self._of_array: str | None = None
 
     def begin_pass(self, data: Any) -> None:
         self._of_array = None
-        self.digest(data)
+        self._read(data)
 
     def digest(self, data: Any) -> str | None:
         """Return the digest of `data`, or None if that cannot be seen without reading it."""
+        text = self._read(data)
+        return text and xxh3_64_hexdigest(text.encode())
+
+    def _read(self, data: Any) -> str | None:
         if _is_array(data):
-            self._of_array = self._of_array or _digest_of(_elements(data, _MOST_ELEMENTS)).hex()
+            self._of_array = self._of_array or ascii(_elements(data, _MOST_ELEMENTS))
             return self._of_array
         if (items := _items_in_memory(data)) is None:
             return None
         known = self._marks
-        self._marks = {id(i): known.get(id(i)) or (i, _digest_of(_mark(i))) for i in items}
-        return xxh3_64_hexdigest(b"".join(self._marks[id(item)][1] for item in items))
+        self._marks = {id(i): known.get(id(i)) or (i, ascii(_mark(i))) for i in items}
+        return "\n".join(self._marks[id(item)][1] for item in items)
 
 
 def _items_in_memory(data: Any) -> list[Any] | None:
@@ -101,7 +105,3 @@ def _fields_of(item: Any) -> list[Any]:
     if isinstance(item, dict):
         return list(itertools.islice(dict.values(item), _MOST_PARTS))
     return [value for name, value in attributes(item).items() if not str(name).startswith("_")]
-
-
-def _digest_of(mark: Any) -> bytes:
-    return xxh3_64_digest(ascii(mark).encode())

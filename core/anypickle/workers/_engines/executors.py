@@ -139,7 +139,7 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
         initargs, mp_context = tuple(initargs), standard_context(mp_context)
-        self._inherited = InheritedMain([initializer, *initargs])
+        self._inherited = InheritedMain([initializer, *initargs], is_a_pools=True)
         self._sender = Sender(engine_shares=True, inherited=self._inherited)
         setup = Initializer(self._sender, Settings.current(), initializer, initargs)
         super().__init__(max_workers, mp_context, setup, max_tasks_per_child=max_tasks_per_child)
@@ -160,7 +160,7 @@ class ProcessPoolExecutor(_BackendExecutor, concurrent.futures.ProcessPoolExecut
     def _run(self, backend: Backend, arguments: tuple[Any, ...]) -> Future[Any]:
         self._start(backend)  # for `wrap_executor`
         future = concurrent.futures.ProcessPoolExecutor.submit(self, run, *arguments)
-        return take_over(future, backend)
+        return take_over(future, backend, self._sender)
 
 
 class _Wrapped(_BackendExecutor):
@@ -191,6 +191,7 @@ class _Wrapped(_BackendExecutor):
         future = FollowingFuture(
             self._submit(call), backend, lambda: self._submit(call.with_sources())
         )
+        future.follow()
         self._futures.add(future)
         return future
 

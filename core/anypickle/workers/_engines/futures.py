@@ -1,5 +1,6 @@
 """Futures that give the caller a result, where the engine has a message."""
 
+import _thread
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -8,7 +9,7 @@ from typing import Any
 from ... import Backend, LoadError
 from ..._backends.in_force import BackendScope
 from ..._errors import summarize
-from ..._private_apis.pools import change_class
+from ..._private_apis.pools import change_class, is_pending
 from .._project.update import NeedsSources
 from .._transport.message import Message
 from .._transport.remote_exception import CallFailed, RemoteException
@@ -45,7 +46,10 @@ class FollowingFuture(LoadingFuture):
         self._resend = resend
         self._engines: Future[Any] | None = engines
         self.backend = backend
-        engines.add_done_callback(self._settle)
+
+    def follow(self) -> None:
+        if (engines := self._engines) is not None:
+            engines.add_done_callback(self._settle)
 
     def cancel(self) -> bool:
         engines = self._engines
@@ -89,13 +93,17 @@ class FollowingFuture(LoadingFuture):
             self._engines.add_done_callback(self._settle)
 
 
-def take_over(future: Any, backend: Backend) -> Future[Any]:
+def take_over(future: Any, backend: Backend, sender: object) -> Future[Any]:
     """Have the standard pool's own future load its result."""
-    future.backend = backend
+    future.backend, future.sender = backend, sender  # which holds the classes of its result
     change_class(future, LoadingFuture)
     # Once it has started, the pool may be in the midst of calling the old `set_result`.
-    is_too_late = future.running() or future.done()
-    return FollowingFuture(future, backend) if is_too_late else future
+    if is_pending(future):
+        return future  # type: ignore[no-any-return]
+    following = FollowingFuture(future, backend)
+    # Here, Ctrl-C could leave the future's lock held, for which the pool's thread would wait.
+    _thread.start_new_thread(following.follow, ())
+    return following
 
 
 def failed(error: BaseException) -> Future[Any]:

@@ -128,7 +128,7 @@ class Pool(PoolWire, multiprocessing.pool.Pool):
         self, processes: int | None, initializer: Any, initargs: Any, most_tasks: Any, context: Any
     ) -> None:
         initargs, settings = tuple(initargs), Settings.current()
-        self._inherited = InheritedMain([initializer, *initargs])
+        self._inherited = InheritedMain([initializer, *initargs], is_a_pools=True)
         self._sender = Sender(engine_shares=True, inherited=self._inherited)
         if context.get_start_method() == "fork":
             self._inherited.note_fork(sends_main_by_value(settings.backend))

@@ -12,19 +12,21 @@ from typing import Any
 
 from ...introspection import is_from_main, is_importable
 
-#: Those that workers may refer to. They are held for good.
-_sent: dict[int, type] = {}
+#: Those that workers may refer to. A pool holds its own. The others are held for good.
+_sent: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
+_held_for_good: dict[int, type] = {}
 # By id, each class or function that has a number, whichever process gave it.
 _numbers: dict[int, tuple[weakref.ref[type], int]] = {}
 _numbered: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
 _inheritable: set[int] = set()
 
 
-def register_class(cls: type) -> int | None:
+def register_class(cls: type, held: dict[int, type] | None = None) -> int | None:
     class_id = number_of(cls)
     if class_id not in _sent and not (is_from_main(cls) and is_importable(cls)):
         return None
-    _sent[class_id := give_number(cls)] = cls
+    class_id = give_number(cls)
+    _sent[class_id] = (_held_for_good if held is None else held)[class_id] = cls
     return class_id
 
 
@@ -32,11 +34,11 @@ def registered_class(class_id: int) -> type:
     return _sent[class_id]
 
 
-def register_main_classes() -> dict[int, type]:
+def register_main_classes(held: dict[int, type] | None = None) -> dict[int, type]:
     holders, found = [sys.modules["__main__"]], {}
     for holder in holders:  # which grows, for nested classes
         for cls in list(vars(holder).values()):
-            class_id = register_class(cls) if issubclass(type(cls), type) else None
+            class_id = register_class(cls, held) if issubclass(type(cls), type) else None
             if class_id is not None and class_id not in found:
                 found[class_id] = cls
                 holders.append(cls)

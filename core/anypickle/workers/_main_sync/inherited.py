@@ -33,9 +33,11 @@ class InheritedMain:
     #: Whether workers are forked later too, in the place of others.
     has_later_forks = False
 
-    def __init__(self, initializer: Iterable[Any] = ()) -> None:
+    def __init__(self, initializer: Iterable[Any] = (), is_a_pools: bool = False) -> None:
         #: By number, the names of each inherited class's attributes at the time of the fork.
         self.classes: dict[int, set[str]] = {}
+        #: Those that the pool's results may refer to, which therefore live as long as the pool.
+        self.held_classes: dict[int, type] | None = {} if is_a_pools else None
         self._at_fork: dict[Any, _AtFork] = {}
         #: In the order in which they were seen to have changed. Some worker may have got the new
         #: value, so even a return to the first one must be sent.
@@ -51,7 +53,7 @@ class InheritedMain:
         self.project = Project("forked")
         self.project.note_baseline()
         values: dict[Any, Any] = module_variables(main_variables())
-        for class_id, cls in register_main_classes().items():
+        for class_id, cls in register_main_classes(self.held_classes).items():
             self.classes[class_id] = set(vars(cls))
             values |= {(class_id, name): value for name, value in vars(cls).items()}
         digests: dict[int, Digest] = {}

@@ -303,7 +303,8 @@ class _CallWriter(MessageWriter):
         self._check_main(cls)
         if is_users(cls):
             self._used.met[id(cls)] = cls
-        class_id, inherited = register_class(cls), self._inherited
+        inherited = self._inherited
+        class_id = register_class(cls, inherited.held_classes if inherited else None)
         if class_id is None:
             return NotImplemented
         if not (inherited and class_id in inherited.classes and self._link.sends_main_by_value()):

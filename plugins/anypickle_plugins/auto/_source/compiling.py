@@ -4,8 +4,7 @@ import __future__
 
 import ast
 import itertools
-import sys
-import warnings
+import re
 import weakref
 from collections.abc import Iterable
 from types import CodeType
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 
 from anypickle.introspection import reachable
 
-from .._tracking.lock import exclusively
+from .._private_apis import warning_filters
 
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 
@@ -143,10 +142,20 @@ def _children(code: CodeType) -> list[CodeType]:
     return [each for each in code.co_consts if type(each) is CodeType]
 
 
+_IGNORED = [
+    ("ignore", re.compile("(?#anypickle)"), SyntaxWarning, None, 0),
+    # As Python 3.11 calls them.
+    ("ignore", re.compile(r"invalid (octal )?(escape|\w+ literal)"), DeprecationWarning, None, 0),
+]
+
+
 def _quietly_compile(text_or_tree: Any, filename: str, flags: int, optimize: int) -> Any:
     """Its warnings were shown when it was first compiled, and may be set to raise."""
-    with exclusively(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", SyntaxWarning)
-        if sys.version_info < (3, 12):
-            warnings.filterwarnings("ignore", "invalid (octal )?(escape|\\w+ literal)")
+    # `catch_warnings` would put back all the filters, which another thread may be changing.
+    filters = warning_filters()
+    try:
+        filters[:0] = _IGNORED
         return compile(text_or_tree, filename, "exec", flags, dont_inherit=True, optimize=optimize)
+    finally:
+        for entry in filter(filters.__contains__, _IGNORED):
+            filters.remove(entry)

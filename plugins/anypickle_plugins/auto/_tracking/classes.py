@@ -52,7 +52,7 @@ def is_known(key: str) -> bool:
     return internals.tracked(key) is not None
 
 
-@exclusively()
+@exclusively
 def tracked(key: str, make: Callable[[], Any], hook_owners: Sequence[type] = ()) -> Any:
     # cloudpickle's table, so that a class that comes back by way of Dask or joblib is known too.
     from ... import _cloudpickle_internals as internals
@@ -67,7 +67,7 @@ def tracked(key: str, make: Callable[[], Any], hook_owners: Sequence[type] = ())
     return internals.track(key, made)
 
 
-@exclusively()
+@exclusively
 def enum_member(cls: Any, name: str | None, value: Any, make: Callable[[], Any]) -> Any:
     """Threads that load an enum at the same time must end up with the same members."""
     if "_member_map_" in vars(cls):
@@ -125,14 +125,14 @@ def delete_attribute(cls: type, name: str) -> None:
     _set_or_delete(cls, "__delattr__", name)
 
 
-@exclusively()
+@exclusively
 def prefill(cls: type, attributes: dict[str, Any]) -> None:
     """Give a new class the attributes that have been loaded so far, as the next may need them."""
     if was_received(cls) and not _records[id(cls)].is_finished:
         set_attributes(cls, attributes)
 
 
-@exclusively()
+@exclusively
 def complete(
     cls: type,
     attributes: dict[str, Any],

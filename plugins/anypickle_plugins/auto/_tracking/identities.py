@@ -10,7 +10,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .lock import exclusively
+from anypickle.toolkit import delaying_forks
+
+from .lock import lock
 
 _objects: dict[str, Any] = {}
 _keys: dict[int, str] = {}
@@ -25,7 +27,7 @@ def has_key(obj: Any) -> bool:
 
 
 def key_of(obj: Any) -> str:
-    with exclusively():
+    with delaying_forks(), lock:
         if id(obj) not in _keys:
             _add(os.urandom(12).hex(), obj)
         return _keys[id(obj)]
@@ -33,7 +35,7 @@ def key_of(obj: Any) -> str:
 
 def known_as(key: str, make: Callable[[], Any], inherited: Any = None) -> Any:
     """The object of this key. At first that is the one that a fork inherited, or else a new one."""
-    with exclusively():
+    with delaying_forks(), lock:
         if key not in _objects:
             obj = make() if inherited is None else inherited
             _add(key, obj)

@@ -1,15 +1,28 @@
-"""The lock under which one thread at a time changes what this package tracks."""
+"""The lock under which one thread at a time changes what this package tracks.
 
-import contextlib
+Take it as `with delaying_forks(), lock`. A wrapper round it would let Ctrl-C leave it held.
+"""
+
+import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
 
-from anypickle import toolkit
+from anypickle.toolkit import delaying_forks
 
-_lock = threading.RLock()
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+lock = threading.RLock()
 
 
-@contextlib.contextmanager
-def exclusively() -> Iterator[None]:
-    with toolkit.delaying_forks(), _lock:
-        yield
+def exclusively(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Make a function run under the lock."""
+
+    @delaying_forks()
+    @functools.wraps(function)
+    def locked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with lock:
+            return function(*args, **kwargs)
+
+    return locked

@@ -3,12 +3,15 @@
 import contextlib
 import functools
 import inspect
-import itertools
 import linecache
 import re
+import weakref
 from types import CodeType
 from typing import Any
 
+from xxhash import xxh3_64_hexdigest
+
+from anypickle.introspection import reachable
 from anypickle.toolkit import without_comments
 
 from .._private_apis import lines_typed_for
@@ -21,6 +24,9 @@ _GAP = "...  # not sent\n"
 
 class _ReceivedLines(list[str]):
     """A cell of another process, with gaps between the definitions that came from it."""
+
+    #: How many live code objects have lines here. The cell goes with the last.
+    users = 0
 
 
 def lines_of(code: CodeType) -> list[str] | None:
@@ -74,12 +80,12 @@ def _last_line(code: CodeType, cell: tuple[str, ...]) -> int:
     return max(last, code.co_firstlineno)
 
 
-@exclusively()
+@exclusively
 def register_lines(code: CodeType, lines: list[str]) -> CodeType:
     """Returns the code, under another file name if this process has other lines under its own."""
     first = code.co_firstlineno - 1
-    for number in itertools.count(1):
-        name = code.co_filename if number == 1 else f"{code.co_filename} #{number}"
+    version = xxh3_64_hexdigest(ascii((first, lines)).encode())
+    for name in code.co_filename, f"{code.co_filename} #{version}":
         entry = linecache.cache.get(name, (0, None, _ReceivedLines(), name))
         cell = entry[2] if len(entry) == 4 else []
         present = cell[first : first + len(lines)]
@@ -92,7 +98,18 @@ def register_lines(code: CodeType, lines: list[str]) -> CodeType:
             cell[first : first + len(lines)] = lines
             linecache.cache[name] = sum(map(len, cell)), None, cell, name
             break
-    return code if name == code.co_filename else _renamed(code, name)
+    code = code if name == code.co_filename else _renamed(code, name)
+    if type(cell) is _ReceivedLines:
+        for each in reachable([code], lambda c: (k for k in c.co_consts if type(k) is CodeType)):
+            cell.users += 1
+            weakref.finalize(each, _drop_user, name, cell).atexit = False
+    return code
+
+
+def _drop_user(name: str, cell: _ReceivedLines) -> None:
+    cell.users -= 1
+    if not cell.users and linecache.cache.get(name, ())[2:3] == (cell,):
+        linecache.cache.pop(name, None)
 
 
 def _renamed(code: CodeType, filename: str) -> CodeType:

@@ -10,7 +10,15 @@ from typing import Any
 
 from xxhash import xxh3_64_digest
 
-from anypickle.introspection import SCALARS, Digest, digest, globals_used, reachable
+from anypickle.introspection import (
+    SCALARS,
+    Digest,
+    cell_values,
+    digest,
+    globals_used,
+    is_importable,
+    reachable,
+)
 
 
 class Versions:
@@ -30,8 +38,24 @@ class Versions:
 
     def _globals_under(self, value: Any) -> list[Any]:
         if id(value) not in self._known:
-            found = digest(value, seen=(seen := dict[int, Any]()))
-            functions = (each for each in seen.values() if type(each) is FunctionType)
+            own, shared = _split(value)
+            found = digest(own, seen=(seen := dict[int, Any]()))
+            functions = (each for each in (value, *seen.values()) if type(each) is FunctionType)
             used = map(globals_used, filter(self._has_own_globals, functions))
-            self._known[id(value)] = value, found, [v for each in used for v in each.values()]
+            shared += (each for variables in used for each in variables.values())
+            self._known[id(value)] = value, found, shared
         return self._known[id(value)][2]
+
+
+def _split(value: Any) -> tuple[Any, list[Any]]:
+    """Return what is a method's own, and what it may share with others: its closure's objects."""
+    if type(value) in (classmethod, staticmethod):
+        return type(value), [value.__func__]
+    if type(value) is property:
+        return property, [value.fget, value.fset, value.fdel]
+    if type(value) is not FunctionType or not value.__closure__ or is_importable(value):
+        return value, []
+    held = cell_values(value)
+    scalars = {name: each for name, each in held.items() if type(each) in SCALARS}
+    own = value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), scalars
+    return own, [each for name, each in held.items() if name not in scalars]

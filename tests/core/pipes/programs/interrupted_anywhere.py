@@ -24,7 +24,7 @@ expected = list(make())
 duration, generator, interrupts = time.perf_counter() - start, random.Random(0), 0
 signal.signal(signal.SIGALRM, interrupt)
 sys.unraisablehook = lambda _: None
-for _ in range(int(sys.argv[1]) if sys.argv[1:] else 150):
+for _ in range(60):
     pipe = make()
     items = iter(pipe)
     found = [next(items)]

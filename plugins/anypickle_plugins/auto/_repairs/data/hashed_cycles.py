@@ -51,7 +51,8 @@ def _is_scalar(part: Any) -> bool:
 def _reduce_hashed(usual: Reducer | None, dump: DumpState, obj: Any) -> Any:
     if Cycles not in dump.notes:
         dump.notes[Cycles] = Cycles()
-    cycle = dump.notes[Cycles].around(obj, dump.root, dump.travels)
+    cycles = dump.notes[Cycles]
+    cycle = None if dump.leaves_out_parts else cycles.around(obj, dump.root, dump.travels)
     reduced = NotImplemented if usual is None else usual(dump, obj)
     if cycle is None:
         return reduced

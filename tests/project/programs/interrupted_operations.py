@@ -1,0 +1,97 @@
+import gc
+import io
+import os
+import random
+import signal
+import sys
+import threading
+import time
+import warnings
+
+import anypickle
+from anypickle import checkpoint
+from anypickle.workers import ProcessPoolExecutor
+
+
+def make():
+    class Row:
+        def size(self):
+            return "\\d"
+
+    return Row()
+
+
+@anypickle.backend("pickle")
+def decorated():
+    return anypickle.dumps(1)
+
+
+@anypickle.backend("pickle")
+def generator():
+    yield from range(5)
+
+
+def in_the_standard_library(frame):
+    """Its executor and its imports have such moments of their own."""
+    while frame and not frame.f_globals.get("__name__", "").startswith(("concurrent", "importlib")):
+        frame = frame.f_back
+    return frame is not None
+
+
+def interrupt(_, frame):
+    if not in_the_standard_library(frame):
+        raise KeyboardInterrupt
+
+
+def check_process():
+    assert anypickle.current_backend().name == "auto"
+    assert warnings.filters == filters
+    assert gc.isenabled()
+    other = threading.Thread(target=anypickle.loads, args=(payload,), daemon=True)
+    other.start()
+    other.join(20)
+    assert not other.is_alive()
+
+
+def check_fork():
+    if (child := os.fork()) == 0:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(20)
+        os._exit(anypickle.loads(payload).size() != make().size())
+    assert os.waitpid(child, 0)[1] == 0
+
+
+payload, stored, pool = anypickle.dumps(make()), io.BytesIO(), ProcessPoolExecutor(1)
+checkpoint.save(make(), stored)
+OPERATIONS = [
+    lambda: anypickle.dumps(make()),
+    lambda: anypickle.loads(payload),
+    lambda: anypickle.explain([make()]),
+    lambda: anypickle.fingerprint(make()),
+    lambda: checkpoint.save(make(), io.BytesIO()),
+    lambda: checkpoint.load(io.BytesIO(stored.getvalue())),
+    decorated,
+    lambda: list(generator()),
+    lambda: pool.submit(abs, 1),
+]
+signal.signal(signal.SIGALRM, interrupt)
+sys.unraisablehook = lambda _: None
+warnings.simplefilter("ignore", DeprecationWarning)  # of forking beside threads
+moments, kept = random.Random(0), []
+for operation in OPERATIONS:
+    operation()
+    filters, start = list(warnings.filters), time.perf_counter()
+    operation()
+    duration = time.perf_counter() - start
+    for _ in range(60):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, moments.uniform(1e-6, duration))
+            operation()
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        except KeyboardInterrupt as error:
+            kept.append(error)  # with its frames, as a notebook does
+        check_process()
+    check_fork()
+assert len(kept) > 100
+assert pool.submit(abs, -1).result(20) == 1
+pool.shutdown()
