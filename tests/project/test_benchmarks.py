@@ -21,6 +21,11 @@ def test_the_speed_benchmark_runs():
     assert "| one closure | fails |" in python(ROOT / "benchmarks/speed.py", "--quick")
 
 
+@needs("numpy")
+def test_the_benchmark_of_costs_runs():
+    assert "| Views of one dict |" in python(ROOT / "benchmarks/costs.py", "--quick")
+
+
 @pytest.mark.engines
 @needs("dask", "joblib")
 def test_the_benchmark_of_fingerprints_runs():

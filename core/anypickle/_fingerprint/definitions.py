@@ -57,7 +57,7 @@ def describe_function(function: FunctionType) -> Node:
     is_generated = code.co_filename.startswith("<") and not code.co_filename.startswith("<frozen")
     if release is None or is_generated:
         parts |= outside_values(function)
-        parts |= environment_of(function)
+        parts |= environment_of(code)
     if hints := annotations_of(function):
         parts |= _hints(hints, function.__globals__)
     if attributes:

@@ -14,6 +14,7 @@ import pickle
 import re
 import struct
 import sys
+import threading
 import types
 import weakref
 from collections.abc import Callable
@@ -65,6 +66,8 @@ def describe_in_code(obj: Any) -> Node:
     is_plumbing = kind not in _BUILT_IN and base_among(kind, LOCKS_THREADS_AND_LOGGERS)
     if is_plumbing and release_of(kind.__module__):  # the user's subclass may hold data
         return named("plumbing", {".__class__": kind}, is_value=True)
+    if kind is threading.local:
+        return named("thread's own", {".__dict__": vars(obj)})
     return describe(obj)
 
 

@@ -1,40 +1,55 @@
-"""The environment variables that the user's code names."""
+"""The environment variables that the user's code names.
+
+One function may read a variable whose name another function, a class or an argument holds. So once
+any code reads the environment, each variable counts whose name is a text anywhere in the object.
+"""
 
 import os
 import re
-from types import CodeType, FunctionType
+from collections.abc import Iterable
+from types import CodeType
 from typing import Any
 
-from ..introspection import mentions, reachable, variables_of
+from ..introspection import mentions, reachable
 from .findings import findings
+from .node import LONG, Node
 
 _READING_NAMES = {"environ", "environb", "getenv", "getenvb", "expandvars"}
 _EXPANDED = re.compile(r"[$%]\{?(\w+)")
-_LONGEST_TEXT, _MOST_NAMES = 1000, 100
 
 
-def environment_of(function: FunctionType) -> dict[str, Any]:
-    """Return by step the variables that are set, and whose names are among a function's texts.
-
-    One function may read a variable that another names. So once any code reads the environment,
-    the texts of all functions count.
-    """
-    found, mentioned = findings.get(), mentions(function.__code__)
-    if not found.looks_outside:
+def environment_of(code: CodeType) -> dict[str, str]:
+    """Return by step the variables that are set, and whose names are among the code's constants."""
+    mentioned = mentions(code)
+    names = *mentioned.attributes, *(name for each in mentioned.imports for name in each.path)
+    if not _is_read(not _READING_NAMES.isdisjoint(names)):
         return {}
-    values = [each.value for each in variables_of(function)]
-    if not found.reads_environment:
-        is_named = not _READING_NAMES.isdisjoint([*mentioned.attributes, *mentioned.globals])
-        if not (is_named or any(each is os.environ or each is os.getenv for each in values)):
-            return {}
+    return {f".<environ {k}>": v for k, v in _named_in(reachable([code], _constants_in))}
+
+
+def count_environment(obj: Any, node: Node) -> None:
+    """Add to a node's label the variables whose names are among its parts."""
+    is_reader = obj is os.environ or obj is os.getenv or obj is os.path.expandvars
+    if _is_read(is_reader) and (variables := _named_in(node.parts)):
+        node.label = node.label, tuple(variables)
+
+
+def _is_read(is_read_here: bool) -> bool:
+    found = findings.get()
+    if is_read_here and found.looks_outside and not found.reads_environment:
         found.reads_environment = found.is_outdated = True
-    held = reachable([function.__code__, *values], _parts_with_names)
-    texts = [os.fsdecode(t) for t in held if type(t) in (str, bytes) and len(t) < _LONGEST_TEXT]
+    return found.reads_environment
+
+
+def _named_in(parts: Iterable[Any]) -> list[tuple[str, str]]:
+    texts = (os.fsdecode(p) for p in parts if type(p) in (str, bytes) and len(p) < LONG)
     names = {name for text in texts for name in (text, *_EXPANDED.findall(text))}
-    return {f".<environ {name}>": os.environ[name] for name in sorted(names & {*os.environ})}
+    # A shell puts the last command in `_`.
+    found = [name for name in names if name.isascii() and name != "_" and name in os.environ]
+    return [(name, os.environ[name]) for name in sorted(found)]
 
 
-def _parts_with_names(obj: Any) -> Any:
+def _constants_in(obj: Any) -> Any:
     if type(obj) is CodeType:
         return obj.co_consts
-    return obj if type(obj) in (tuple, list, set, frozenset) and len(obj) <= _MOST_NAMES else ()
+    return obj if type(obj) in (tuple, frozenset) else ()

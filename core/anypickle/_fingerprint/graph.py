@@ -13,6 +13,7 @@ from xxhash import xxh3_128_digest
 
 from .._errors import DumpError, summarize
 from .describe import describe, describe_in_code
+from .environment import count_environment
 from .node import LONG, NUMBERS, Node
 from .ordering import Shapes
 
@@ -43,6 +44,7 @@ class Graph:
         try:
             node = describe_in_code(obj) if holder.is_in_code else describe(obj)
             node.is_in_code |= holder.is_in_code
+            count_environment(obj, node)
             node.reductions += holder.reductions
             if node.reductions > MOST_REDUCTIONS:
                 raise DumpError(

@@ -11,7 +11,7 @@ from typing import Any
 from .._errors import DumpError
 from .._hooks.router import is_routed, unrouted
 from .._hooks.state import state_reducer
-from .._private_apis.caches import FAST_TOKENIZERS
+from .._private_apis.caches import COUNTERS_IN_STATE, FAST_TOKENIZERS
 from ..introspection import has_only_attributes, overrides, own_dict, pickling_methods, slot_values
 from ..introspection._known_types import base_among, caches_of
 from ..introspection._parts import attribute_step, is_split_for_slots, live_parts, padded
@@ -42,7 +42,7 @@ def describe_instance(obj: Any, reducer: Callable[[Any], Any] | None = None) -> 
     if setter is None and (fields := _by_name(obj, state)) is not None:
         parts |= fields
     else:
-        parts |= {".__getstate__()": state, ".__reduce__()[5]": setter}
+        parts |= {".__getstate__()": _without_counters(kind, state), ".__reduce__()[5]": setter}
     is_inherited = reduce_ex is not _reduce_plain and not reducer and _uses_inherited_pickling(kind)
     left_out = _left_out(obj, parts) if is_inherited else {}
     parts |= left_out
@@ -137,6 +137,13 @@ def _by_name(obj: Any, state: Any) -> dict[str, Any] | None:
         cached = (n for n in fields if type(vars(base).get(n)) is functools.cached_property)
         caches.update(name for name in cached if release_of(base.__module__))
     return {attribute_step(name): value for name, value in fields.items() if name not in caches}
+
+
+def _without_counters(kind: type, state: Any) -> Any:
+    length, counters = COUNTERS_IN_STATE.get(f"{kind.__module__}.{kind.__name__}", (None, ()))
+    if type(state) is not tuple or len(state) != length:
+        return state
+    return tuple(part for at, part in enumerate(state) if at not in counters)
 
 
 def _without_settings(tokenizer: Any) -> str:

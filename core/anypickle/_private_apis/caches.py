@@ -34,6 +34,11 @@ INSTANCE_CACHES = {
 }
 #: By a library's class, what it stores on a subclass when that is first used.
 STORED_ON_SUBCLASSES = {"tqdm.std.tqdm": {"_instances", "_lock", "monitor"}}
+#: By a class whose state is a tuple: that tuple's length, and where it counts the queries.
+COUNTERS_IN_STATE = dict.fromkeys(
+    ("sklearn.neighbors._kd_tree.KDTree", "sklearn.neighbors._ball_tree.BallTree"),
+    (13, range(7, 11)),
+)
 #: These set the padding and truncation of the compiled tokenizer in `_tokenizer` at each call.
 FAST_TOKENIZERS = frozenset(
     {"transformers.tokenization_utils_fast.PreTrainedTokenizerFast"}

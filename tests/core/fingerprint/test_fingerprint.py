@@ -236,3 +236,16 @@ def test_a_library_counts_as_it_was_imported(site):
     code = "import anypickle, lib; {}; print(anypickle.fingerprint(lib.run))"
     upgraded_meanwhile = site.run(code.format("open('lib.py', 'w').write('def run(): return 2')"))
     assert site.run(code.format("pass")) == site.run(code.format("pass")) != upgraded_meanwhile
+
+
+@pytest.mark.engines
+@needs("sklearn")
+@pytest.mark.parametrize("algorithm", ["kd_tree", "ball_tree"])
+def test_a_query_does_not_change_a_trees_key(algorithm):
+    from sklearn.neighbors import NearestNeighbors
+
+    def fitted(last):
+        return NearestNeighbors(n_neighbors=1, algorithm=algorithm).fit([[0.0], [last]])
+
+    (queried := fitted(1.0)).kneighbors([[0.5]])
+    assert fingerprint(queried) == fingerprint(fitted(1.0)) != fingerprint(fitted(2.0))

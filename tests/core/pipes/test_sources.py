@@ -1,4 +1,5 @@
 import bz2
+import collections
 import copy
 import gzip
 import itertools
@@ -222,6 +223,9 @@ def as_array(numbers):
         list,
         as_array,
         dict.fromkeys,
+        collections.deque,
+        type("Rows", (list,), {}),
+        lambda numbers: pytest.importorskip("pandas").Series(numbers),
         lambda numbers: [n / 2 for n in numbers] * 50_000,
         lambda numbers: [pathlib.Path(f"{n}.png") for n in numbers],
         lambda numbers: [{"pixels": as_array([0.0, n])} for n in numbers],

@@ -5,17 +5,21 @@ States hold the digest, so it must be the same in every process, release and Pyt
 
 import itertools
 import os
-from collections.abc import MappingView, Sequence
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
 from ...introspection import attributes, own_dict
-from ...introspection._known_types import base_among
+from ...introspection._known_types import base_among, is_from_data_library
+from ...introspection._parts import DICT_VIEWS
 
 _MOST_ITEMS, _MOST_ELEMENTS, _MOST_PARTS, _DEEPEST, _TEXT_ENDS = 2000, 10_000, 16, 3, 100
 _NUMBERS = {type(None), bool, int, float, complex}
+_SEQUENCES: tuple[Any, ...] = (list, tuple, str, bytes)
+_COLLECTIONS = {dict, Counter, OrderedDict, defaultdict, deque, *DICT_VIEWS}
 _ARRAYS = {"numpy.ndarray", "numpy.generic", "torch.Tensor", "numpy.memmap"}
 _SHOWN_WHOLE = {"datetime.date", "datetime.time", "datetime.timedelta", "decimal.Decimal"}
 
@@ -48,13 +52,17 @@ class Sample:
 
 
 def _items_in_memory(data: Any) -> list[Any] | None:
-    if type(data) in (list, tuple, str, bytes):
+    if any(getattr(type(data), "__getitem__", None) is each.__getitem__ for each in _SEQUENCES):
         return [data[at] for at in _spread(len(data), _MOST_ITEMS)]
-    if type(data) is dict or isinstance(data, MappingView):
-        return list(itertools.islice(data, _MOST_ITEMS))  # type: ignore[arg-type]
+    if type(data) in _COLLECTIONS or (is_from_data_library(type(data)) and _is_column(data)):
+        return list(itertools.islice(data, _MOST_ITEMS))
     # A lazy dataset is usually a list of files and a way to read them.
     names = (each for each in own_dict(data).values() if _lists_files_of(data, each))
     return [item for each in names for item in _items_in_memory(each) or ()] or None
+
+
+def _is_column(data: Any) -> bool:
+    return type(data).__name__ in ("Index", "Series")  # of pandas or polars
 
 
 def _lists_files_of(data: Any, held: Any) -> bool:
