@@ -48,7 +48,9 @@ def other(wheel, tmp_path_factory):
         pytest.skip(f"no supported Python but {platform.python_version()} was found")
     executable, target = found[max(found)], tmp_path_factory.mktemp("other-python")
     try:
-        pip("--python", executable, "install", "--target", target, f"{wheel}[dill]")
+        # Not with --python, as this pip may be too old to run on that one.
+        for_it = "--python-version", max(found), "--only-binary=:all:"
+        pip("install", *for_it, "--target", target, f"{wheel}[dill]")
     except AssertionError as error:
         if os.environ.get("CI"):
             raise

@@ -162,7 +162,7 @@ def _is_machinery(cls: type, name: str, value: Any) -> bool:
         return "__pydantic_fields__" in vars(cls)
     if name == "__doc__":  # a dataclass makes one of its signature, with addresses
         is_dataclass = "__dataclass_fields__" in vars(cls)
-        return value is None or (is_dataclass and str(value).startswith(f"{cls.__name__}("))
+        return value is None or (is_dataclass and str(cls.__doc__).startswith(f"{cls.__name__}("))
     is_storage = type(value) in (MemberDescriptorType, GetSetDescriptorType)
     return is_storage and (value.__objclass__ is cls or name in ("__dict__", "__weakref__"))
 

@@ -19,6 +19,7 @@ from .._tracking.classes import delete_attribute, set_attributes
 
 # Before Python 3.13, a protocol would take these for members that an instance must have.
 _SINCE_3_13 = ("__firstlineno__", "__static_attributes__")
+_NO_EXTRA_ITEMS = getattr(typing, "NoExtraItems", object())
 
 
 def without_local_entries(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -32,6 +33,8 @@ def without_local_entries(cls: type, attributes: dict[str, Any]) -> dict[str, An
         local.update(_standard_among(attributes, "__class_getitem__"))
     if issubclass(cls, enum.Enum) and dataclasses.is_dataclass(cls):
         local.update(_standard_among(attributes, ENUM_VALUE_REPR))
+    if typing.is_typeddict(cls) and attributes.get("__extra_items__", cls) is _NO_EXTRA_ITEMS:
+        local.add("__extra_items__")
     return {name: value for name, value in attributes.items() if name not in local}
 
 
@@ -68,6 +71,8 @@ def add_local_entries(cls: Any) -> None:
     if typing.is_typeddict(cls) and sys.version_info >= (3, 13):
         keys = cls.__required_keys__ | cls.__optional_keys__
         entries |= {"__readonly_keys__": frozenset(), "__mutable_keys__": keys}
+    if typing.is_typeddict(cls) and sys.version_info >= (3, 15):
+        entries |= {"__closed__": None, "__extra_items__": _NO_EXTRA_ITEMS}
     set_attributes(cls, {name: entries[name] for name in entries.keys() - vars(cls).keys()})
 
 

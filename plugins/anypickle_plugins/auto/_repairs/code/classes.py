@@ -184,6 +184,8 @@ def _virtual_bases_by_id(token: object) -> dict[int, list[Any]]:
 def _attributes(cls: type) -> dict[str, Any]:
     kept = ((name, value) for name, value in vars(cls).items() if name not in _REMADE)
     attributes = {name: value for name, value in kept if not _is_own_storage(cls, name, value)}
+    if type(attributes.get("__doc__")).__module__ == "dataclasses":  # lazy, from Python 3.15
+        attributes["__doc__"] = cls.__doc__
     if hasattr(attributes.get("__slots__"), "__next__"):  # used up by the class statement
         attributes["__slots__"] = slots_to_declare(cls)
     if sys.version_info >= (3, 14) and (annotations := annotations_of(cls)):

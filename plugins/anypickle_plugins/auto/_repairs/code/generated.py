@@ -27,13 +27,18 @@ _BLANKS = {
 _template = functools.lru_cache(maxsize=256)(templates.make_template)
 
 
+def _slots_of(description: Any) -> dict[str, Any]:
+    """Leave out a field's empty metadata, which each Python has of another type."""
+    return {k: v for k, v in slot_values(description).items() if k != "metadata" or v}
+
+
 def reducer_for(dump: DumpState, kind: type) -> Reducer | None:
     """A dataclass's description of itself has other slots in each Python."""
     blank = _BLANKS.get(kind.__name__) if kind.__module__ == "dataclasses" else None
     if blank is None or not dump.wants_source:
         return None
     fill = rebuild_portable.fill_known_slots
-    return lambda dump, obj: (blank, (), slot_values(obj), None, None, fill)
+    return lambda dump, obj: (blank, (), _slots_of(obj), None, None, fill)
 
 
 def note_owner(dump: DumpState, cls: type) -> None:
