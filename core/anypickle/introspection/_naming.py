@@ -74,7 +74,8 @@ def main_is_interactive() -> bool:
         return True
     # A notebook such as marimo's names its file there, but nothing has run that file as a script.
     loader = main.get("__loader__", path)
-    is_made_by_hand = loader is None and "__cached__" not in main
+    is_run_by_runpy = "__cached__" in main or main.get("__name__") == "__mp_main__"
+    is_made_by_hand = loader is None and not is_run_by_runpy
     if is_made_by_hand or (loader is BuiltinImporter and not hasattr(sys, "frozen")):
         return True
     # Editors give their IPython consoles a __file__, and the REPL of 3.13 leaves its own there.

@@ -8,6 +8,7 @@ import gc
 import io
 import multiprocessing
 import pickle
+import sys
 import threading
 import types
 import weakref
@@ -163,6 +164,8 @@ def test_sharing_through_what_only_the_backend_can_open():
     "library", [pytest.param(n, marks=needs(n)) for n in ("cloudpickle", "dill")]
 )
 def test_a_pickler_that_writes_functions_is_left_to_it(site, library):
+    if library == "dill" and sys.version_info >= (3, 15):
+        pytest.skip("dill by itself cannot write a function on Python 3.15")
     site.run_script(f"""
         import {library}
         from tests.samples import Holder

@@ -64,7 +64,10 @@ def _reduce_key_wrapper(dump: DumpState, wrapper: Any) -> Any:
 
 
 def _reduce_compiled_descriptor(dump: DumpState, descriptor: Any) -> Any:
-    return rebuild.class_member, (descriptor.__objclass__, descriptor.__name__)
+    owner, name = descriptor.__objclass__, descriptor.__name__
+    if name not in vars(owner):  # from Python 3.15, all classes share `__dict__` and `__weakref__`
+        owner = Call(type, "Plain", (), {})
+    return rebuild.class_member, (owner, name)
 
 
 def _reduce_decorator(dump: DumpState, descriptor: Any) -> Any:
