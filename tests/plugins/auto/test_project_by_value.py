@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support import check_cold
+from tests.support import check_cold, needs
+
+pytestmark = needs("cloudpickle")
 
 KIT = {
     "kit/__init__.py": "",

@@ -2,6 +2,7 @@
 
 import copyreg
 import dataclasses
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -95,13 +96,13 @@ def _dataclass_default(field: Any) -> Callable[[Any], Any] | None:
 
 
 def _attrs_default(field: Any) -> Callable[[Any], Any] | None:
-    import attr  # as the class's module has
+    attr: Any = importlib.import_module("attr")  # as the class's module has
 
     default, converter = field.default, field.converter
 
     def make(obj: Any) -> Any:
         value = default
-        if isinstance(default, attr.Factory):  # type: ignore[arg-type]
+        if isinstance(default, attr.Factory):
             value = default.factory(obj) if default.takes_self else default.factory()
         if type(converter) is getattr(attr, "Converter", None):
             more = [obj] * converter.takes_self + [field] * converter.takes_field
