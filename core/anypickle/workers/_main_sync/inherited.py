@@ -15,7 +15,7 @@ from .classes import number_of, register_main_classes, registered_class
 from .looks import Look
 from .reach import functions_under, globals_mentioned_by, main_variables
 
-_CACHES = {"__slotnames__", "__annotations_cache__", "__annotations__"}
+_CACHES = {"__slotnames__", "__annotations_cache__", "__annotations__", "__annotate_func__"}
 
 
 class _AtFork(NamedTuple):
